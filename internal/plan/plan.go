@@ -1,0 +1,27 @@
+// Package plan is what the webhook tells the runner: paths, flags and placeholders.
+//
+// Pods outlive releases, so all of this is a stored format. Add to it; never
+// rename a part or change its meaning.
+package plan
+
+const (
+	// ImageRunner is the runner's path in the Keyferry image.
+	ImageRunner = "/" + RunnerName
+	// RunnerName is the runner's file name wherever it is installed.
+	RunnerName = "keyferry-runner"
+
+	// Root holds our mounts in a wrapped container.
+	Root = "/keyferry"
+	// BinDir is on disk, shared by the Pod, and read-only to the app.
+	BinDir = Root + "/bin"
+	// Runner is the runner's path in a wrapped container.
+	Runner = BinDir + "/" + RunnerName
+	// RunDir is in memory and private to one container. Secret bytes go nowhere else.
+	RunDir = Root + "/run"
+
+	// DefaultTerminationLog is Kubernetes's default terminationMessagePath.
+	DefaultTerminationLog = "/dev/termination-log"
+)
+
+// InstallCommand returns the command of the init container that delivers the runner.
+func InstallCommand() []string { return []string{ImageRunner, "install", BinDir} }

@@ -1,0 +1,83 @@
+// Package reference is the grammar of the values that name a secret:
+//
+//	sm://PROJECT/SECRET[?OPTIONS][#VERSION]
+//	sm://projects/PROJECT[/locations/L]/secrets/SECRET[/versions/VERSION][?OPTIONS]
+//	berglas://BUCKET/OBJECT[?OPTIONS][#GENERATION]
+//
+// Errors name the part that is wrong and do not quote it, since a malformed
+// reference may be a password that someone pasted after the scheme.
+package reference
+
+import (
+	"errors"
+	"strings"
+	"unicode"
+)
+
+const (
+	schemeSecretManager = "sm://"
+	schemeBerglas       = "berglas://"
+)
+
+// A Reference names a version of a secret and says how to hand it to the app.
+type Reference struct {
+	Secret Secret
+	Options
+}
+
+// Is reports whether value is meant as a reference, well formed or not.
+// A bare "sm://" is not: Spring uses it as a setting.
+func Is(value string) bool {
+	scheme, rest := cutScheme(value)
+	return scheme == schemeBerglas || scheme == schemeSecretManager && rest != ""
+}
+
+// HasScheme reports whether text that starts with prefix has one of our schemes.
+func HasScheme(prefix string) bool {
+	scheme, _ := cutScheme(prefix)
+	return scheme != ""
+}
+
+// Parse reads a whole value as a reference.
+func Parse(value string) (Reference, error) {
+	scheme, rest := cutScheme(value)
+	if scheme == "" {
+		return Reference{}, errors.New("a reference starts with sm:// or berglas://")
+	}
+	if strings.ContainsFunc(rest, unicode.IsControl) {
+		return Reference{}, errors.New("it holds a line break or another control character; a reference is the whole value, on one line")
+	}
+	rest, fragment, hasFragment := strings.Cut(rest, "#")
+	path, query, _ := strings.Cut(rest, "?")
+	switch {
+	case hasFragment && fragment == "":
+		return Reference{}, errors.New("nothing follows the #; give a version or remove the #")
+	case strings.Contains(fragment, "?"):
+		return Reference{}, errors.New("options come before the version: write ?OPTIONS#VERSION")
+	}
+
+	parseSecret := parseSecretManager
+	if scheme == schemeBerglas {
+		parseSecret = parseBerglas
+	}
+	secret, err := parseSecret(path, fragment)
+	if err != nil {
+		return Reference{}, err
+	}
+	options, err := parseOptions(query)
+	if err != nil {
+		return Reference{}, err
+	}
+	return Reference{Secret: secret, Options: options}, nil
+}
+
+// cutScheme ignores surrounding white space and the scheme's letter case.
+func cutScheme(value string) (scheme, rest string) {
+	value = strings.TrimSpace(value)
+	for _, scheme := range [...]string{schemeSecretManager, schemeBerglas} {
+		if len(value) >= len(scheme) && strings.EqualFold(value[:len(scheme)], scheme) {
+			return scheme, value[len(scheme):]
+		}
+	}
+	return "", value
+}
