@@ -1,0 +1,33 @@
+// Package admission speaks HTTP and AdmissionReview, v1 and v1beta1, and leaves
+// every decision to a Reviewer. It knows nothing of Pods or secrets.
+package admission
+
+import (
+	"context"
+
+	admissionv1 "k8s.io/api/admission/v1"
+)
+
+// A Reviewer decides on a request. An error denies it, as does a panic.
+type Reviewer interface {
+	Review(ctx context.Context, req *Request) (Decision, error)
+}
+
+// A Request is the question in a review. Both versions have the fields of v1.
+// Its objects point into a buffer that is reused once Review returns.
+type Request struct {
+	admissionv1.AdmissionRequest
+	Route Route
+}
+
+// A Decision is the answer to a Request. The zero value allows it unchanged.
+type Decision struct {
+	Denial           string // if not empty, the request is denied with this message
+	Patch            []byte // a JSON Patch; a denial or a validating review drops it
+	Warnings         []string
+	AuditAnnotations map[string]string
+
+	// Name and Summary go to the log, so they hold nothing of the object but names.
+	Name    string
+	Summary string
+}

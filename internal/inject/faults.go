@@ -1,0 +1,51 @@
+package inject
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A Fault is one reason to deny a Pod.
+type Fault struct {
+	Container string // empty for the Pod as a whole
+	Variable  string // empty for the container as a whole
+	Problem   string // the cause and the way out
+}
+
+// Place names the container and the variable. Unlike Problem, it is fit for a log.
+func (f Fault) Place() string {
+	switch {
+	case f.Container == "":
+		return "Pod"
+	case f.Variable == "":
+		return fmt.Sprintf("container %q", f.Container)
+	default:
+		return fmt.Sprintf("container %q, variable %q", f.Container, f.Variable)
+	}
+}
+
+func (f Fault) String() string { return f.Place() + ": " + f.Problem }
+
+// Faults are all the reasons to deny a Pod.
+type Faults []Fault
+
+// String gives one fault a line.
+func (faults Faults) String() string {
+	if len(faults) == 1 {
+		return faults[0].String()
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "%d faults:", len(faults))
+	for _, f := range faults {
+		b.WriteString("\n- " + f.String())
+	}
+	return b.String()
+}
+
+func (r *Result) fault(container, variable, format string, args ...any) {
+	r.Faults = append(r.Faults, Fault{container, variable, fmt.Sprintf(format, args...)})
+}
+
+func (r *Result) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,91 @@
+package inject
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/preview"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+var injector = &Injector{RunnerImage: "example.com/keyferry:1"}
+
+// mutate returns the result for a Pod in JSON, and the Pod once patched.
+func mutate(t *testing.T, object []byte) (Result, []byte) {
+	t.Helper()
+	p, err := pod.Decode(object)
+	check(t, err)
+	result, err := injector.Mutate(t.Context(), Request{Pod: p, Namespace: "shop"})
+	check(t, err)
+	patch, err := result.Patch.JSON()
+	check(t, err)
+	patched, err := preview.Apply(object, patch)
+	if err != nil {
+		t.Fatalf("%v\npatch: %s\nPod: %s", err, patch, object)
+	}
+	return result, patched
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readYAML(t *testing.T, path string) []byte {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	check(t, err)
+	object, err := yaml.YAMLToJSONStrict(text)
+	check(t, err)
+	return object
+}
+
+// TestCases compares what happens to each Pod in testdata with its golden file. A new case is a new file.
+func TestCases(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.yaml")
+	if len(paths) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, path := range paths {
+		name := strings.TrimSuffix(path, ".yaml")
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			object := readYAML(t, path)
+			result, patched := mutate(t, object)
+
+			var got strings.Builder
+			fmt.Fprintf(&got, "wrapped: %s\n", result.Wrapped)
+			for _, warning := range result.Warnings {
+				fmt.Fprintf(&got, "warning: %s\n", warning)
+			}
+			for _, fault := range result.Faults {
+				fmt.Fprintf(&got, "denied: %s\n", fault)
+			}
+			diff, err := preview.Diff("before", "after", object, patched)
+			check(t, err)
+			got.WriteString(diff)
+
+			if *update {
+				check(t, os.WriteFile(name+".golden", []byte(got.String()), 0o600))
+			}
+			want, err := os.ReadFile(name + ".golden")
+			check(t, err)
+			if diff := cmp.Diff(string(want), got.String()); diff != "" {
+				t.Errorf("if this is meant, run go test -update (-want +got):\n%s", diff)
+			}
+			if again, _ := mutate(t, patched); len(again.Patch) > 0 || len(again.Faults) != len(result.Faults) {
+				t.Errorf("our own output, sent again: %+v", again)
+			}
+		})
+	}
+}

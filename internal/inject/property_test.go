@@ -1,0 +1,93 @@
+package inject
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/keyferry/keyferry/internal/podtest"
+)
+
+// For any Pod the patch applies, loses nothing and is idempotent; and so again once another webhook has had its turn.
+func TestAnyPod(t *testing.T) {
+	const pods = 600
+	wrapped := 0
+	for seed := range uint64(pods) {
+		g := podtest.NewGenerator(seed)
+		object := podtest.JSON(g.Pod())
+		for round := range 2 {
+			result, patched := mutate(t, object)
+			if len(result.Faults) > 0 {
+				t.Fatalf("seed %d, round %d: %s", seed, round, result.Faults)
+			}
+			if diff := cmp.Diff(withoutOurs(parse(t, object)), withoutOurs(parse(t, patched))); diff != "" {
+				t.Fatalf("seed %d, round %d: more than ours changed (-before +after):\n%s", seed, round, diff)
+			}
+			if again, _ := mutate(t, patched); len(again.Patch) > 0 || !slices.Equal(again.Wrapped, result.Wrapped) {
+				t.Fatalf("seed %d, round %d: wrapped %s, then %+v", seed, round, result.Wrapped, again)
+			}
+			if len(result.Patch) > 0 {
+				wrapped++
+			}
+			object = addAsAnotherWebhook(g, parse(t, patched))
+		}
+	}
+	if wrapped < pods {
+		t.Errorf("only %d of %d rounds gave a patch: the generator has drifted", wrapped, 2*pods)
+	}
+}
+
+func parse(t *testing.T, data []byte) (object podtest.Object) {
+	t.Helper()
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	check(t, decoder.Decode(&object))
+	return object
+}
+
+// addAsAnotherWebhook puts an init container first, and a variable first in an app container.
+func addAsAnotherWebhook(g *podtest.Generator, p podtest.Object) []byte {
+	prepend := func(o podtest.Object, key string, item any) {
+		list, _ := o[key].([]any)
+		o[key] = slices.Insert(list, 0, item)
+	}
+	spec := p["spec"].(podtest.Object)
+	prepend(spec, "initContainers", g.Container())
+	prepend(spec["containers"].([]any)[0].(podtest.Object), "env", g.Variable())
+	return podtest.JSON(p)
+}
+
+// withoutOurs takes out what we add, knowing only its names. Lists and maps
+// that we may have to create count as absent when they are empty.
+func withoutOurs(value any) any {
+	switch value := value.(type) {
+	case podtest.Object:
+		for key, member := range value {
+			value[key] = withoutOurs(member)
+			if key == safeToEvictAnnotation {
+				value[key] = strings.TrimSuffix(strings.TrimSuffix(member.(string), binVolume), ",")
+			}
+			created := []string{"annotations", "initContainers", "volumes", "volumeMounts", "env", safeToEvictAnnotation}
+			if slices.Contains(created, key) && slices.Contains([]string{"null", "[]", "{}", `""`}, string(podtest.JSON(value[key]))) {
+				delete(value, key)
+			}
+		}
+	case []any:
+		if len(value) > 0 && value[0] == "/keyferry/bin/keyferry-runner" {
+			return value[slices.Index(value, "--")+1:]
+		}
+		kept := []any{}
+		for _, item := range value {
+			object, _ := item.(podtest.Object)
+			if name, _ := object["name"].(string); !strings.HasPrefix(strings.ToLower(name), "keyferry") {
+				kept = append(kept, withoutOurs(item))
+			}
+		}
+		return kept
+	}
+	return value
+}

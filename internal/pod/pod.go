@@ -1,0 +1,111 @@
+// Package pod is a narrow view of a Pod, and the patch between two such views.
+//
+// The view holds only what Keyferry reads or writes. It is never encoded back,
+// so fields that it lacks, ours or a later Kubernetes's, cannot be lost.
+package pod
+
+import (
+	"iter"
+
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A Pod is a Pod or a Pod template.
+type Pod struct {
+	Metadata *Metadata `json:"metadata"`
+	Spec     Spec      `json:"spec"`
+}
+
+// Metadata leaves out managedFields, which is half of a typical Pod's bytes.
+type Metadata struct {
+	Name         string            `json:"name"`
+	GenerateName string            `json:"generateName"`
+	Annotations  map[string]string `json:"annotations"`
+}
+
+// Spec is the part of a PodSpec that we read.
+type Spec struct {
+	InitContainers      []Container       `json:"initContainers"`
+	Containers          []Container       `json:"containers"`
+	EphemeralContainers []Container       `json:"ephemeralContainers"`
+	Volumes             []Volume          `json:"volumes"`
+	ServiceAccountName  string            `json:"serviceAccountName"`
+	NodeSelector        map[string]string `json:"nodeSelector"`
+	OS                  corev1.PodOS      `json:"os"`
+	Affinity            struct {
+		NodeAffinity struct {
+			Required corev1.NodeSelector `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+		} `json:"nodeAffinity"`
+	} `json:"affinity"`
+	SecurityContext struct {
+		RunAsUser      *int64    `json:"runAsUser"`
+		SeccompProfile *struct{} `json:"seccompProfile"`
+	} `json:"securityContext"`
+}
+
+// A Volume is a name, and whether it is an emptyDir.
+type Volume struct {
+	Name     string    `json:"name"`
+	EmptyDir *struct{} `json:"emptyDir"`
+}
+
+// A Container is an app, init or ephemeral container.
+type Container struct {
+	Name                   string                 `json:"name"`
+	Image                  string                 `json:"image"`
+	Command                []string               `json:"command"`
+	Args                   []string               `json:"args"`
+	Env                    []corev1.EnvVar        `json:"env"`
+	EnvFrom                []corev1.EnvFromSource `json:"envFrom"`
+	VolumeMounts           []corev1.VolumeMount   `json:"volumeMounts"`
+	TerminationMessagePath string                 `json:"terminationMessagePath"`
+	// Resources stays raw: only the container that the installer copies is worth decoding.
+	Resources jsontext.Value `json:"resources"`
+
+	StartupProbe   Handler `json:"startupProbe"`
+	LivenessProbe  Handler `json:"livenessProbe"`
+	ReadinessProbe Handler `json:"readinessProbe"`
+	Lifecycle      struct {
+		PostStart Handler `json:"postStart"`
+		PreStop   Handler `json:"preStop"`
+	} `json:"lifecycle"`
+}
+
+// A Handler is a probe or a hook. Its command is empty unless it is of the exec kind.
+type Handler struct {
+	Exec corev1.ExecAction `json:"exec"`
+}
+
+// Name returns the Pod's name or, before it has one, its generateName.
+func (p *Pod) Name() string {
+	switch {
+	case p.Metadata == nil:
+		return ""
+	case p.Metadata.Name != "":
+		return p.Metadata.Name
+	default:
+		return p.Metadata.GenerateName
+	}
+}
+
+// Annotations returns the Pod's annotations, for reading.
+func (p *Pod) Annotations() map[string]string {
+	if p.Metadata == nil {
+		return nil
+	}
+	return p.Metadata.Annotations
+}
+
+// Containers yields the init containers, then the app containers.
+func (p *Pod) Containers() iter.Seq[*Container] {
+	return func(yield func(*Container) bool) {
+		for _, list := range [...][]Container{p.Spec.InitContainers, p.Spec.Containers} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package pod
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDecodeNamesThePlaceAndNotTheValue(t *testing.T) {
+	for object, want := range map[string]string{
+		``:          "no object",
+		`null`:      "no object",
+		`"hunter2"`: "not a JSON object",
+		`{"spec":{"containers":[{"args":"hunter2"}]}}`:       `"/spec/containers/0/args"`,
+		`{"spec":{"containers":[{"env":[{"value":2222}]}]}}`: `"/spec/containers/0/env/0/value"`,
+	} {
+		_, err := Decode([]byte(object))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "2") {
+			t.Errorf("Decode(%s): %v; want %s", object, err, want)
+		}
+	}
+}
+
+func TestNodeChoice(t *testing.T) {
+	in := func(key, values string) string {
+		return `{"matchExpressions":[{"key":"kubernetes.io/` + key + `","operator":"In","values":[` + values + `]}]}`
+	}
+	affinity := func(terms ...string) string {
+		return `"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[` + strings.Join(terms, ",") + `]}}}`
+	}
+	for spec, want := range map[string]struct {
+		windows bool
+		arch    string
+	}{
+		``:                        {},
+		`"os":{"name":"windows"}`: {windows: true},
+		`"nodeSelector":{"beta.kubernetes.io/os":"windows","kubernetes.io/arch":"arm64"}`: {true, "arm64"},
+
+		affinity(in("os", `"windows"`)):                        {windows: true},
+		affinity(in("os", `"windows","linux"`)):                {},
+		affinity(in("arch", `"arm64"`)):                        {arch: "arm64"},
+		affinity(in("arch", `"arm64"`), in("arch", `"amd64"`)): {arch: "amd64"},
+		affinity(in("arch", `"arm64"`), in("hostname", `"a"`)): {},
+	} {
+		p, err := Decode([]byte(`{"spec":{` + spec + `}}`))
+		if err != nil || p.IsWindows() != want.windows || p.Architecture() != want.arch {
+			t.Errorf("%s: %v; want %+v", spec, err, want)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package webhook
+
+import (
+	"context"
+	"strings"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/keyferry/keyferry/internal/admission"
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// The API server puts the webhook's name and a slash before this key.
+const auditWrapped = "wrapped"
+
+// maxLoggedFaults keeps a line short. The denial has them all.
+const maxLoggedFaults = 10
+
+// A reviewer sends each request that concerns us to the injector, and allows all others.
+type reviewer struct {
+	injector *inject.Injector
+}
+
+func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission.Decision, error) {
+	isPod := req.Kind.Group == "" && req.Kind.Kind == "Pod"
+	if !isPod || req.Operation != admissionv1.Create || req.SubResource != "" || req.Route.Validate {
+		return admission.Decision{}, nil
+	}
+	p, err := pod.Decode(req.Object.Raw)
+	if err != nil {
+		return unreadable(req, err), nil
+	}
+	result, err := r.injector.Mutate(ctx, inject.Request{Pod: p, Namespace: req.Namespace})
+	if err != nil {
+		return admission.Decision{}, err
+	}
+	return decide(p, result)
+}
+
+func unreadable(req *admission.Request, err error) admission.Decision {
+	return admission.Decision{
+		Denial:  "Keyferry cannot read this " + req.Kind.Kind + ": " + err.Error(),
+		Summary: "unreadable object",
+	}
+}
+
+func decide(p *pod.Pod, result inject.Result) (d admission.Decision, err error) {
+	d = admission.Decision{Name: p.Name(), Warnings: result.Warnings}
+	if len(result.Faults) > 0 {
+		var places []string
+		for _, fault := range result.Faults[:min(len(result.Faults), maxLoggedFaults)] {
+			places = append(places, fault.Place())
+		}
+		d.Denial, d.Summary = result.Faults.String(), "faults in "+strings.Join(places, "; ")
+		return d, nil
+	}
+	if len(result.Wrapped) > 0 {
+		names := strings.Join(result.Wrapped, ",")
+		d.AuditAnnotations, d.Summary = map[string]string{auditWrapped: names}, "wrapped "+names
+	}
+	if len(result.Patch) > 0 {
+		d.Patch, err = result.Patch.JSON()
+	}
+	return d, err
+}

@@ -1,0 +1,90 @@
+package webhook
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/keyferry/keyferry/internal/admission"
+)
+
+// Settings are the webhook's environment variables, checked.
+type Settings struct {
+	RunnerImage string
+	Tokens      []string
+	LogLevel    slog.Level
+	Project     string
+}
+
+// ReadSettings reads the settings through getenv. Its error has a line for each bad one.
+func ReadSettings(getenv func(string) string) (Settings, error) {
+	s := Settings{Project: getenv("GOOGLE_CLOUD_PROJECT")}
+	var errs []error
+	read := func(setting string, parse func(value string) error) {
+		if err := parse(strings.TrimSpace(getenv(setting))); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", setting, err))
+		}
+	}
+	read("KEYFERRY_RUNNER_IMAGE", s.setRunnerImage)
+	read("KEYFERRY_TOKENS", s.setTokens)
+	read("KEYFERRY_LOG_LEVEL", s.setLogLevel)
+	return s, errors.Join(errs...)
+}
+
+func (s *Settings) setRunnerImage(image string) error {
+	const want = "set it to the image that holds /keyferry-runner, such as REGION-docker.pkg.dev/PROJECT/keyferry/keyferry@sha256:DIGEST"
+	if image == "" {
+		return errors.New("not set; " + want)
+	}
+	if _, err := name.ParseReference(image); err != nil {
+		return fmt.Errorf("%q is not an image's name; %s", image, want)
+	}
+	s.RunnerImage = image
+	return nil
+}
+
+func (s *Settings) setTokens(list string) error {
+	const pathSafe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~=+"
+	routes := []string{admission.SegmentAuto, admission.SegmentMutate, admission.SegmentValidate, admission.SegmentHealth, ".", ".."}
+
+	s.Tokens = splitList(list)
+	if list != "" && len(s.Tokens) == 0 {
+		return errors.New("it lists no token; add one, or unset it to let anyone call the webhook")
+	}
+	for i, token := range s.Tokens {
+		if strings.Trim(token, pathSafe) != "" || slices.Contains(routes, token) {
+			return fmt.Errorf("token %d cannot be a segment of the URL's path; make one with: openssl rand -hex 24", i+1)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) setLogLevel(level string) error {
+	switch strings.ToLower(level) {
+	case "debug":
+		s.LogLevel = slog.LevelDebug
+	case "info", "":
+		s.LogLevel = slog.LevelInfo
+	case "warn", "warning":
+		s.LogLevel = slog.LevelWarn
+	case "error":
+		s.LogLevel = slog.LevelError
+	default:
+		return fmt.Errorf("%q is not a level; use debug, info, warn or error", level)
+	}
+	return nil
+}
+
+func splitList(list string) []string {
+	var items []string
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}

@@ -1,0 +1,40 @@
+package webhook
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func read(env map[string]string) (Settings, error) {
+	return ReadSettings(func(name string) string {
+		if value, ok := env[name]; ok || name != "KEYFERRY_RUNNER_IMAGE" {
+			return value
+		}
+		return "example.com/keyferry:1"
+	})
+}
+
+func TestSettings(t *testing.T) {
+	s, err := read(map[string]string{"KEYFERRY_TOKENS": " a, b,\n", "KEYFERRY_LOG_LEVEL": "WARNING"})
+	if err != nil || !slices.Equal(s.Tokens, []string{"a", "b"}) || s.LogLevel != slog.LevelWarn {
+		t.Errorf("%+v, %v", s, err)
+	}
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for _, c := range [][3]string{
+		{"KEYFERRY_RUNNER_IMAGE", "", "not set; set it to"},
+		{"KEYFERRY_RUNNER_IMAGE", "https://example.com/a b", "not an image's name"},
+		{"KEYFERRY_TOKENS", ",", "lists no token"},
+		{"KEYFERRY_TOKENS", "a,hunter/2", "token 2"},
+		{"KEYFERRY_TOKENS", "mutate", "token 1"},
+		{"KEYFERRY_LOG_LEVEL", "loud", "use debug, info"},
+	} {
+		_, err := read(map[string]string{c[0]: c[1]})
+		if err == nil || !strings.HasPrefix(err.Error(), c[0]+": ") || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter") {
+			t.Errorf("%s=%s: %v; want %q", c[0], c[1], err, c[2])
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package webhook
+
+import (
+	"bytes"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/keyferry/keyferry/internal/admission"
+	"github.com/keyferry/keyferry/internal/podtest"
+)
+
+// send returns the handler's response to a review, and its log.
+func send(t *testing.T, path string, review []byte) (*admissionv1.AdmissionResponse, string) {
+	t.Helper()
+	var log bytes.Buffer
+	w := httptest.NewRecorder()
+	handler := New(Settings{RunnerImage: "example.com/keyferry:1"}, admission.NewLogger(&log, slog.LevelDebug))
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(review)))
+	var reply admissionv1.AdmissionReview
+	if err := json.Unmarshal(w.Body.Bytes(), &reply); err != nil || reply.Response == nil {
+		t.Fatalf("HTTP %d, %v: %s", w.Code, err, w.Body)
+	}
+	return reply.Response, log.String()
+}
+
+func TestPatchesANewPod(t *testing.T) {
+	got, log := send(t, "/", podtest.Review(podtest.WithValue("sm://shop-prod/db")))
+	if !got.Allowed || !bytes.Contains(got.Patch, []byte(`"--account=shop/default"`)) || got.AuditAnnotations["wrapped"] != "web" {
+		t.Errorf("%+v", got)
+	}
+	if !strings.Contains(log, `"name":"web","detail":"wrapped web"`) || strings.Contains(log, "shop-prod") || strings.Contains(log, "/app") {
+		t.Errorf("log: %s", log)
+	}
+}
+
+func TestAllowsWhatIsNotOurs(t *testing.T) {
+	for name, change := range map[string]podtest.Object{
+		"update":        {"operation": "UPDATE"},
+		"delete":        {"operation": "DELETE", "object": nil},
+		"connect":       {"operation": "CONNECT", "subResource": "exec"},
+		"status":        {"operation": "UPDATE", "subResource": "status"},
+		"another kind":  {"kind": podtest.Object{"version": "v1", "kind": "Service"}, "object": 1},
+		"another group": {"kind": podtest.Object{"group": "example.com", "version": "v1", "kind": "Pod"}},
+	} {
+		for _, path := range []string{"/", "/validate"} {
+			if got, _ := send(t, path, podtest.Review(podtest.WithValue("sm://shop-prod/db"), change)); !got.Allowed || got.Patch != nil {
+				t.Errorf("%s at %s: %+v", name, path, got)
+			}
+		}
+	}
+}
+
+func TestDenies(t *testing.T) {
+	for want, object := range map[string][]byte{
+		`container "web", variable "DB": malformed reference`: podtest.WithValue("sm://p/s?hunter"),
+		"cannot read this Pod: there is no object":            []byte("null"),
+		`"/spec/containers" has the wrong type`:               []byte(`{"spec":{"containers":"hunter"}}`),
+	} {
+		got, log := send(t, "/", podtest.Review(object))
+		if got.Allowed || got.UID != podtest.UID || !strings.Contains(got.Result.Message, want) || strings.Contains(log, "hunter") {
+			t.Errorf("want %s; got %+v, and the log %s", want, got, log)
+		}
+	}
+}
