@@ -1,0 +1,12 @@
+// Command keyferry-runner resolves the references in its environment and then becomes the app.
+package main
+
+import (
+	"os"
+
+	"github.com/keyferry/keyferry/internal/runner"
+)
+
+func main() {
+	os.Exit(runner.Main(os.Args[1:], os.Environ()))
+}

@@ -1,0 +1,188 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/keyferry/keyferry/internal/fakegoogle"
+)
+
+// These tests run the real program as a container would, against the fake Google.
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "runner")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "keyferry-runner")
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, "../../cmd/keyferry-runner").CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v\n%s", err, out))
+	}
+	m.Run()
+}
+
+// marker is in every secret of these tests, so that one scan finds any of them.
+const marker = "s3cr3t-m4rk3r"
+
+const password = marker + ` "p@ss" $(HOME) sm://shop-prod/db`
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A container is a place to run the runner in, with a Google of its own that holds shop-prod/db.
+type container struct {
+	*testing.T
+	google *fakegoogle.Server
+	dir    string
+	env    []string
+	flags  []string
+}
+
+func newContainer(t *testing.T, env ...string) *container {
+	t.Parallel()
+	google, err := fakegoogle.Start("127.0.0.1")
+	check(t, err)
+	t.Cleanup(google.Close)
+	google.Set("shop-prod/db", password)
+
+	c := &container{T: t, google: google, dir: t.TempDir()}
+	c.env = slices.Concat(google.Env(c.write("ca.pem", string(google.CA))), []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + c.dir}, env)
+	c.flags = []string{"--termination-log=" + c.write("termination-log", "")}
+	return c
+}
+
+func (c *container) write(name, content string) (path string) {
+	c.Helper()
+	path = filepath.Join(c.dir, name)
+	check(c.T, os.WriteFile(path, []byte(content), 0o700))
+	return path
+}
+
+func (c *container) read(path string) string {
+	c.Helper()
+	data, err := os.ReadFile(path)
+	check(c.T, err)
+	return string(data)
+}
+
+// A process is a started runner.
+type process struct {
+	*container
+	cmd    *exec.Cmd
+	stdout bytes.Buffer
+	stderr watchedBuffer
+}
+
+// A watchedBuffer closes written at its first write.
+type watchedBuffer struct {
+	text    strings.Builder
+	once    sync.Once
+	written chan struct{}
+}
+
+func (b *watchedBuffer) Write(p []byte) (int, error) {
+	b.once.Do(func() { close(b.written) })
+	return b.text.Write(p)
+}
+
+// start runs argv under the runner. With no argv, the app prints its environment.
+func (c *container) start(argv ...string) *process {
+	c.Helper()
+	if len(argv) == 0 {
+		argv = []string{"env", "-0"}
+	}
+	p := &process{container: c, stderr: watchedBuffer{written: make(chan struct{})}}
+	p.cmd = exec.CommandContext(c.Context(), binary, slices.Concat([]string{"exec"}, c.flags, []string{"--"}, argv)...)
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = c.dir, c.env, &p.stdout, &p.stderr
+	check(c.T, p.cmd.Start())
+	return p
+}
+
+// wait checks the exit code, and that nothing the runner wrote holds a secret or a token.
+func (p *process) wait(exitCode int) (stdout, stderr string) {
+	p.Helper()
+	_ = p.cmd.Wait()
+	stdout, stderr = p.stdout.String(), p.stderr.text.String()
+	if got := p.cmd.ProcessState.ExitCode(); got != exitCode || strings.Contains(stderr, "DATA RACE") {
+		p.Fatalf("exit code %d; want %d\n%s", got, exitCode, stderr)
+	}
+	if exitCode >= exitCannotResolve && stdout != "" {
+		p.Errorf("the app started, or the runner wrote to stdout: %q", stdout)
+	}
+	said := stderr + p.read(filepath.Join(p.dir, "termination-log"))
+	for _, form := range append(encodings(marker), encodings(fakegoogle.Token)...) {
+		if strings.Contains(said, form) {
+			p.Errorf("the runner's output holds a secret as %q:\n%s", form, said)
+		}
+	}
+	return stdout, stderr
+}
+
+// encodings returns text, and how it looks in base64 at each of the three offsets.
+func encodings(text string) []string {
+	forms := []string{text}
+	for offset := range 3 {
+		whole := text[offset:]
+		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
+	}
+	return forms
+}
+
+// appEnv waits for an app that prints its environment, and returns that.
+func (p *process) appEnv() map[string]string {
+	p.Helper()
+	stdout, _ := p.wait(0)
+	env := map[string]string{}
+	for entry := range strings.SplitSeq(strings.TrimSuffix(stdout, "\x00"), "\x00") {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
+// unset is the wanted value of a variable that must be absent.
+const unset = "(unset)"
+
+func (p *process) wantEnv(want map[string]string) {
+	p.Helper()
+	env := p.appEnv()
+	for name, value := range want {
+		got, ok := env[name]
+		if !ok {
+			got = unset
+		}
+		if got != value {
+			p.Errorf("%s=%q; want %q", name, got, value)
+		}
+	}
+}
+
+// wantRefusal checks that the app never starts, and that stderr and the termination log both have every phrase.
+func (p *process) wantRefusal(exitCode int, phrases ...string) (stderr string) {
+	p.Helper()
+	_, stderr = p.wait(exitCode)
+	log := p.read(filepath.Join(p.dir, "termination-log"))
+	for _, phrase := range phrases {
+		if !strings.Contains(stderr, phrase) || !strings.Contains(log, phrase) {
+			p.Errorf("want %q in stderr and in the termination log:\n%s\n%s", phrase, stderr, log)
+		}
+	}
+	return stderr
+}
