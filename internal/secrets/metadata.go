@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -69,34 +67,12 @@ func (m *metadataServer) get(ctx context.Context, path string) (string, error) {
 		return "", errors.New("GCE_METADATA_HOST is not HOST or HOST:PORT")
 	}
 	req.Header.Set("Metadata-Flavor", "Google")
-	res, body, err := send(m.client, req)
+	status, body, err := send(m.client, req)
 	switch {
 	case err != nil:
 		return "", err
-	case res.StatusCode != http.StatusOK:
-		return "", fmt.Errorf("HTTP %d: %s", res.StatusCode, body)
+	case status != http.StatusOK:
+		return "", fmt.Errorf("HTTP %d: %s", status, body)
 	}
 	return strings.TrimSpace(string(body)), nil
-}
-
-// maxReplyBytes leaves room for a berglas object, which has no limit of its own, within a small container's memory.
-const maxReplyBytes = 16 << 20
-
-var errTooLarge = fmt.Errorf("it is over %d MiB, the most that the runner reads", maxReplyBytes>>20)
-
-// send returns the reply with its body read and closed.
-func send(client *http.Client, req *http.Request) (*http.Response, []byte, error) {
-	req.Header.Set("User-Agent", userAgent())
-	res, err := client.Do(req) //nolint:gosec // Google's hosts, and the operator's GCE_METADATA_HOST
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, nil, failed.Err // the URL only adds length
-	} else if err != nil {
-		return nil, nil, err
-	}
-	defer res.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(res.Body, maxReplyBytes+1))
-	if len(body) > maxReplyBytes {
-		return nil, nil, errTooLarge
-	}
-	return res, body, err
 }

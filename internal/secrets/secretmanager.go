@@ -60,7 +60,7 @@ func dialSecretManager(c *client, requests []*Request) *secretManager {
 // close does not wait for the servers to say goodbye: the app is waiting.
 func (m *secretManager) close() {
 	for _, conn := range m.conns {
-		go conn.Close() //nolint:errcheck // nothing is left to lose
+		go conn.Close()
 	}
 }
 

@@ -3,7 +3,11 @@ package secrets
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 	"sync"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
@@ -37,3 +41,24 @@ func newHTTPClient() *http.Client {
 }
 
 func userAgent() string { return "keyferry/" + version.String() }
+
+// maxReplyBytes leaves room for a berglas object, which has no limit of its own, within a small container's memory.
+const maxReplyBytes = 16 << 20
+
+var errTooLarge = fmt.Errorf("it is over %d MiB, the most that the runner reads", maxReplyBytes>>20)
+
+func send(client *http.Client, req *http.Request) (status int, body []byte, err error) {
+	req.Header.Set("User-Agent", userAgent())
+	res, err := client.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return 0, nil, failed.Err // the URL only adds length
+	} else if err != nil {
+		return 0, nil, err
+	}
+	defer res.Body.Close()
+	body, err = io.ReadAll(io.LimitReader(res.Body, maxReplyBytes+1))
+	if len(body) > maxReplyBytes {
+		return 0, nil, errTooLarge
+	}
+	return res.StatusCode, body, err
+}

@@ -9,7 +9,7 @@ spec:
     command: [/app]
     env:
     - {name: GOOD, value: sm://shop-prod/db}
-    - {name: OPTION, value: "sm://shop-prod/db?destinaton=/a"}
+    - {name: OPTION, value: "sm://shop-prod/db?dest=/a"}
     - {name: UNDEFINED, value: sm://$(PROJETC)/db}
     - {name: NESTED, value: sm://shop-prod/$(GOOD)}
     - {name: GOMEMLIMIT, value: sm://shop-prod/limit}

@@ -1,0 +1,37 @@
+# build, demo, run and test need only Go. The other targets fetch their programs from conda-forge.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+RELEASE := -trimpath -tags grpcnotrace -ldflags='-s -w -X github.com/keyferry/keyferry/internal/version.release=$(VERSION)'
+
+export KEYFERRY_TOOLS ?= $(HOME)/.cache/keyferry
+LINT := golangci-lint-2.12.2
+KUBERNETES := kubernetes-1.34.3
+
+# Should a Google client look for the metadata server where no test gave it a fake, it stays on loopback.
+test e2e demo run: export GCE_METADATA_HOST = 127.0.0.1:9
+
+.PHONY: build demo run test e2e lint
+
+build:
+	CGO_ENABLED=0 go build $(RELEASE) -o bin/ ./cmd/...
+
+demo:
+	@cd test && go run ./demo
+
+run:
+	KEYFERRY_HOST=127.0.0.1 KEYFERRY_RUNNER_IMAGE=$${KEYFERRY_RUNNER_IMAGE:-example.com/keyferry:dev} go run ./cmd/keyferry-server
+
+# -count=1: some tests build programs whose sources Go's test cache does not follow.
+test:
+	go test -race -count=1 ./...
+	cd test && go test -count=1 -timeout=30m ./...
+
+e2e:
+	test/scripts/tools.sh $(KUBERNETES)
+	test/scripts/e2e.sh
+
+lint:
+	test/scripts/tools.sh $(LINT)
+	go mod tidy -diff && go vet ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
+	cd test && go mod tidy -diff && go vet -tags=e2e ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
+	shellcheck .ci/run $$(git ls-files '*.sh')

@@ -1,0 +1,99 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// The sandbox's network is ours, so the port can be fixed and test files can name it.
+const (
+	registryHost  = "localhost:5000"
+	busyboxImage  = registryHost + "/busybox:test"
+	keyferryImage = registryHost + "/keyferry:test"
+)
+
+// appImages are busybox with different ENTRYPOINT, CMD and ENV.
+var appImages = map[string]v1.Config{
+	busyboxImage: {Cmd: []string{"sleep", "inf"}},
+}
+
+// serveImages starts the registry that the kubelet and the webhook both read.
+func serveImages() error {
+	listener, err := net.Listen("tcp", "127.0.0.1:5000")
+	if err != nil {
+		return err
+	}
+	go http.Serve(listener, registry.New(registry.Logger(log.New(io.Discard, "", 0)))) //nolint:errcheck // ends with the test
+
+	keyferry, err := crane.Load(os.Getenv("E2E_IMAGE")) // built from the real Dockerfile
+	if err != nil {
+		return err
+	}
+	layer, err := busyboxLayer()
+	if err != nil {
+		return err
+	}
+	err = crane.Push(keyferry, keyferryImage)
+	for name, config := range appImages {
+		// The way to the fake Google is in the image, so that Pods can be written as users write them.
+		config.Env = append(append(config.Env, "PATH=/bin"), google.Env("/google.pem")...)
+		err = errors.Join(err, pushApp(name, config, layer))
+	}
+	return err
+}
+
+func pushApp(name string, config v1.Config, layer v1.Layer) error {
+	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	if err != nil {
+		return err
+	}
+	if image, err = mutate.AppendLayers(image, layer); err != nil {
+		return err
+	}
+	return crane.Push(image, name)
+}
+
+func busyboxLayer() (v1.Layer, error) {
+	program, readErr := os.ReadFile("/bin/busybox")
+	applets, listErr := exec.Command("/bin/busybox", "--list").Output()
+	err := errors.Join(readErr, listErr)
+
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	add := func(header tar.Header, content []byte) {
+		header.Size = int64(len(content))
+		err = errors.Join(err, w.WriteHeader(&header))
+		_, _ = w.Write(content) // Close reports it
+	}
+	add(tar.Header{Name: "bin/", Mode: 0o755}, nil)
+	add(tar.Header{Name: "tmp/", Mode: 0o1777}, nil)
+	add(tar.Header{Name: "bin/busybox", Mode: 0o755}, program)
+	add(tar.Header{Name: "google.pem", Mode: 0o644}, google.CA)
+	for applet := range strings.FieldsSeq(string(applets)) {
+		if applet != "busybox" {
+			add(tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox"}, nil)
+		}
+	}
+	if err := errors.Join(err, w.Close()); err != nil {
+		return nil, err
+	}
+	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil })
+}

@@ -1,0 +1,124 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/keyferry/keyferry/internal/podtest"
+	"github.com/keyferry/keyferry/test/internal/harness"
+)
+
+// password would change if it were expanded, unquoted or parsed on its way.
+const password = `p@ss "w0rd" $(HOME) $$ sm://shop-prod/user`
+
+// values holds what each reference in the test files must come to.
+var values = map[string]string{
+	"sm://shop-prod/db":   password,
+	"sm://shop-prod/user": "alice",
+}
+
+func storeSecrets() {
+	google.Set("shop-prod/db", password)
+	google.Set("shop-prod/user", "alice")
+}
+
+// twin returns manifests that get the same values without Keyferry: a reference in an env value
+// becomes a secretKeyRef, and one in a Secret or a ConfigMap becomes the value itself.
+func twin(manifests string) string {
+	references := slices.Sorted(maps.Keys(values))
+	data := map[string]string{}
+	for i, ref := range references {
+		data[strconv.Itoa(i)] = values[ref]
+	}
+	secret := podtest.JSON(podtest.Object{"apiVersion": "v1", "kind": "Secret", "metadata": podtest.Object{"name": "twin"}, "stringData": data})
+
+	pattern := regexp.MustCompile(`(value: )?"?((?:sm|berglas)://[^\s",}]+)"?`)
+	return string(secret) + "\n---\n" + pattern.ReplaceAllStringFunc(manifests, func(match string) string {
+		parts := pattern.FindStringSubmatch(match)
+		if parts[1] == "" {
+			return strconv.Quote(values[parts[2]])
+		}
+		return fmt.Sprintf(`valueFrom: {secretKeyRef: {name: twin, key: "%d", optional: %t}}`,
+			slices.Index(references, parts[2]), strings.Contains(match, "optional=true"))
+	})
+}
+
+// applyInTurn lets a quota take effect before the Pod that it must hold to account.
+func (ns namespace) applyInTurn(manifests string) {
+	ns.Helper()
+	for document := range strings.SplitSeq(manifests, "\n---\n") {
+		ns.apply(document)
+		if strings.Contains(document, "kind: ResourceQuota") {
+			ns.kubectl("wait", "resourcequota", "--all", "--for=jsonpath={.status.used}")
+		}
+	}
+}
+
+// directives returns what follows "# NAME: " on a test file's lines.
+func directives(manifests, name string) (found []string) {
+	for line := range strings.Lines(manifests) {
+		if rest, ok := strings.CutPrefix(line, "# "+name+": "); ok {
+			found = append(found, strings.TrimSpace(rest))
+		}
+	}
+	return found
+}
+
+// TestTwins runs each file of testdata/twins with references and with secretKeyRef, and wants the same outcome.
+//
+// "# want: TEXT" is text that the outcome must have, where PASSWORD stands for the password.
+// "# label: KEY=VALUE" labels the namespace. "# via: function" sends the Pod through the function as well.
+func TestTwins(t *testing.T) {
+	t.Parallel()
+	paths, _ := filepath.Glob("testdata/twins/*.yaml")
+	if len(paths) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".yaml"), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(path)
+			harness.Check(t, err)
+			manifests := string(text)
+			labels := map[string]string{}
+			for _, label := range directives(manifests, "label") {
+				key, value, _ := strings.Cut(label, "=")
+				labels[key] = value
+			}
+
+			oracle := newNamespace(t, viaNothing, labels)
+			oracle.applyInTurn(twin(manifests))
+			var wrapped []namespace
+			for _, via := range append(directives(manifests, "via"), string(viaServer)) {
+				ns := newNamespace(t, route(via), labels)
+				ns.applyInTurn(manifests)
+				wrapped = append(wrapped, ns)
+			}
+
+			want, phrases := oracle.outcome(), directives(manifests, "want")
+			if len(phrases) == 0 {
+				t.Error("with no want line, two empty outcomes would pass")
+			}
+			for _, phrase := range append(phrases, "Succeeded") {
+				harness.Contains(t, want, strings.ReplaceAll(phrase, "PASSWORD", password))
+			}
+			for _, ns := range wrapped {
+				if diff := cmp.Diff(want, ns.outcome()); diff != "" {
+					t.Errorf("%s (-secretKeyRef +reference):\n%s", ns.name, diff)
+				}
+				harness.Contains(t, ns.kubectl("get", "pod", "app", "--output=jsonpath={.spec.initContainers[*].name}"), "keyferry-install")
+			}
+		})
+	}
+}

@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NodeFlags are the API server's flags for a cluster with a node. There is no
+// DNS and no kube-proxy, so it calls kubelets and Services' Pods by address.
+var NodeFlags = []string{"--kubelet-preferred-address-types=InternalIP", "--enable-aggregator-routing"}
+
+// NodeIP is where Pods reach the test. It is empty outside test/scripts/sandbox.sh.
+func NodeIP() string { return os.Getenv("NODE_IP") }
+
+const containerdConfig = `version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"] # it would write to the host's /opt
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = %q
+restrict_oom_score_adj = true # we may lack CAP_SYS_RESOURCE
+cni = { bin_dir = "/usr/lib/cni", conf_dir = %q }
+`
+
+const cniConfig = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [
+	{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": "%s"}}]}`
+
+const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+# Logs and exec then work without client certificates.
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+# Ask nothing of the host that the sandbox cannot give.
+failSwapOn: false
+makeIPTablesUtilChains: false
+maxOpenFiles: %d
+oomScoreAdj: 0
+resolvConf: ""
+volumePluginDir: /run/volume-plugins
+# A full disk on the host is no reason to evict.
+evictionHard: {memory.available: 50Mi}
+imageGCHighThresholdPercent: 100
+registryPullQPS: 0
+`
+
+// StartNode adds the controllers, the scheduler, containerd and a kubelet. The pause image must sleep.
+func (c *Cluster) StartNode(pauseImage string) error {
+	if NodeIP() == "" {
+		return errors.New("a node needs test/scripts/sandbox.sh; run make e2e")
+	}
+	var files syscall.Rlimit
+	err := errors.Join(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files), c.write(map[string]string{
+		"containerd.toml":   fmt.Sprintf(containerdConfig, pauseImage, c.path("cni")),
+		"cni/pods.conflist": fmt.Sprintf(cniConfig, NodeIP()[:len(NodeIP())-1]+"0/16"),
+		"kubelet.yaml":      fmt.Sprintf(kubeletConfig, files.Max),
+	}))
+	if err != nil {
+		return err
+	}
+
+	containerd, err := c.start("containerd", "--config="+c.path("containerd.toml"))
+	if err != nil {
+		return err
+	}
+	if err := containerd.Await(func() error { _, err := os.Stat("/run/containerd/containerd.sock"); return err }); err != nil {
+		return err
+	}
+	kubeconfig := "--kubeconfig=" + c.Kubeconfig
+	_, controllersErr := c.start(tool("kube-controller-manager"), kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--root-ca-file="+c.path("crt"), "--flex-volume-plugin-dir=/run/volume-plugins", "--kube-api-qps=200")
+	_, schedulerErr := c.start(tool("kube-scheduler"), kubeconfig, "--leader-elect=false", "--secure-port=0")
+	// Its root is on disk, as a node's is: on tmpfs, the installed runner would count as the Pod's memory.
+	kubelet, err := c.start(tool("kubelet"), kubeconfig, "--config="+c.path("kubelet.yaml"), "--node-ip="+NodeIP(), "--root-dir="+c.path("kubelet"))
+	if err := errors.Join(controllersErr, schedulerErr, err); err != nil {
+		return err
+	}
+	return kubelet.Await(func() error {
+		node, err := c.Client.CoreV1().Nodes().Get(context.Background(), "node", metav1.GetOptions{})
+		if err == nil && len(node.Spec.Taints) > 0 {
+			err = fmt.Errorf("the node has taints %v", node.Spec.Taints)
+		}
+		return err
+	})
+}
