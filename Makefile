@@ -21,9 +21,9 @@ demo:
 run:
 	KEYFERRY_HOST=127.0.0.1 KEYFERRY_RUNNER_IMAGE=$${KEYFERRY_RUNNER_IMAGE:-example.com/keyferry:dev} go run ./cmd/keyferry-server
 
-# -count=1: some tests build programs whose sources Go's test cache does not follow.
+# -count=1: some tests build programs whose sources Go's test cache does not follow. -parallel: many only wait.
 test:
-	go test -race -count=1 ./...
+	go test -race -count=1 -parallel=8 ./...
 	cd test && go test -count=1 -timeout=30m ./...
 
 e2e:

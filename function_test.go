@@ -39,6 +39,7 @@ func TestImportGraph(t *testing.T) {
 		"./cmd/keyferry-runner": `k8s\.io/|^cloud\.google\.com/go/(storage|kms)|go-containerregistry|` + forTests,
 		"./internal/reference":  notStd,
 		"./internal/plan":       notStd,
+		"./internal/quarantine": `^os$|` + notStd,
 		"./internal/admission":  ours,
 		"./internal/inject":     `go-containerregistry|` + ours + `(admission|entrypoint)`,
 	} {

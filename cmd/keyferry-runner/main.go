@@ -4,9 +4,10 @@ package main
 import (
 	"os"
 
+	"github.com/keyferry/keyferry/internal/quarantine"
 	"github.com/keyferry/keyferry/internal/runner"
 )
 
 func main() {
-	os.Exit(runner.Main(os.Args[1:], os.Environ()))
+	os.Exit(runner.Main(os.Args[1:], quarantine.Environ))
 }

@@ -36,14 +36,18 @@ type Server struct {
 	// CA is the PEM that clients must trust.
 	CA []byte
 
-	rest     *http.ServeMux
-	grpc     *grpc.Server
-	proxy    *proxy
-	metadata *metadataServer
-	servers  []*http.Server
+	rest    *http.ServeMux
+	grpc    *grpc.Server
+	proxy   *proxy
+	servers []*http.Server
+
+	metadata        metadataServer
+	metadataFront   *http.Server
+	metadataAddress net.Addr
 
 	mu      sync.Mutex
 	secrets map[string]*Secret
+	objects map[string][]Object
 	calls   []string
 	fault   Fault
 }
@@ -55,26 +59,32 @@ type Fault func(ctx context.Context, resource string) error
 // ErrCorrupt makes a call answer with data that does not match its checksum.
 var ErrCorrupt = errors.New("corrupt the data")
 
-// Start serves on free ports of host. Each of more may register further gRPC services.
-func Start(host string, more ...func(*Server, *grpc.Server)) (*Server, error) {
+// Start serves on free ports of host. Each of more may add further APIs.
+func Start(host string, more ...func(*Server, *grpc.Server, *http.ServeMux)) (*Server, error) {
 	cert := testcert.New("*.googleapis.com", "secretmanager."+Region+".rep.googleapis.com")
-	s := &Server{CA: cert.PEM, rest: http.NewServeMux(), grpc: grpc.NewServer(), secrets: map[string]*Secret{}}
+	s := &Server{CA: cert.PEM, rest: http.NewServeMux(), grpc: grpc.NewServer(), secrets: map[string]*Secret{}, objects: map[string][]Object{}}
+	s.rest.HandleFunc("GET storage.googleapis.com/storage/v1/b/{bucket}/o/{object}", s.serveObject)
+	s.rest.HandleFunc("POST cloudkms.googleapis.com/v1/{key...}", s.serveDecrypt)
 	secretmanagerpb.RegisterSecretManagerServiceServer(s.grpc, secretManager{Server: s})
 	for _, register := range more {
-		register(s, s.grpc)
+		register(s, s.grpc, s.rest)
 	}
 
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
 	}
-	if s.metadata, err = startMetadata(host); err != nil {
+	metadata, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
+	s.metadataFront, s.metadataAddress = newHTTPServer(&s.metadata), metadata.Addr()
+	s.ServeMetadata(metadata)
+
 	s.proxy = newProxy(listener.Addr())
 	front, api := newHTTPServer(s.proxy), newHTTPServer(http.HandlerFunc(s.serveAPI))
 	api.TLSConfig = cert.ServerConfig()
-	s.servers = []*http.Server{front, api}
+	s.servers = []*http.Server{front, api, s.metadataFront}
 	go front.Serve(listener)         //nolint:errcheck // ends at Close
 	go api.ServeTLS(s.proxy, "", "") //nolint:errcheck // likewise
 	return s, nil
@@ -87,7 +97,6 @@ func newHTTPServer(handler http.Handler) *http.Server {
 
 // Close stops the fake.
 func (s *Server) Close() {
-	s.metadata.close()
 	for _, server := range s.servers {
 		_ = server.Close()
 	}
@@ -96,7 +105,7 @@ func (s *Server) Close() {
 // Env returns the variables that send a client here, given a file that holds CA.
 func (s *Server) Env(caFile string) []string {
 	return []string{
-		"GCE_METADATA_HOST=" + s.metadata.address,
+		"GCE_METADATA_HOST=" + s.metadataAddress.String(),
 		"HTTPS_PROXY=http://" + s.proxy.Addr().String(),
 		"SSL_CERT_FILE=" + caFile,
 	}

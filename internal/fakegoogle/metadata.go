@@ -25,36 +25,16 @@ const (
 )
 
 type metadataServer struct {
-	address string
-	server  *http.Server
-	mood    atomic.Int32
-	count   atomic.Int64
+	mood  atomic.Int32
+	count atomic.Int64
 }
-
-func startMetadata(host string) (*metadataServer, error) {
-	m := &metadataServer{address: net.JoinHostPort(host, "0")}
-	return m, m.listen()
-}
-
-func (m *metadataServer) listen() error {
-	listener, err := net.Listen("tcp", m.address)
-	if err != nil {
-		return err
-	}
-	m.address, m.server = listener.Addr().String(), newHTTPServer(m)
-	go m.server.Serve(listener) //nolint:errcheck // ends at close
-	return nil
-}
-
-func (m *metadataServer) close() { _ = m.server.Close() }
 
 // SetMetadataMood changes how the metadata server answers later requests.
 func (s *Server) SetMetadataMood(mood Mood) { s.metadata.mood.Store(int32(mood)) }
 
-// StopMetadata makes the metadata server refuse connections, until the returned function is called.
-func (s *Server) StopMetadata() (start func() error) {
-	s.metadata.close()
-	return s.metadata.listen
+// ServeMetadata serves the metadata server on one more listener, until Close.
+func (s *Server) ServeMetadata(listener net.Listener) {
+	go s.metadataFront.Serve(listener) //nolint:errcheck // ends at Close
 }
 
 func (m *metadataServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {

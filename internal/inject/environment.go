@@ -126,6 +126,40 @@ func (e *environment) hasReference() bool {
 	return false
 }
 
+// names lists the entries, each where it last stands.
+func (e *environment) names() []string {
+	names := []string{}
+	for i := range e.vars {
+		if v := &e.vars[i]; e.last[v.Name] == v {
+			names = append(names, v.Name)
+		}
+	}
+	return names
+}
+
+// mayExpandFields reports whether the runner may meet fields=all, in a value that we see or in one that we do not.
+func (e *environment) mayExpandFields() bool {
+	for i := range e.vars {
+		v := &e.vars[i]
+		if mayHoldReference(v.ValueFrom) || v.isReference && (!v.complete || strings.Contains(v.text, "fields=")) {
+			return true
+		}
+	}
+	return e.hasEnvFrom || !e.hasReference() // with none in sight, it is wrapped for one in its image
+}
+
+// mayHoldReference reports whether a source can give any text. Those of a later Kubernetes may.
+func mayHoldReference(source *corev1.EnvVarSource) bool {
+	switch {
+	case source == nil, source.ResourceFieldRef != nil:
+		return false
+	case source.FieldRef != nil:
+		return strings.HasPrefix(source.FieldRef.FieldPath, "metadata.annotations")
+	default:
+		return true
+	}
+}
+
 // isServiceVariable reports whether the kubelet may define name for a Service.
 func isServiceVariable(name string) bool {
 	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name, "_PORT")

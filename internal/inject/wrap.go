@@ -29,6 +29,9 @@ func (m *mutation) wrap(t *target) {
 	if t.TerminationMessagePath != plan.DefaultTerminationLog {
 		flags.TerminationLog = plan.Escape(t.TerminationMessagePath)
 	}
+	if t.env.mayExpandFields() {
+		flags.Declared = t.env.names()
+	}
 	t.Command = append(flags.Prefix(), t.Command...)
 	m.Wrapped = append(m.Wrapped, t.Name)
 }

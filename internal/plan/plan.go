@@ -19,6 +19,9 @@ const (
 	// RunDir is in memory and private to one container. Secret bytes go nowhere else.
 	RunDir = Root + "/run"
 
+	// FileSuffix ends the name of a variable that may point at a file that holds a reference.
+	FileSuffix = "_FILE"
+
 	// DefaultTerminationLog is Kubernetes's default terminationMessagePath.
 	DefaultTerminationLog = "/dev/termination-log"
 )

@@ -66,7 +66,7 @@ var invalid = map[string]string{
 	"berglas://vault/a#010":  "leading zeros",
 	"berglas://vault/a#blue": "decimal number",
 
-	"sm://p/s?dest=/a":         `unknown option "dest"`,
+	"sm://p/s?dest=/a":               `unknown option "dest"`,
 	"sm://p/s?destination=":          "needs a value",
 	"sm://p/s?destination=/etc/":     "folder",
 	"sm://p/s?destination=/a%00":     "control character",

@@ -57,6 +57,10 @@ type container struct {
 
 func newContainer(t *testing.T, env ...string) *container {
 	t.Parallel()
+	return openContainer(t, env...)
+}
+
+func openContainer(t *testing.T, env ...string) *container {
 	google, err := fakegoogle.Start("127.0.0.1")
 	check(t, err)
 	t.Cleanup(google.Close)

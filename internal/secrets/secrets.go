@@ -45,7 +45,7 @@ type Config struct {
 	// Account is the Pod's NAMESPACE/SERVICEACCOUNT, if known.
 	Account string
 	// Waiting is called at most once, with the reason for the first retry.
-	Waiting func(reason error)
+	Waiting func(secret reference.Secret, reason error)
 }
 
 type client struct {
@@ -59,13 +59,12 @@ type client struct {
 // stops once a secret is refused for good, as the app cannot start without it.
 func Fetch(ctx context.Context, config Config, requests []*Request) {
 	c := &client{Config: config, http: newHTTPClient()}
-	defer c.http.CloseIdleConnections()
 	c.credentials = findCredentials(c.http)
 	c.member = sync.OnceValue(func() string { return c.credentials.member(ctx, config.Account) })
 
 	ctx, cancel := context.WithTimeout(ctx, config.Timeout)
 	defer cancel()
-	pause, patience := firstPause, firstPatience
+	patience := firstPatience
 	for round := 0; ; round++ {
 		c.round(ctx, patience, requests)
 		var hopeless bool
@@ -73,18 +72,24 @@ func Fetch(ctx context.Context, config Config, requests []*Request) {
 			return
 		}
 		if round == 0 && ctx.Err() == nil {
-			config.Waiting(requests[0].Err)
+			config.Waiting(requests[0].Secret, requests[0].Err)
 		}
 		select {
-		case <-time.After(pause/2 + rand.N(pause)): //nolint:gosec // jitter
+		case <-time.After(pause(round)):
 		case <-ctx.Done():
 			for _, r := range requests {
 				r.Err = fmt.Errorf("gave up after %s (KEYFERRY_TIMEOUT): %w", config.Timeout, r.Err)
 			}
 			return
 		}
-		pause, patience = min(pause*2, maxPause), min(patience*5/4, maxPatience)
+		patience = min(patience*5/4, maxPatience)
 	}
+}
+
+// pause doubles with each round, give or take half, so that a Deployment's Pods do not come back together.
+func pause(round int) time.Duration {
+	mean := min(firstPause<<min(round, 10), maxPause)
+	return mean/2 + rand.N(mean) //nolint:gosec // jitter
 }
 
 // unfinished returns the requests worth another try, and whether another has failed for good.
@@ -106,6 +111,7 @@ func (c *client) round(ctx context.Context, patience time.Duration, requests []*
 	// This comes first, so that connecting overlaps with getting the token.
 	manager := dialSecretManager(c, requests)
 	defer manager.close()
+	defer c.http.CloseIdleConnections()
 
 	record := func(r *Request, data []byte, err error) {
 		// A call that the final deadline cut off says less than the last one that failed.
@@ -133,7 +139,11 @@ func (c *client) round(ctx context.Context, patience time.Duration, requests []*
 		slots <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-slots }()
-			data, err := manager.read(readCtx, header, r.Secret)
+			read := manager.read
+			if r.Secret.IsBerglas() {
+				read = c.readBerglas
+			}
+			data, err := read(readCtx, header, r.Secret)
 			record(r, data, err)
 		})
 	}

@@ -37,7 +37,13 @@ func tlsConfig() *tls.Config {
 
 // newHTTPClient returns the client for all but the metadata server and Secret Manager.
 func newHTTPClient() *http.Client {
-	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig()}}
+	return &http.Client{Transport: &http.Transport{
+		Proxy:           http.ProxyFromEnvironment,
+		TLSClientConfig: tlsConfig(),
+		// Each connection costs CPU and memory, in a container that may have little of either.
+		MaxConnsPerHost:     16,
+		MaxIdleConnsPerHost: 16,
+	}}
 }
 
 func userAgent() string { return "keyferry/" + version.String() }

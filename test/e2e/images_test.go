@@ -32,7 +32,7 @@ const (
 
 // appImages are busybox with different ENTRYPOINT, CMD and ENV.
 var appImages = map[string]v1.Config{
-	busyboxImage: {Cmd: []string{"sleep", "inf"}},
+	busyboxImage: {Cmd: []string{"sleep", "inf"}, Env: []string{"MODE=image"}},
 }
 
 // serveImages starts the registry that the kubelet and the webhook both read.

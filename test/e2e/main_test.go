@@ -42,6 +42,7 @@ func setUp() (err error) {
 		return err
 	}
 	storeSecrets()
+	google.SetFault(stall)
 	if err := serveImages(); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/keyferry/keyferry/internal/fakegoogle"
 	"github.com/keyferry/keyferry/internal/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -26,11 +27,18 @@ const password = `p@ss "w0rd" $(HOME) $$ sm://shop-prod/user`
 var values = map[string]string{
 	"sm://shop-prod/db":   password,
 	"sm://shop-prod/user": "alice",
+
+	"sm://shop-prod/config?key=/db/port":                        "5432",
+	"berglas://vault/api/key?trim=true":                         "from berglas",
+	"sm://projects/shop-prod/locations/europe-west1/secrets/db": "regional",
 }
 
 func storeSecrets() {
 	google.Set("shop-prod/db", password)
 	google.Set("shop-prod/user", "alice")
+	google.Set("shop-prod/config", `{"db": {"port": 5432}, "MODE": "field", "LEVEL": "field"}`)
+	google.Set("projects/shop-prod/locations/europe-west1/secrets/db", "regional")
+	google.PutObject("vault/api/key", fakegoogle.BerglasObject("api/key", "from berglas\n"))
 }
 
 // twin returns manifests that get the same values without Keyferry: a reference in an env value

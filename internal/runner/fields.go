@@ -1,0 +1,134 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// No error here wraps the decoder's, or names a field: both are the secret's own bytes.
+
+var errNoSuchKey = errors.New("the secret has no such key")
+
+// As in most readers of JSON, the last of two fields with one name wins.
+var lastWins = jsontext.AllowDuplicateNames(true)
+
+func parseJSON(data []byte, option string) (jsontext.Value, error) {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF")) // Windows editors save one
+	var doc jsontext.Value
+	if json.Unmarshal(data, &doc, lastWins) != nil {
+		return nil, fmt.Errorf("the secret is not JSON; store it as JSON, or remove the option %s", option)
+	}
+	return doc, nil
+}
+
+// extractKey returns the field that key names, directly or as a JSON pointer.
+func extractKey(data []byte, key string) ([]byte, error) {
+	doc, err := parseJSON(data, "key")
+	if err != nil {
+		return nil, err
+	}
+	// A password of digits is JSON too, and "optional" must not take that for a missing key.
+	if kind := doc.Kind(); kind != '{' && kind != '[' {
+		return nil, errors.New("the secret is not a JSON object or array; store it as one, or remove the option key")
+	}
+	steps := []string{key}
+	if strings.HasPrefix(key, "/") {
+		steps = slices.Collect(jsontext.Pointer(key).Tokens())
+	}
+	for _, step := range steps {
+		if doc = member(doc, step); doc == nil {
+			return nil, fmt.Errorf("%w as %q; mend the key, or add optional=true", errNoSuchKey, key)
+		}
+	}
+	return fieldText(doc), nil
+}
+
+// member returns an object's field or an array's item, or nil.
+func member(doc jsontext.Value, step string) jsontext.Value {
+	var object map[string]jsontext.Value
+	if json.Unmarshal(doc, &object, lastWins) == nil {
+		return object[step]
+	}
+	var array []jsontext.Value
+	i, err := strconv.Atoi(step)
+	if json.Unmarshal(doc, &array, lastWins) != nil || err != nil || i < 0 || i >= len(array) || strconv.Itoa(i) != step {
+		return nil
+	}
+	return array[i]
+}
+
+// fieldText unquotes a string. Anything else keeps its exact text.
+func fieldText(field jsontext.Value) []byte {
+	if field.Kind() != '"' {
+		return field
+	}
+	text, _ := jsontext.AppendUnquote(nil, field) // the whole secret has been checked
+	return text
+}
+
+// extractFields returns one variable for each field of a JSON object.
+func extractFields(data []byte, o reference.Options) (map[string]string, error) {
+	doc, err := parseJSON(data, "fields")
+	if err != nil {
+		return nil, err
+	}
+	var object map[string]jsontext.Value
+	if doc.Kind() != '{' || json.Unmarshal(doc, &object, lastWins) != nil {
+		return nil, errors.New("the secret is not a JSON object; store it as one, or remove the option fields")
+	}
+	fields := make(map[string]string, len(object))
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		name, text := o.Prefix+key, string(trim(fieldText(object[key]), o))
+		switch {
+		case reference.IsReservedName(name):
+			return nil, errors.New("a field would set a variable that starts with LD_ or KEYFERRY_; rename it, or add prefix=")
+		case name == "" || strings.ContainsAny(name, "=\x00"):
+			return nil, errors.New("a field's name is empty or holds = or NUL, so it cannot be a variable's; rename it")
+		case checkFits(name, text) != nil:
+			return nil, errors.New("a field holds a NUL byte or is over 128 KiB; read that one with key= and destination=tempfile, from a secret of its own")
+		}
+		fields[name] = text
+	}
+	return fields, nil
+}
+
+// fields returns the variables of every fields=all. As with envFrom, the later source wins.
+func (r *resolution) fields() map[string]string {
+	sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool { return s.fields == nil })
+	// The kubelet shuffles the environment, so only the flag knows the author's order.
+	slices.SortFunc(sources, func(a, b *source) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(r.flags.Declared, a.variable), slices.Index(r.flags.Declared, b.variable)),
+			cmp.Compare(a.variable, b.variable))
+	})
+	fields := map[string]string{}
+	for _, s := range sources {
+		maps.Copy(fields, s.fields)
+	}
+	return fields
+}
+
+// isDeclared reports whether a variable of this name, if it is set, wins over a field.
+func (r *resolution) isDeclared(name string) bool {
+	return r.flags.Declared == nil || slices.Contains(r.flags.Declared, name)
+}
+
+func (r *resolution) applyFields() {
+	fields := r.fields()
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if _, set := r.env.get(name); !set || !r.isDeclared(name) {
+			r.env.set(name, fields[name])
+		}
+	}
+}

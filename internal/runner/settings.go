@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/secrets"
+)
+
+const (
+	timeoutVariable = "KEYFERRY_TIMEOUT"
+	defaultTimeout  = 60 * time.Second
+)
+
+func readTimeout(env *environment) (time.Duration, error) {
+	text, _ := env.get(timeoutVariable)
+	if text = strings.TrimSpace(text); text == "" {
+		return defaultTimeout, nil
+	}
+	timeout, err := time.ParseDuration(text)
+	if err != nil || timeout <= 0 {
+		return 0, errors.New("not a duration above zero; write it like 30s or 2m")
+	}
+	return timeout, nil
+}
+
+// honoured are the app's variables that apply to the runner too: where its
+// credentials are and how it reaches Google. Package quarantine hides all others.
+var honoured = []string{
+	"GCE_METADATA_HOST", secrets.CredentialsVariable, "HOME",
+	"HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy",
+	"SSL_CERT_FILE", "SSL_CERT_DIR",
+	// A credentials file for Workload Identity Federation may lean on these.
+	"GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES", "PATH",
+	"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",
+}
+
+// adoptSettings gives the libraries the honoured variables, except those that wait for a secret themselves.
+func (r *resolution) adoptSettings() {
+	for _, name := range honoured {
+		value, ok := r.env.get(name)
+		if !ok || value == "" || r.values[name].holdsSecret() || r.destinations[filepath.Clean(value)] != "" {
+			continue
+		}
+		if name == secrets.CredentialsVariable {
+			// The app's entrypoint may write the file later. The value is not quoted, as some put the key itself there.
+			if _, err := os.Stat(value); err != nil {
+				say(r.flags, name+" names no file, so the runner uses the Pod's own identity")
+				continue
+			}
+		}
+		_ = os.Setenv(name, value) // it came from an environment, so it fits in one
+	}
+	// The runtime read GOGC and GOMEMLIMIT before we could hide them.
+	debug.SetGCPercent(100)
+	debug.SetMemoryLimit(math.MaxInt64)
+}

@@ -1,0 +1,104 @@
+package runner
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+
+	"github.com/keyferry/keyferry/internal/fakegoogle"
+)
+
+// forTheApp are read by Go, gRPC, protobuf, OpenTelemetry or Google's libraries. Each would break or expose a program that took it.
+var forTheApp = []string{
+	"GODEBUG=http2debug=2,netdns=2,tlsmlkem=0",
+	"GODEBUG=fips140=only",
+	"GOMEMLIMIT=1KiB GOGC=1 GOMAXPROCS=x GOTRACEBACK=crash",
+	"GRPC_GO_LOG_SEVERITY_LEVEL=info GRPC_GO_LOG_VERBOSITY_LEVEL=99 GRPC_BINARY_LOG_FILTER=* GRPC_XDS_BOOTSTRAP=/absent",
+	"GOOGLE_SDK_GO_LOGGING_LEVEL=debug GOOGLE_SDK_GO_EXPERIMENTAL_LOGGING=true GOLANG_PROTOBUF_REGISTRATION_CONFLICT=x",
+	"GOOGLE_CLOUD_UNIVERSE_DOMAIN=invalid GOOGLE_API_USE_MTLS_ENDPOINT=always GOOGLE_API_USE_CLIENT_CERTIFICATE=true GOOGLE_CLOUD_QUOTA_PROJECT=other",
+	"GOOGLE_AUTH_TRUST_BOUNDARY_ENABLED=x STORAGE_EMULATOR_HOST=127.0.0.1:9 OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=x",
+	"HTTP_PROXY=http://127.0.0.1:9 http_proxy=http://127.0.0.1:9 ALL_PROXY=http://127.0.0.1:9 REQUEST_METHOD=GET",
+	"HOME=/absent SSL_CERT_DIR=/absent TZ=x",
+}
+
+func TestValuesForTheAppDoNotReachTheRunner(t *testing.T) {
+	for _, entries := range forTheApp {
+		t.Run(entries, func(t *testing.T) {
+			c := newContainer(t, append(strings.Fields(entries), "DB=sm://shop-prod/db", "OLD=berglas://vault/db")...)
+			c.google.PutObject("vault/db", fakegoogle.BerglasObject("db", password))
+			want := map[string]string{"DB": password, "OLD": password}
+			for entry := range strings.FieldsSeq(entries) {
+				name, value, _ := strings.Cut(entry, "=")
+				want[name] = value
+			}
+			p := c.start()
+			p.wantEnv(want)
+			if p.stderr.text.Len() > 0 {
+				t.Errorf("stderr: %s", &p.stderr.text)
+			}
+		})
+	}
+}
+
+func TestSettingsThatWaitForASecretAreNotOurs(t *testing.T) {
+	for _, entries := range []string{
+		"GOOGLE_APPLICATION_CREDENTIALS=sm://shop-prod/db?destination=tempfile NO_PROXY=sm://shop-prod/db",
+		"GOOGLE_APPLICATION_CREDENTIALS=key.json KEY=sm://shop-prod/db?destination=key.json",
+		`GOOGLE_APPLICATION_CREDENTIALS={"private_key":"` + marker + `"}`,
+	} {
+		t.Run(entries, func(t *testing.T) {
+			c := newContainer(t, append(strings.Fields(entries), "DB=sm://shop-prod/db")...)
+			for range 2 { // at a restart, key.json is there
+				c.start().wantEnv(map[string]string{"DB": password})
+			}
+		})
+	}
+}
+
+func TestCredentialsFile(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db", "GOOGLE_SDK_GO_LOGGING_LEVEL=debug")
+	google, err := fakegoogle.Start("127.0.0.1", func(_ *fakegoogle.Server, _ *grpc.Server, rest *http.ServeMux) {
+		rest.HandleFunc("POST oauth2.googleapis.com/token", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			if r.FormValue("refresh_token") != marker {
+				http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
+				return
+			}
+			_ = json.NewEncoder(w).Encode(map[string]string{"access_token": fakegoogle.Token})
+		})
+	})
+	check(t, err)
+	defer google.Close()
+	google.Set("shop-prod/db", password)
+	google.SetMetadataMood(fakegoogle.Failing)
+	c.env = append(append(c.env, google.Env(c.write("other.pem", string(google.CA)))...), "HOME="+c.dir)
+	file := func(token string) string {
+		return `{"type": "authorized_user", "client_id": "id", "client_secret": "` + marker + `", "refresh_token": "` + token + `"}`
+	}
+
+	check(t, os.MkdirAll(filepath.Join(c.dir, ".config/gcloud"), 0o700))
+	c.write(".config/gcloud/application_default_credentials.json", file(marker))
+	c.start().wantEnv(map[string]string{"DB": password})
+
+	c.env = append(c.env, "GOOGLE_APPLICATION_CREDENTIALS="+c.write("key.json", file("revoked")))
+	c.start().wantRefusal(exitCannotResolve, "the credentials file was refused", "invalid_grant")
+	c.write("key.json", `{"type": "`+marker+`"}`)
+	c.start().wantRefusal(exitCannotResolve, "the credentials file is not one", "GOOGLE_APPLICATION_CREDENTIALS")
+}
+
+func TestUntrustedServerIsRefused(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db", "OLD=berglas://vault/db", "SSL_CERT_FILE=/absent", "KEYFERRY_TIMEOUT=2s")
+	c.start().wantRefusal(exitCannotResolve, "DB (", "OLD (", "unknown authority")
+	if calls := c.google.Calls(); len(calls) > 0 {
+		t.Errorf("it got our token, in %q", calls)
+	}
+}
+
+func TestBadTimeout(t *testing.T) {
+	newContainer(t, "DB=sm://shop-prod/db", "KEYFERRY_TIMEOUT=30").start().wantRefusal(exitCannotResolve, "KEYFERRY_TIMEOUT: not a duration")
+}

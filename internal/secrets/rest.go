@@ -1,0 +1,70 @@
+package secrets
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"google.golang.org/grpc/codes"
+)
+
+// An apiError is a REST API's refusal, in gRPC's terms.
+type apiError struct {
+	code    codes.Code
+	message string
+}
+
+func (e *apiError) Error() string { return e.message }
+
+// call makes a GET, or a POST of a JSON body, to one of Google's REST APIs.
+func (c *client) call(ctx context.Context, header http.Header, host, path string, body []byte) ([]byte, error) {
+	method := http.MethodGet
+	if body != nil {
+		method = http.MethodPost
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "https://"+host+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header.Clone()
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+
+	status, reply, err := send(c.http, req)
+	switch {
+	case errors.Is(err, errTooLarge):
+		return nil, err
+	case err != nil:
+		return nil, callError(host, codes.Unavailable, err.Error())
+	case status == http.StatusOK:
+		return reply, nil
+	}
+	var failure struct {
+		Error struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	}
+	_ = json.Unmarshal(reply, &failure) // media and proxies answer in other forms, and then the status must do
+	return nil, &apiError{codeOf(status), oneLine(cmp.Or(failure.Error.Message, http.StatusText(status)))}
+}
+
+func codeOf(status int) codes.Code {
+	switch {
+	case status == http.StatusUnauthorized:
+		return codes.Unauthenticated
+	case status == http.StatusForbidden:
+		return codes.PermissionDenied
+	case status == http.StatusNotFound:
+		return codes.NotFound
+	case status == http.StatusTooManyRequests:
+		return codes.ResourceExhausted
+	case status == http.StatusRequestTimeout || status >= http.StatusInternalServerError:
+		return codes.Unavailable
+	default:
+		return codes.InvalidArgument
+	}
+}
