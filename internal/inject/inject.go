@@ -4,6 +4,7 @@ package inject
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/keyferry/keyferry/internal/pod"
@@ -13,12 +14,16 @@ import (
 type Injector struct {
 	// RunnerImage holds the runner, at plan.ImageRunner.
 	RunnerImage string
+	// Images is asked about containers that have no command.
+	Images Images
 }
 
-// A Request is a Pod that is about to be created.
+// A Request is a Pod that is about to be created, or to get ephemeral containers.
 type Request struct {
 	Pod       *pod.Pod
+	Old       *pod.Pod // the running Pod, if ephemeral containers are being added to it
 	Namespace string
+	Auto      bool // as if the Pod had keyferry/wrap: auto
 }
 
 // A Result has either faults, which deny the Pod, or a patch, which may be empty.
@@ -33,20 +38,22 @@ type Result struct {
 type mutation struct {
 	Request
 	Result
-	draft *pod.Draft
+	draft    *pod.Draft
+	settings settings
 }
 
-// Mutate wraps the containers that need it. The error is for our own failures; the Pod's are faults.
-func (in *Injector) Mutate(_ context.Context, req Request) (Result, error) {
-	m := &mutation{Request: req, draft: req.Pod.Draft()}
+func newMutation(req Request) *mutation { return &mutation{Request: req, draft: req.Pod.Draft()} }
 
-	targets := m.selectTargets(m.draft.Containers())
+// Mutate wraps the containers that need it. The error is for our own failures; the Pod's are faults.
+func (in *Injector) Mutate(ctx context.Context, req Request) (Result, error) {
+	m := newMutation(req)
+	targets := m.wrappable(m.selectTargets(m.containers()))
+	m.findCommands(ctx, in.Images, targets)
 	targets = slices.DeleteFunc(targets, (*target).runsBerglas)
 	for _, t := range targets {
 		m.wrap(t)
 	}
-	if len(targets) > 0 {
-		m.refuseWindows(targets)
+	if len(targets) > 0 && m.Old == nil {
 		m.install(in.RunnerImage, targets[0].Container)
 	}
 
@@ -56,4 +63,28 @@ func (in *Injector) Mutate(_ context.Context, req Request) (Result, error) {
 	var err error
 	m.Patch, err = m.draft.Patch()
 	return m.Result, err
+}
+
+// containers yields the draft's containers that the request may change.
+func (m *mutation) containers() iter.Seq[*pod.Container] {
+	if m.Old != nil {
+		return m.newEphemeralContainers()
+	}
+	return m.draft.Containers()
+}
+
+// wrappable returns the targets, or none if the runner cannot get into this Pod.
+func (m *mutation) wrappable(targets []*target) []*target {
+	switch {
+	case len(targets) == 0:
+	case m.Pod.IsWindows():
+		m.refuse(targets, "this is a Windows Pod, and Keyferry's runner is for Linux only; use a secretKeyRef, "+
+			"or list the container in the "+SkipAnnotation+" annotation if the app reads the reference itself")
+	case m.Old != nil && installerIndex(m.Pod) < 0:
+		m.refuse(targets, "this Pod was created without Keyferry's runner, and a running Pod cannot get the volume that holds it; "+
+			"debug a copy with kubectl debug --copy-to, or use a secretKeyRef")
+	default:
+		return targets
+	}
+	return nil
 }

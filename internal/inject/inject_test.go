@@ -1,6 +1,8 @@
 package inject
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,14 +19,36 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-var injector = &Injector{RunnerImage: "example.com/keyferry:1"}
+var injector = &Injector{RunnerImage: "example.com/keyferry:1", Images: images{
+	"both":       {Entrypoint: []string{"/entry", "$(HOME)"}, Cmd: []string{"serve", "$$"}},
+	"both arm64": {Entrypoint: []string{"/arm"}},
+	"cmd":        {Entrypoint: []string{""}, Cmd: []string{"/app"}},
+	"neither":    {},
+	"berglas":    {Entrypoint: []string{"/bin/berglas", "exec", "--"}, Cmd: []string{"/app"}},
+	"stale":      {Cmd: []string{"/app"}, Stale: errors.New("the registry is down")},
+}}
+
+// images is keyed by the image, and then the architecture if there is one.
+type images map[string]Image
+
+func (known images) Lookup(_ context.Context, image, architecture string) (Image, error) {
+	found, ok := known[strings.TrimSpace(image+" "+architecture)]
+	if !ok {
+		return Image{}, errors.New("no such image")
+	}
+	return found, nil
+}
 
 // mutate returns the result for a Pod in JSON, and the Pod once patched.
 func mutate(t *testing.T, object []byte) (Result, []byte) {
 	t.Helper()
 	p, err := pod.Decode(object)
 	check(t, err)
-	result, err := injector.Mutate(t.Context(), Request{Pod: p, Namespace: "shop"})
+	req := Request{Pod: p, Namespace: "shop"}
+	if ephemeral := p.Spec.EphemeralContainers; len(ephemeral) > 0 { // the first was there already
+		req.Old = &pod.Pod{Spec: pod.Spec{EphemeralContainers: ephemeral[:1]}}
+	}
+	result, err := injector.Mutate(t.Context(), req)
 	check(t, err)
 	patch, err := result.Patch.JSON()
 	check(t, err)

@@ -41,7 +41,7 @@ func (m *mutation) mount(t *target) {
 	if !hasBin {
 		t.VolumeMounts = append(t.VolumeMounts, corev1.VolumeMount{Name: binVolume, MountPath: plan.BinDir, ReadOnly: true})
 	}
-	if !hasRun {
+	if !hasRun && m.Old == nil { // an ephemeral container may not use subPath, and has no probes
 		t.VolumeMounts = append(t.VolumeMounts, corev1.VolumeMount{Name: runVolume, MountPath: plan.RunDir, SubPath: t.Name})
 	}
 }

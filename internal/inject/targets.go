@@ -2,54 +2,72 @@ package inject
 
 import (
 	"iter"
-	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keyferry/keyferry/internal/plan"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// A target is a container of the draft that is to be wrapped. If we wrapped it
-// before, that has been undone, so that rules see what its author wrote.
+// A target is a container that is to be wrapped. It is a copy until wrap writes it
+// to the draft. If we wrapped it before, that has been undone, so rules see what its author wrote.
 type target struct {
 	*pod.Container
+	inDraft    *pod.Container
 	env        environment
 	wasWrapped bool
 }
 
-// selectTargets picks the containers that have a reference, and those that we wrapped before.
+// selectTargets picks the containers that have a reference, those that are asked for, and those that we wrapped before.
 func (m *mutation) selectTargets(containers iter.Seq[*pod.Container]) []*target {
 	if _, mirror := m.Pod.Annotations()[corev1.MirrorPodAnnotationKey]; mirror {
 		return nil // the kubelet runs its own copy, whatever we patch
 	}
-	skip := m.readNames(SkipAnnotation)
+	m.readAnnotations()
 
 	var targets []*target
 	for c := range containers {
-		if skip.has(c.Name) || isInstaller(c) {
+		if m.settings.skip.has(c.Name) || isInstaller(c) {
 			continue
 		}
-		wrapped := IsWrapped(c)
-		if wrapped && !unwrap(c) {
+		t := &target{Container: new(*c), inDraft: c, wasWrapped: IsWrapped(c)}
+		if t.wasWrapped && !unwrap(t.Container) {
 			m.Wrapped = append(m.Wrapped, c.Name)
 			continue
 		}
-		if env := readEnvironment(c); wrapped || env.hasReference() {
-			targets = append(targets, &target{Container: c, env: env, wasWrapped: wrapped})
+		t.env = readEnvironment(t.Container)
+		m.warnOfEmbedded(t.Container, &t.env)
+		if t.wasWrapped || t.env.hasReference() || m.isAskedFor(c) {
+			targets = append(targets, t)
 		}
 	}
 	return targets
 }
 
-// runsBerglas reports whether "berglas exec" resolves the container's references already.
-func (t *target) runsBerglas() bool {
-	if t.wasWrapped || len(t.Command) == 0 || path.Base(t.Command[0]) != "berglas" {
-		return false
+func (m *mutation) isAskedFor(c *pod.Container) bool {
+	wrap := m.settings.wrap
+	// "*" must not make every kubectl debug depend on a registry.
+	if wrap[c.Name] || wrap[All] && m.Old == nil {
+		return true
 	}
-	argv := slices.Concat(t.Command[1:], t.Args)
-	if end := slices.Index(argv, "--"); end >= 0 {
-		argv = argv[:end]
+	return (m.Auto || wrap[Auto] || wrap[All]) && mayHideReference(c)
+}
+
+// mayHideReference is the rule of "auto": the container takes values from places that the webhook cannot read.
+func mayHideReference(c *pod.Container) bool {
+	return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool {
+		return strings.HasSuffix(v.Name, plan.FileSuffix) ||
+			v.ValueFrom != nil && (v.ValueFrom.SecretKeyRef != nil || v.ValueFrom.ConfigMapKeyRef != nil)
+	})
+}
+
+// refuse denies every reference of targets that cannot be wrapped. Those with none in sight run as they are.
+func (m *mutation) refuse(targets []*target, reason string) {
+	for _, t := range targets {
+		for v := range t.env.references() {
+			m.fault(t.Name, v.Name, "%s", reason)
+		}
 	}
-	return slices.Contains(argv, "exec") // berglas's own flags may come first
 }

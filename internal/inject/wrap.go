@@ -14,14 +14,20 @@ func IsWrapped(c *pod.Container) bool {
 		(plan.IndexRunner(c.Command) >= 0 || plan.IndexRunner(c.Args) >= 0)
 }
 
-// wrap puts the runner before the container's command.
+// wrap puts the runner before everything that the container runs.
 func (m *mutation) wrap(t *target) {
 	m.checkReferences(t)
-	if len(t.Command) == 0 && !t.wasWrapped {
-		m.fault(t.Name, "", "it has a reference but no command; set command to the image's ENTRYPOINT")
-	}
+	m.checkSubPaths(t)
 	m.mount(t)
+	m.addHelpers(t)
+	m.wrapHandlers(t)
+	t.Command = append(m.flags(t).Prefix(), t.Command...)
 
+	*t.inDraft = *t.Container
+	m.Wrapped = append(m.Wrapped, t.Name)
+}
+
+func (m *mutation) flags(t *target) plan.Exec {
 	flags := plan.Exec{Container: t.Name}
 	if m.Namespace != "" {
 		flags.Account = m.Namespace + "/" + cmp.Or(m.Pod.Spec.ServiceAccountName, "default")
@@ -32,8 +38,7 @@ func (m *mutation) wrap(t *target) {
 	if t.env.mayExpandFields() {
 		flags.Declared = t.env.names()
 	}
-	t.Command = append(flags.Prefix(), t.Command...)
-	m.Wrapped = append(m.Wrapped, t.Name)
+	return flags
 }
 
 // unwrap undoes wrap, so that wrapping again takes in what other webhooks have
@@ -42,7 +47,8 @@ func (m *mutation) wrap(t *target) {
 func unwrap(c *pod.Container) bool {
 	_, command, ok := plan.CutPrefix(c.Command)
 	if ok {
-		c.Command = command
+		c.Command, c.Env = command, slices.DeleteFunc(slices.Clone(c.Env), pod.IsHelper)
+		unwrapHandlers(c)
 	}
 	return ok
 }

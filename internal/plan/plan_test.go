@@ -69,3 +69,21 @@ func TestTokens(t *testing.T) {
 		}
 	}
 }
+
+// These too are in stored Pods.
+func TestStoredHelpers(t *testing.T) {
+	marked, found := Mark("x:$(DB)@$(HOST)$$(DB)", func(name string) bool { return name == "DB" })
+	name, value := EnvHelper(3, "U$RL", marked)
+	if want := "KEYFERRY_EXPAND_ENV_3=U$$RL=x:$(keyferry=DB)$(DB)$(keyferry=)@$(HOST)$$(DB)"; !found || name+"="+value != want {
+		t.Errorf("got %s=%s", name, value)
+	}
+	if name, value := ArgHelper(2, "x"); name != "KEYFERRY_EXPAND_ARG_2" || value != "=x" {
+		t.Errorf("got %s=%s", name, value)
+	}
+
+	got, ok := ParseHelper(name, "URL=x:$(keyferry=DB)sm://p/s$(keyferry=)@db$(keyferry=")
+	want := Helper{Index: 3, Variable: "URL", Pieces: []Piece{{Text: "x:"}, {Use: "DB", Text: "sm://p/s"}, {Text: "@db$(keyferry="}}}
+	if diff := cmp.Diff(want, got); !ok || diff != "" {
+		t.Errorf("ParseHelper: %t (-want +got):\n%s", ok, diff)
+	}
+}

@@ -10,7 +10,7 @@ import (
 // A Draft is a copy of a Pod that may be changed, and then gives the patch.
 //
 // In a container, the patch follows changes to command, args, exec handlers,
-// the end of volumeMounts, and entries put into or taken out of env. Those
+// the end of volumeMounts, and helpers put into or taken out of env. Those
 // slices are shared with the original: replace them, do not write to them.
 type Draft struct {
 	Pod

@@ -133,30 +133,19 @@ func handlerChange(before, after Handler) change {
 	return handler
 }
 
-// spliceEnv appends the removals and insertions that turn before into after,
-// in one pass. Entries that both lists hold are in the same order, and are not touched.
+// spliceEnv appends the removals and insertions of helpers that turn before into after, in one pass.
 func spliceEnv(patch Patch, path string, before, after []corev1.EnvVar) Patch {
-	old := make(map[corev1.EnvVar]int, len(before))
-	for _, entry := range before {
-		old[entry]++
-	}
-	remove := func(index int) {
-		patch = append(patch, Operation{Op: jsondiff.OperationRemove, Path: path + strconv.Itoa(index)})
-	}
-	for i, entry := range after {
-		if old[entry] == 0 {
-			patch = append(patch, Operation{Op: jsondiff.OperationAdd, Path: path + strconv.Itoa(i), Value: entry})
-			continue
+	for i := 0; i < len(after) || len(before) > 0; {
+		switch {
+		case i < len(after) && len(before) > 0 && before[0] == after[i]:
+			before, i = before[1:], i+1
+		case len(before) > 0 && IsHelper(before[0]):
+			patch = append(patch, Operation{Op: jsondiff.OperationRemove, Path: path + strconv.Itoa(i)})
+			before = before[1:]
+		default:
+			patch = append(patch, Operation{Op: jsondiff.OperationAdd, Path: path + strconv.Itoa(i), Value: after[i]})
+			i++
 		}
-		for ; before[0] != entry; before = before[1:] {
-			old[before[0]]--
-			remove(i)
-		}
-		old[entry]--
-		before = before[1:]
-	}
-	for range before {
-		remove(len(after))
 	}
 	return patch
 }

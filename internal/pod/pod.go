@@ -6,9 +6,12 @@ package pod
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/plan"
 )
 
 // A Pod is a Pod or a Pod template.
@@ -109,3 +112,6 @@ func (p *Pod) Containers() iter.Seq[*Container] {
 		}
 	}
 }
+
+// IsHelper reports whether an env entry is one that we add for the runner.
+func IsHelper(v corev1.EnvVar) bool { return strings.HasPrefix(v.Name, plan.HelperPrefix) }

@@ -111,8 +111,9 @@ func (g *Generator) Container() Object {
 	g.maybe(c, "envFrom", g.list(1, func() Object { return g.object(Object{"secretRef": Object{"name": "s"}}) }))
 	g.maybe(c, "volumeMounts", g.list(2, func() Object { return g.object(Object{"name": "v", "mountPath": "/v"}) }))
 	g.maybe(c, "resources", g.object(Object{"limits": Object{"cpu": 1, "memory": "32Mi", "example.com/gpu": "1"}}))
+	probe := []string{"sh", "-c", `test "$A" = $$(A)`} // a use of a reference would be blanked, on purpose
 	handler := func() Object {
-		return g.object(Object{pick(g, "exec", "other"): g.object(Object{"command": g.argv()})})
+		return g.object(Object{pick(g, "exec", "other"): g.object(Object{"command": probe})})
 	}
 	g.maybe(c, pick(g, "startupProbe", "livenessProbe", "readinessProbe"), handler())
 	g.maybe(c, "lifecycle", g.object(Object{pick(g, "postStart", "preStop"): handler()}))

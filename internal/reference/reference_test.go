@@ -113,3 +113,23 @@ func TestOtherValuesAreNotReferences(t *testing.T) {
 		}
 	}
 }
+
+func TestIsEmbedded(t *testing.T) {
+	for text, want := range map[string]bool{
+		"postgres://app:sm://p/s@db": true,
+		"--password=SM://p/s":        true,
+		"a berglas://b/o":            true,
+		"${sm://p/s} sm://p/s":       true,
+		"x=sm://$(PROJECT)/s":        true,
+
+		"${sm://p/s}":          false,
+		"${A:${sm://s}}":       false,
+		"optional:sm://":       false,
+		"sm://,classpath:a":    false,
+		"wasm://a ssm://b ://": false,
+	} {
+		if got := IsEmbedded(text); got != want {
+			t.Errorf("IsEmbedded(%q) = %t", text, got)
+		}
+	}
+}

@@ -10,8 +10,9 @@ import (
 
 // An app is the process that the runner becomes.
 type app struct {
-	argv []string
-	env  *environment
+	argv   []string
+	env    *environment
+	runDir runDir
 }
 
 // exec returns only if it fails. Its error holds neither the command nor PATH, since either may be a secret.

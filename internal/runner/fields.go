@@ -105,12 +105,10 @@ func extractFields(data []byte, o reference.Options) (map[string]string, error) 
 
 // fields returns the variables of every fields=all. As with envFrom, the later source wins.
 func (r *resolution) fields() map[string]string {
-	sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool { return s.fields == nil })
+	sources := slices.DeleteFunc(slices.Collect(maps.Values(r.sources)), func(s *source) bool { return s.fields == nil || r.values[s.variable].ownSource() != s })
 	// The kubelet shuffles the environment, so only the flag knows the author's order.
 	slices.SortFunc(sources, func(a, b *source) int {
-		return cmp.Or(
-			cmp.Compare(slices.Index(r.flags.Declared, a.variable), slices.Index(r.flags.Declared, b.variable)),
-			cmp.Compare(a.variable, b.variable))
+		return cmp.Or(cmp.Compare(r.declared[a.variable], r.declared[b.variable]), cmp.Compare(a.variable, b.variable))
 	})
 	fields := map[string]string{}
 	for _, s := range sources {
@@ -121,14 +119,5 @@ func (r *resolution) fields() map[string]string {
 
 // isDeclared reports whether a variable of this name, if it is set, wins over a field.
 func (r *resolution) isDeclared(name string) bool {
-	return r.flags.Declared == nil || slices.Contains(r.flags.Declared, name)
-}
-
-func (r *resolution) applyFields() {
-	fields := r.fields()
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if _, set := r.env.get(name); !set || !r.isDeclared(name) {
-			r.env.set(name, fields[name])
-		}
-	}
+	return r.flags.Declared == nil || r.declared[name] > 0
 }

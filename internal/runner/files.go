@@ -36,11 +36,11 @@ func (r *resolution) followFile(name, text string) (_ string, inFile bool) {
 }
 
 // findDestinations notes the paths that the environment's references write, and refuses two secrets in one file.
-func (r *resolution) findDestinations() {
+func (r *resolution) findDestinations(settled map[string]bool) {
 	r.destinations = map[string]string{}
 	writers := map[string]reference.Reference{}
 	for name, text := range r.env.all() {
-		if !reference.Is(text) {
+		if settled[name] || !reference.Is(text) {
 			continue
 		}
 		ref, err := reference.Parse(text)
@@ -81,20 +81,14 @@ func (r *resolution) writeFile(s *source, data []byte) (string, error) {
 	return f.Name(), nil
 }
 
-// tempDir is our memory volume, which a run by hand or an ephemeral container does not have.
 func (r *resolution) tempDir() string {
-	if hasRunDir() {
-		return plan.RunDir
+	if r.runDir != "" {
+		return string(r.runDir)
 	}
-	if dir, _ := r.env.get("TMPDIR"); dir != "" && !r.values["TMPDIR"].holdsSecret() {
+	if dir, _ := r.env.get("TMPDIR"); dir != "" && !r.values["TMPDIR"].isPending() {
 		return dir
 	}
 	return "/tmp"
-}
-
-func hasRunDir() bool {
-	info, err := os.Stat(plan.RunDir)
-	return err == nil && info.IsDir()
 }
 
 // cause drops the name of a temporary file from an error.

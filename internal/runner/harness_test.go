@@ -50,6 +50,7 @@ func check(t *testing.T, err error) {
 type container struct {
 	*testing.T
 	google *fakegoogle.Server
+	binary string
 	dir    string
 	env    []string
 	flags  []string
@@ -66,7 +67,7 @@ func openContainer(t *testing.T, env ...string) *container {
 	t.Cleanup(google.Close)
 	google.Set("shop-prod/db", password)
 
-	c := &container{T: t, google: google, dir: t.TempDir()}
+	c := &container{T: t, google: google, binary: binary, dir: t.TempDir()}
 	c.env = slices.Concat(google.Env(c.write("ca.pem", string(google.CA))), []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + c.dir}, env)
 	c.flags = []string{"--termination-log=" + c.write("termination-log", "")}
 	return c
@@ -113,7 +114,7 @@ func (c *container) start(argv ...string) *process {
 		argv = []string{"env", "-0"}
 	}
 	p := &process{container: c, stderr: watchedBuffer{written: make(chan struct{})}}
-	p.cmd = exec.CommandContext(c.Context(), binary, slices.Concat([]string{"exec"}, c.flags, []string{"--"}, argv)...)
+	p.cmd = exec.CommandContext(c.Context(), c.binary, slices.Concat([]string{"exec"}, c.flags, []string{"--"}, argv)...)
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = c.dir, c.env, &p.stdout, &p.stderr
 	check(c.T, p.cmd.Start())
 	return p

@@ -63,9 +63,6 @@ func say(flags plan.Exec, text string) string {
 // fail reports err on stderr and in the termination log, where kubectl describe finds it.
 func fail(flags plan.Exec, exitCode int, err error) int {
 	message := say(flags, err.Error())
-	if flags.Reuse {
-		return exitCode // the container goes on, and its last words are not ours
-	}
 	if len(message) > maxTerminationLog {
 		const more = "\n... kubectl logs has the rest\n"
 		message = strings.ToValidUTF8(message[:maxTerminationLog-len(more)], "") + more

@@ -3,8 +3,10 @@ package runner
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/keyferry/keyferry/internal/plan"
@@ -16,25 +18,43 @@ import (
 // Secrets come in only after the finding is over, so none is ever read as a reference.
 type resolution struct {
 	*app
-	flags  plan.Exec
-	faults faults
+	flags    plan.Exec
+	declared map[string]int // each env entry's place, from 1
+	faults   faults
 
 	values       map[string]value // the variables that may change, by name
-	sources      []*source
+	arguments    map[int]value    // likewise for argv
+	expansions   map[string]expansion
+	sources      map[sourceKey]*source
 	requests     map[reference.Secret]*secrets.Request // one for each version, however many sources use it
 	destinations map[string]string                     // the variable that writes each path
 }
 
-// resolve replaces the app's references, or reports all that it cannot.
-func resolve(a *app, flags plan.Exec) error {
-	r := &resolution{app: a, flags: flags, values: map[string]value{}, requests: map[reference.Secret]*secrets.Request{}}
-	r.findDestinations()
+// A fetcher is secrets.Fetch.
+type fetcher func(context.Context, secrets.Config, []*secrets.Request)
+
+// resolve replaces the app's references, or reports all that it cannot. Settled variables hold secrets already.
+func resolve(a *app, flags plan.Exec, settled map[string]bool, fetch fetcher) error {
+	r := &resolution{
+		app: a, flags: flags, declared: map[string]int{},
+		values: map[string]value{}, arguments: map[int]value{}, expansions: map[string]expansion{},
+		sources: map[sourceKey]*source{}, requests: map[reference.Secret]*secrets.Request{},
+	}
+	for i, name := range flags.Declared {
+		r.declared[name] = i + 1
+	}
+	r.findDestinations(settled)
+	r.readHelpers()
 	for name, text := range a.env.all() {
-		if s := r.findSource(name, text); s != nil {
-			r.values[name] = value{{source: s}}
+		if settled[name] {
+			continue
+		}
+		if v := r.valueOf(name, text); v != nil {
+			r.values[name] = v
 		}
 	}
-	if len(r.requests) > 0 && !r.fetch() {
+
+	if len(r.requests) > 0 && !r.fetch(fetch) {
 		return r.faults
 	}
 	for _, s := range r.sources {
@@ -47,7 +67,7 @@ func resolve(a *app, flags plan.Exec) error {
 }
 
 // fetch reports false if it could not even try.
-func (r *resolution) fetch() bool {
+func (r *resolution) fetch(fetch fetcher) bool {
 	timeout, err := readTimeout(r.env)
 	if err != nil {
 		r.faults.add(timeoutVariable, err)
@@ -56,17 +76,13 @@ func (r *resolution) fetch() bool {
 	r.adoptSettings()
 	defer exitOnSignal()()
 
-	requests := make([]*secrets.Request, 0, len(r.requests))
-	for _, request := range r.requests {
-		requests = append(requests, request)
-	}
-	secrets.Fetch(context.Background(), secrets.Config{
+	fetch(context.Background(), secrets.Config{
 		Timeout: timeout,
 		Account: r.flags.Account,
 		Waiting: func(secret reference.Secret, reason error) {
 			say(r.flags, fmt.Sprintf("waiting up to %s for %s: %v", timeout, secret, reason))
 		},
-	}, requests)
+	}, slices.Collect(maps.Values(r.requests)))
 	return true
 }
 
@@ -90,15 +106,29 @@ func exitOnSignal() (stop func()) {
 }
 
 func (r *resolution) apply() {
+	fields := r.fields()
 	for name, v := range r.values {
-		text, present := v.text()
-		if !present {
+		own, subject := v.ownSource(), name
+		if own != nil {
+			subject = own.String()
+		}
+		if text := r.render(v, fields); own != nil && !own.present {
 			r.env.unset(name)
 		} else if err := checkFits(name, text); err != nil {
-			r.faults.add(v.subject(name), err)
+			r.faults.add(subject, err)
 		} else {
 			r.env.set(name, text)
 		}
 	}
-	r.applyFields()
+	for i, v := range r.arguments {
+		r.argv[i] = r.render(v, fields)
+		if err := checkFits("", r.argv[i]); err != nil {
+			r.faults.add(argumentName(i), err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if _, set := r.env.get(name); !set || !r.isDeclared(name) {
+			r.env.set(name, fields[name])
+		}
+	}
 }

@@ -3,11 +3,15 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/keyferry/keyferry/internal/plan"
+	"github.com/keyferry/keyferry/internal/secrets"
 	"github.com/keyferry/keyferry/internal/version"
 )
 
@@ -17,6 +21,9 @@ const (
 	exitCannotRun     = 126
 	exitNotFound      = 127
 )
+
+// snapshotGrace keeps a postStart hook from giving up just before the main process gets its secrets.
+const snapshotGrace = 2 * time.Second
 
 const usage = `Usage:
   keyferry-runner exec -- COMMAND [ARG...]   Resolve the references in the environment, then become COMMAND.
@@ -56,11 +63,37 @@ func execMain(args, environ []string) (exitCode int) {
 		return fail(flags, exitCannotResolve, fmt.Errorf("%w\nUsage: keyferry-runner exec -- COMMAND [ARG...]", err))
 	}
 
-	app := &app{argv: argv, env: newEnvironment(environ)}
-	if err := resolve(app, flags); err != nil {
+	app := &app{argv: slices.Clone(argv), env: newEnvironment(environ), runDir: findRunDir()}
+	if app.runDir != "" && flags.Container == "" {
+		flags.TerminationLog = os.DevNull // the container goes on, and its last words are not ours
+	}
+	if err := prepare(app, flags); err != nil {
 		return fail(flags, exitCannotResolve, err)
 	}
 	exitCode, err = app.exec()
 	// The name is quoted as it was written, before any secret went into it.
 	return fail(flags, exitCode, fmt.Errorf("cannot run %q: %w", argv[0], err))
+}
+
+// prepare gives the app its secrets, in the way that suits what kind of process it is.
+func prepare(a *app, flags plan.Exec) error {
+	switch {
+	case flags.Reuse: // a probe or a hook, which never reads a secret itself
+		timeout, _ := readTimeout(a.env) // the main process reports a bad one
+		changes, err := a.runDir.await(cmp.Or(timeout, defaultTimeout) + snapshotGrace)
+		replay(a.env, changes)
+		return err
+
+	case flags.Container == "" || a.runDir == "": // by hand, or an ephemeral container
+		changes, _ := a.runDir.load()
+		return resolve(a, flags, replay(a.env, changes), secrets.Fetch)
+
+	default: // a container's main process
+		a.runDir.clear()
+		before := newEnvironment(a.env.list())
+		if err := resolve(a, flags, nil, secrets.Fetch); err != nil {
+			return err
+		}
+		return a.runDir.save(before, a.env)
+	}
 }

@@ -44,7 +44,7 @@ var honoured = []string{
 func (r *resolution) adoptSettings() {
 	for _, name := range honoured {
 		value, ok := r.env.get(name)
-		if !ok || value == "" || r.values[name].holdsSecret() || r.destinations[filepath.Clean(value)] != "" {
+		if !ok || value == "" || r.values[name].isPending() || r.destinations[filepath.Clean(value)] != "" {
 			continue
 		}
 		if name == secrets.CredentialsVariable {

@@ -21,8 +21,15 @@ type source struct {
 
 func (s *source) String() string { return fmt.Sprintf("%s (%s)", s.variable, s.ref.Secret) }
 
+// A sourceKey makes a variable and every $(…) of it share one source, and so one tempfile.
+type sourceKey struct{ variable, text string }
+
 // findSource returns the source that a variable's text stands for, or nil if it is ordinary or a fault.
 func (r *resolution) findSource(name, text string) *source {
+	key := sourceKey{name, text}
+	if s := r.sources[key]; s != nil {
+		return s
+	}
 	text, inFile := r.followFile(name, text)
 	if !reference.Is(text) {
 		return nil
@@ -49,9 +56,8 @@ func (r *resolution) findSource(name, text string) *source {
 	}
 	request.Optional = request.Optional && ref.Optional
 
-	s := &source{variable: name, ref: ref}
-	r.sources = append(r.sources, s)
-	return s
+	r.sources[key] = &source{variable: name, ref: ref}
+	return r.sources[key]
 }
 
 // deliver applies a source's options to its secret.

@@ -12,27 +12,59 @@ const maxEntryBytes = 128 << 10
 // A value is a variable's or an argument's text, in parts.
 type value []part
 
-// A part is what a source delivers or, if it has none, text that stays.
+// A part is a run of text as the kubelet handed it over.
 type part struct {
-	source *source
+	text   string
+	use    string  // the variable whose $(…) gave the text, if any
+	source *source // if the text is a reference
 }
+
+// isUndefined reports whether the kubelet left a use as it was. A secret's field may yet define it.
+func (p part) isUndefined() bool { return p.use != "" && p.text == "$("+p.use+")" }
 
 func (v value) holdsSecret() bool {
 	return slices.ContainsFunc(v, func(p part) bool { return p.source != nil })
 }
 
-// text reports false if the variable is to be unset.
-func (v value) text() (text string, present bool) { return v[0].source.text, v[0].source.present }
+// isPending reports whether the text may change once the secrets are in.
+func (v value) isPending() bool { return v.holdsSecret() || slices.ContainsFunc(v, part.isUndefined) }
 
-func (v value) subject(string) string { return v[0].source.String() }
+// ownSource returns the source of a variable that is itself a reference, or nil.
+func (v value) ownSource() *source {
+	if len(v) == 1 && v[0].use == "" {
+		return v[0].source
+	}
+	return nil
+}
 
-// checkFits refuses what execve would, with a better reason.
+// render returns a value's final text, given the variables that secrets' fields define.
+func (r *resolution) render(v value, fields map[string]string) string {
+	var b strings.Builder
+	for _, p := range v {
+		text, defined := p.text, !p.isUndefined()
+		if p.source != nil {
+			text, defined = p.source.text, p.source.present
+		}
+		if field, ok := fields[p.use]; ok && (!defined || !r.isDeclared(p.use)) {
+			text = field
+		} else if !defined {
+			text = "$(" + p.use + ")" // as the kubelet leaves an optional key that is missing
+		}
+		b.WriteString(text)
+	}
+	return b.String()
+}
+
+// checkFits refuses what execve would, with a better reason. An argument has no name.
 func checkFits(name, text string) error {
 	const wayOut = "; add ?destination=tempfile to get it as a file"
+	if name != "" {
+		name += "="
+	}
 	switch {
 	case strings.Contains(text, "\x00"):
 		return errors.New("the value holds a NUL byte, which no variable or argument can" + wayOut)
-	case len(name)+len("=")+len(text) >= maxEntryBytes:
+	case len(name)+len(text) >= maxEntryBytes:
 		return errors.New("the value is too long for a variable or an argument, which Linux limits to 128 KiB" + wayOut)
 	}
 	return nil

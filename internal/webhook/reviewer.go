@@ -24,18 +24,25 @@ type reviewer struct {
 
 func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission.Decision, error) {
 	isPod := req.Kind.Group == "" && req.Kind.Kind == "Pod"
-	if !isPod || req.Operation != admissionv1.Create || req.SubResource != "" || req.Route.Validate {
+	creates := req.Operation == admissionv1.Create && req.SubResource == ""
+	debugs := req.Operation == admissionv1.Update && req.SubResource == "ephemeralcontainers"
+	if !isPod || !creates && !debugs || req.Route.Validate {
 		return admission.Decision{}, nil
 	}
-	p, err := pod.Decode(req.Object.Raw)
+
+	request := inject.Request{Namespace: req.Namespace, Auto: req.Route.Auto}
+	var err error
+	if request.Pod, err = pod.Decode(req.Object.Raw); err == nil && debugs {
+		request.Old, err = pod.Decode(req.OldObject.Raw)
+	}
 	if err != nil {
 		return unreadable(req, err), nil
 	}
-	result, err := r.injector.Mutate(ctx, inject.Request{Pod: p, Namespace: req.Namespace})
+	result, err := r.injector.Mutate(ctx, request)
 	if err != nil {
 		return admission.Decision{}, err
 	}
-	return decide(p, result)
+	return decide(request.Pod, result)
 }
 
 func unreadable(req *admission.Request, err error) admission.Decision {

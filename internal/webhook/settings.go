@@ -10,12 +10,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/keyferry/keyferry/internal/admission"
+	"github.com/keyferry/keyferry/internal/entrypoint"
 )
 
 // Settings are the webhook's environment variables, checked.
 type Settings struct {
 	RunnerImage string
 	Tokens      []string
+	Lookups     entrypoint.Policy
 	LogLevel    slog.Level
 	Project     string
 }
@@ -31,6 +33,9 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 	}
 	read("KEYFERRY_RUNNER_IMAGE", s.setRunnerImage)
 	read("KEYFERRY_TOKENS", s.setTokens)
+	read("KEYFERRY_REGISTRIES", func(list string) error { return s.Lookups.SetRegistries(splitList(list)) })
+	read("KEYFERRY_MIRRORS", func(list string) error { return s.Lookups.SetMirrors(splitList(list)) })
+	read("KEYFERRY_PRIVATE_IMAGES", s.setPrivateImages)
 	read("KEYFERRY_LOG_LEVEL", s.setLogLevel)
 	return s, errors.Join(errs...)
 }
@@ -61,6 +66,14 @@ func (s *Settings) setTokens(list string) error {
 		}
 	}
 	return nil
+}
+
+func (s *Settings) setPrivateImages(list string) error {
+	prefixes := splitList(list)
+	if len(prefixes) > 0 && len(s.Tokens) == 0 {
+		return errors.New("replies would show these images' entrypoints to anyone; set KEYFERRY_TOKENS as well")
+	}
+	return s.Lookups.SetPrivateImages(prefixes)
 }
 
 func (s *Settings) setLogLevel(level string) error {

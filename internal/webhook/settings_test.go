@@ -30,6 +30,10 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{"KEYFERRY_TOKENS", ",", "lists no token"},
 		{"KEYFERRY_TOKENS", "a,hunter/2", "token 2"},
 		{"KEYFERRY_TOKENS", "mutate", "token 1"},
+		{"KEYFERRY_REGISTRIES", "https://quay.io", "no scheme or path"},
+		{"KEYFERRY_REGISTRIES", "*", "not a host"},
+		{"KEYFERRY_MIRRORS", "mirror.gcr.io", "REGISTRY=MIRROR"},
+		{"KEYFERRY_PRIVATE_IMAGES", "gcr.io/shop", "set KEYFERRY_TOKENS"},
 		{"KEYFERRY_LOG_LEVEL", "loud", "use debug, info"},
 	} {
 		_, err := read(map[string]string{c[0]: c[1]})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/keyferry/keyferry/internal/admission"
+	"github.com/keyferry/keyferry/internal/entrypoint"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/version"
 )
@@ -14,7 +15,7 @@ import (
 // New returns the webhook's handler.
 func New(s Settings, log *slog.Logger) http.Handler {
 	return admission.NewHandler(admission.Config{
-		Reviewer: reviewer{&inject.Injector{RunnerImage: s.RunnerImage}},
+		Reviewer: reviewer{&inject.Injector{RunnerImage: s.RunnerImage, Images: entrypoint.New(s.Lookups)}},
 		Log:      log,
 		Tokens:   s.Tokens,
 		Version:  version.String(),

@@ -30,9 +30,14 @@ const (
 	keyferryImage = registryHost + "/keyferry:test"
 )
 
+const showArgs = `printf "[%s]" "$0" "$@"; echo " $DB"`
+
 // appImages are busybox with different ENTRYPOINT, CMD and ENV.
 var appImages = map[string]v1.Config{
 	busyboxImage: {Cmd: []string{"sleep", "inf"}, Env: []string{"MODE=image"}},
+
+	registryHost + "/both:test": {Entrypoint: []string{"sh", "-c", showArgs, "entry $(DB)"}, Cmd: []string{"cmd $$ $(DB)", ""}},
+	registryHost + "/cmd:test":  {Entrypoint: []string{""}, Cmd: []string{"sh", "-c", showArgs, "cmd"}},
 }
 
 // serveImages starts the registry that the kubelet and the webhook both read.

@@ -55,7 +55,9 @@ func setUp() (err error) {
 	return errors.Join(deployServer(), deployFunction())
 }
 
-func webhookEnv() []string { return []string{"KEYFERRY_RUNNER_IMAGE=" + keyferryImage} }
+func webhookEnv() []string {
+	return []string{"KEYFERRY_RUNNER_IMAGE=" + keyferryImage, "KEYFERRY_REGISTRIES=" + registryHost}
+}
 
 // startServer runs keyferry-server with its own TLS.
 func startServer(port string) (*harness.Process, error) {

@@ -64,7 +64,7 @@ func (ns namespace) apply(manifests string) string {
 
 func (ns namespace) await(what string, done func() bool) {
 	ns.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			ns.Fatalf("namespace %s: gave up waiting for %s", ns.name, what)
 		}

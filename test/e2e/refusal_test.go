@@ -38,3 +38,13 @@ func TestMalformedReferenceIsDenied(t *testing.T) {
 	}
 	harness.Contains(t, out, `container "web", variable "DB": malformed reference`)
 }
+
+func TestAuthorIsToldAtApplyTime(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t, viaServer, nil)
+	harness.Contains(t, ns.kubectl("run", "app", "--dry-run=server", "--image=absent", "--env=URL=postgres://app:sm://p/s@db", "--annotations=keyferry/wrap=typo"),
+		`Warning: container "app", variable "URL": a reference inside a longer value`, "$(DB)", `Warning: annotation keyferry/wrap names container "typo"`)
+
+	out, _ := ns.try("", "run", "app", "--image="+registryHost+"/absent", "--env=DB=sm://shop-prod/db")
+	harness.Contains(t, out, "denied", `image "localhost:5000/absent"`, "no such image", "set its command", "command.keyferry/app")
+}

@@ -26,9 +26,15 @@ metadata: {name: %[1]s}
 webhooks:
 - name: keyferry.example.com
   clientConfig: {url: %[2]q, caBundle: %[3]s}
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}]
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods, pods/ephemeralcontainers], operations: [CREATE, UPDATE]}]
   namespaceSelector: {matchLabels: {via: %[1]s}}
   sideEffects: NoneOnDryRun
+  admissionReviewVersions: [v1]
+- name: auto.keyferry.example.com
+  clientConfig: {url: "%[2]s/auto/mutate", caBundle: %[3]s}
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
+  namespaceSelector: {matchLabels: {via: %[1]s, keyferry/wrap: auto}}
+  sideEffects: None
   admissionReviewVersions: [v1]
 `, via, url, base64.StdEncoding.EncodeToString(harness.Cert.PEM)), "apply", "-f", "-")
 	return err

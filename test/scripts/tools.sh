@@ -12,7 +12,6 @@ for name; do
     kubernetes-*) packages=(etcd kubernetes-{server,client,node}="$version") ;;
     apiserver-*) packages=("kubernetes-server=$version") ;;
     gcloud-*) packages=("google-cloud-sdk=$version") ;;
-    helm-*) packages=("kubernetes-helm=$version") ;;
     *) packages=("${name%-*}=$version") ;;
   esac
   if ! command -v micromamba >/dev/null; then

@@ -1,0 +1,72 @@
+package inject
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/plan"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// addHelpers lets the runner finish each $(VAR) that may come to a reference. Package plan explains how.
+func (m *mutation) addHelpers(t *target) {
+	argv := slices.Concat(t.Command, t.Args)
+	hasUse := func(text string) bool { return strings.Contains(text, "$(") }
+	for _, v := range t.Env {
+		if pod.IsHelper(v) {
+			m.fault(t.Name, v.Name, "Keyferry needs the names that start with %s; rename the variable", plan.HelperPrefix)
+		}
+	}
+	if !slices.ContainsFunc(argv, hasUse) && !slices.ContainsFunc(t.Env, func(v corev1.EnvVar) bool { return hasUse(v.Value) }) {
+		return
+	}
+
+	// suspect holds the names defined so far, and whether the runner may change their values.
+	suspect := map[string]bool{}
+	open := t.env.mayExpandFields() // envFrom or a secret's fields may define any other name
+	mayBeReference := func(name string) bool {
+		may, defined := suspect[name]
+		return may || !defined && open && !strings.ContainsAny(name, " \t\n=$(") // a shell's $(date +%s) is no variable
+	}
+
+	var env []corev1.EnvVar
+	add := func(name, value string) { env = append(env, corev1.EnvVar{Name: name, Value: value}) }
+	helped := map[string]bool{}
+	for i := range t.env.vars {
+		v := &t.env.vars[i]
+		marked, found := v.Value, false
+		if !v.isReference {
+			marked, found = plan.Mark(v.Value, mayBeReference)
+		}
+		// The runner goes by a name's latest helper, so a literal that overrides a helped entry needs one too.
+		if v.live && (found || helped[v.Name] && v.ValueFrom == nil) {
+			add(plan.EnvHelper(i, v.Name, marked))
+			helped[v.Name] = true
+		}
+		env = append(env, *v.EnvVar)
+		suspect[v.Name] = found || v.isReference || mayHoldReference(v.ValueFrom) || strings.HasSuffix(v.Name, plan.FileSuffix) ||
+			v.ValueFrom == nil && !v.complete && v.text == "" // what we cannot see may give it a scheme
+	}
+	for i, arg := range argv {
+		if marked, found := plan.Mark(arg, mayBeReference); found {
+			add(plan.ArgHelper(i, marked))
+		}
+	}
+	t.Env = env
+}
+
+// checkSubPaths refuses the one use of a variable that comes before the runner.
+func (m *mutation) checkSubPaths(t *target) {
+	for _, mount := range t.VolumeMounts {
+		for token := range plan.Tokens(mount.SubPathExpr) {
+			if !token.IsUse {
+				continue
+			}
+			if v := t.env.last[token.Name()]; v != nil && v.holdsSecret() {
+				m.fault(t.Name, v.Name, "the subPathExpr of volume %q uses it, and the kubelet makes that path before any secret is read; use a secretKeyRef", mount.Name)
+			}
+		}
+	}
+}

@@ -1,0 +1,218 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/plan"
+	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/podtest"
+	"github.com/keyferry/keyferry/internal/preview"
+	"github.com/keyferry/keyferry/internal/secrets"
+)
+
+// vault holds secrets that would change if they were expanded, or read as a reference or as marks.
+var vault = map[string]string{
+	"sm://p/a": "<a $(A) $$>",
+	"sm://p/b": "sm://p/a",
+	"sm://p/c": "$(keyferry=B)sm://p/a$(keyferry=)",
+	"sm://p/d": "",
+}
+
+func fetchFromVault(_ context.Context, _ secrets.Config, requests []*secrets.Request) {
+	for _, r := range requests {
+		r.Data = []byte(vault[r.Secret.String()])
+	}
+}
+
+// A kubelet is a model of how the real one starts a container. It shares no code with package plan.
+type kubelet struct {
+	secret map[string]string // the Kubernetes Secret behind secretKeyRef and envFrom
+	// twin makes it the oracle: wherever a value is a reference, the Secret holds what the vault does.
+	twin bool
+}
+
+func (k kubelet) expand(template string, env map[string]string) string {
+	var out strings.Builder
+	for i := 0; i < len(template); i++ {
+		rest := template[i:]
+		end := strings.IndexByte(rest, ')')
+		switch {
+		case strings.HasPrefix(rest, "$$"):
+			out.WriteByte('$')
+			i++
+		case strings.HasPrefix(rest, "$(") && end >= 0:
+			value, defined := env[rest[2:end]]
+			if !defined {
+				value = rest[:end+1]
+			}
+			out.WriteString(value)
+			i += end
+		default:
+			out.WriteByte(rest[0])
+		}
+	}
+	return out.String()
+}
+
+func (k kubelet) start(c *corev1.Container) (env map[string]string, argv []string) {
+	env = map[string]string{}
+	set := func(name, value string) {
+		if secret, ok := vault[value]; ok && k.twin {
+			value = secret
+		}
+		env[name] = value
+	}
+	for range c.EnvFrom {
+		for name, value := range k.secret {
+			set(name, value)
+		}
+	}
+	for _, v := range c.Env {
+		if _, isReference := vault[v.Value]; isReference {
+			set(v.Name, v.Value)
+		} else if v.ValueFrom == nil {
+			env[v.Name] = k.expand(v.Value, env)
+		} else if value, ok := k.secret[v.ValueFrom.SecretKeyRef.Key]; ok {
+			set(v.Name, value)
+		}
+	}
+	for _, arg := range slices.Concat(c.Command, c.Args) {
+		argv = append(argv, k.expand(arg, env))
+	}
+	// The image's ENV comes last, unseen by any expansion.
+	if _, set := env["D"]; !set {
+		env["D"] = "image"
+	}
+	return env, argv
+}
+
+// checkAgainstTwin takes a container through the webhook, the model and the runner, and wants what its twin gets.
+func checkAgainstTwin(t *testing.T, c corev1.Container, secret map[string]string) (usedSecret bool) {
+	t.Helper()
+	c.Name, c.Command = "web", []string{"/app"}
+	object := podtest.JSON(podtest.Object{
+		"metadata": podtest.Object{"annotations": podtest.Object{inject.WrapKey: inject.All}},
+		"spec":     corev1.PodSpec{Containers: []corev1.Container{c}},
+	})
+	view, err := pod.Decode(object)
+	check(t, err)
+	result, err := new(inject.Injector).Mutate(t.Context(), inject.Request{Pod: view})
+	if err != nil || len(result.Faults) > 0 {
+		t.Fatalf("%v %s\n%s", err, result.Faults, object)
+	}
+	patch, err := result.Patch.JSON()
+	check(t, err)
+	patched, err := preview.Apply(object, patch)
+	check(t, err)
+	var admitted corev1.Pod
+	check(t, json.Unmarshal(patched, &admitted))
+
+	env, argv := kubelet{secret: secret}.start(&admitted.Spec.Containers[0])
+	var environ []string
+	for name, value := range env { // in no fixed order, as the kubelet gives it
+		environ = append(environ, name+"="+value)
+	}
+	flags, argv, _ := plan.CutPrefix(argv)
+	a := &app{argv: argv, env: newEnvironment(environ)}
+	if err := resolve(a, flags, nil, fetchFromVault); err != nil {
+		t.Fatalf("%v\nSecret: %q\n%s", err, secret, patched)
+	}
+
+	wantEnv, wantArgv := kubelet{secret: secret, twin: true}.start(&c)
+	if diff := cmp.Diff(wantEnv, maps.Collect(a.env.all())) + cmp.Diff(wantArgv, a.argv); diff != "" {
+		t.Fatalf("(-secretKeyRef +reference):\n%s\nSecret: %q\n%s", diff, secret, patched)
+	}
+	return strings.Contains(fmt.Sprint(wantArgv), vault["sm://p/a"])
+}
+
+// randomContainer makes its choices with intN, which returns a number below its argument.
+func randomContainer(intN func(int) int) (c corev1.Container, secret map[string]string) {
+	pick := func(from ...string) string { return from[intN(len(from))] }
+	name := func() string { return pick("A", "B", "C", "D") }
+	ref := func() string { return pick("sm://p/a", "sm://p/a", "sm://p/b", "sm://p/c", "sm://p/d") }
+	template := func() (text string) {
+		for range intN(5) {
+			text += pick("$("+name()+")", "$("+name()+")", "$("+name()+")", "$$", "$", "(", ")", "$(", "x", "=", "é", "@sm://p/a")
+		}
+		return text
+	}
+
+	secret = map[string]string{}
+	for range intN(4) {
+		secret[name()] = pick(ref(), ref(), "x"+template(), "")
+	}
+	if intN(2) == 0 {
+		c.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{}}}
+	}
+	for range intN(7) {
+		v := corev1.EnvVar{Name: name()}
+		switch intN(5) {
+		case 0:
+			v.Value = ref()
+		case 1:
+			v.ValueFrom = &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{Key: name(), Optional: new(true)}}
+		default:
+			v.Value = template()
+		}
+		c.Env = append(c.Env, v)
+	}
+	c.Args = []string{template(), template()}
+	return c, secret
+}
+
+func TestExpansionMatchesSecretKeyRef(t *testing.T) {
+	const containers = 3000
+	used := 0
+	for seed := range uint64(containers) {
+		c, secret := randomContainer(rand.New(rand.NewPCG(seed, 0)).IntN)
+		if checkAgainstTwin(t, c, secret) {
+			used++
+		}
+	}
+	if used < containers/20 {
+		t.Errorf("a secret reached the arguments only %d times: the generator has drifted", used)
+	}
+}
+
+// marked returns a use as the kubelet hands it over in a helper.
+func marked(name, text string) string { return "$(keyferry=" + name + ")" + text + "$(keyferry=)" }
+
+func TestUsesFollowOptions(t *testing.T) {
+	c := newContainer(t, "ABSENT=sm://p/absent?optional=true", "ALL=sm://p/json?fields=all", "DB_FILE=reference", "shadowed=envFrom",
+		"URL=$(user)/envFrom/sm://p/absent?optional=true",
+		"KEYFERRY_EXPAND_ENV_3=URL="+marked("user", "$(user)")+"/"+marked("shadowed", "envFrom")+"/"+marked("ABSENT", "sm://p/absent?optional=true"),
+		"KEYFERRY_EXPAND_ARG_2==FROM_ARG="+marked("DB_FILE", "reference"))
+	c.flags = append(c.flags, "--container=web", "--declared=ABSENT,ALL,DB_FILE,URL")
+	c.google.Set("p/json", `{"user": "alice", "shadowed": "field"}`)
+	c.write("reference", "sm://shop-prod/db")
+
+	env := c.start("env", "-0", "FROM_ARG=reference").appEnv()
+	c.wantFile(env["FROM_ARG"], password)
+	if env["URL"] != "alice/field/$(ABSENT)" || env["FROM_ARG"] != env["DB_FILE"] || strings.Contains(fmt.Sprint(env), "KEYFERRY_") {
+		t.Errorf("%q", env)
+	}
+}
+
+func TestValueChangedAfterWrappingIsRefused(t *testing.T) {
+	use := marked("DB", "sm://shop-prod/db")
+	c := newContainer(t, "DB=sm://shop-prod/db", "OPTS=-p sm://shop-prod/db -added", "KEYFERRY_EXPAND_ENV_1=OPTS=-p "+use, "KEYFERRY_EXPAND_ARG_1=="+use)
+	c.flags = append(c.flags, "--container=web")
+	c.start("echo", "-added", "sm://shop-prod/db").wantRefusal(exitCannotResolve, "OPTS, argument 1: it uses a secret", "reinvocationPolicy")
+}
+
+func TestSecretAsTheCommandIsNotQuoted(t *testing.T) {
+	c := newContainer(t, "KEYFERRY_EXPAND_ARG_0=="+marked("DB", "sm://shop-prod/db"))
+	c.flags = append(c.flags, "--container=web")
+	c.start("sm://shop-prod/db").wantRefusal(exitNotFound, `cannot run "sm://shop-prod/db"`)
+}

@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/plan"
+)
+
+// A runDir is a container's own folder in memory. It holds tempfiles, and a
+// snapshot of what the main process got, for probes, hooks and kubectl exec.
+// It is empty where there is none: outside a Pod, and in an ephemeral container.
+type runDir string
+
+// findRunDir looks beside the installed runner, so that no other copy takes the folder for its own.
+func findRunDir() runDir {
+	self, _ := os.Executable()
+	root, installed := strings.CutSuffix(self, plan.Runner)
+	if info, err := os.Stat(root + plan.RunDir); !installed || err != nil || !info.IsDir() {
+		return ""
+	}
+	return runDir(root + plan.RunDir)
+}
+
+// clear removes what the container's last start left. What the app has made unremovable does no harm.
+func (d runDir) clear() {
+	entries, _ := os.ReadDir(string(d))
+	for _, entry := range entries {
+		_ = os.RemoveAll(filepath.Join(string(d), entry.Name()))
+	}
+}
+
+func (d runDir) snapshotPath() string { return filepath.Join(string(d), "snapshot") }
+
+// A change is one variable before and after, each "=VALUE", or empty if unset.
+type change struct{ name, before, after string }
+
+func state(env *environment, name string) string {
+	if value, ok := env.get(name); ok {
+		return "=" + value
+	}
+	return ""
+}
+
+// save writes the snapshot: our process's ID and start time, then each change, all joined by NULs.
+func (d runDir) save(before, after *environment) error {
+	pid := strconv.Itoa(os.Getpid())
+	fields := []string{pid, startTime(pid)}
+	for name := range before.all() {
+		if old, now := state(before, name), state(after, name); old != now {
+			fields = append(fields, name, old, now)
+		}
+	}
+	for name := range after.all() {
+		if state(before, name) == "" {
+			fields = append(fields, name, "", state(after, name))
+		}
+	}
+	err := replaceFile(d.snapshotPath(), 0o600, func(f *os.File) error {
+		_, err := f.WriteString(strings.Join(fields, "\x00"))
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot keep the values for probes in %s: %w; the container's user must be able to write there", d, cause(err))
+	}
+	return nil
+}
+
+// load reports false unless there is a snapshot whose writer, which is now the app, still
+// runs. The folder outlives a restart, and a postStart hook may come before the new runner.
+func (d runDir) load() (changes []change, ok bool) {
+	if d == "" {
+		return nil, false
+	}
+	data, err := os.ReadFile(d.snapshotPath())
+	fields := strings.Split(string(data), "\x00")
+	if err != nil || len(fields)%3 != 2 || startTime(fields[0]) != fields[1] {
+		return nil, false
+	}
+	for c := range slices.Chunk(fields[2:], 3) {
+		changes = append(changes, change{c[0], c[1], c[2]})
+	}
+	return changes, true
+}
+
+// await loads the snapshot once the main process has written it.
+func (d runDir) await(timeout time.Duration) ([]change, error) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if changes, ok := d.load(); ok {
+			return changes, nil
+		}
+	}
+	return nil, errors.New("the container's main process has not got its secrets; kubectl logs says why")
+}
+
+// startTime returns when a process started, in the kernel's ticks, which exec does not change. It is empty if there is no such process.
+func startTime(pid string) string {
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat") //nolint:gosec // our own snapshot's
+	// It is the 22nd field. The 2nd is the program's name in brackets, which may hold anything.
+	fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
+	if len(fields) < 20 {
+		return ""
+	}
+	return fields[19]
+}
+
+// replay makes the main process's changes to env, and returns the variables that now hold its values.
+// One that the caller has set to something else is left to be resolved.
+func replay(env *environment, changes []change) (settled map[string]bool) {
+	settled = map[string]bool{}
+	for _, c := range changes {
+		if now := state(env, c.name); now != c.before && now != c.after {
+			continue
+		}
+		settled[c.name] = true
+		if c.after == "" {
+			env.unset(c.name)
+		} else {
+			env.set(c.name, c.after[1:])
+		}
+	}
+	return settled
+}

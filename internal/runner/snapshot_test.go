@@ -1,0 +1,87 @@
+package runner
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/plan"
+)
+
+// installed gives the container our two mounts.
+func (c *container) installed() *container {
+	if runtime.GOOS != "linux" {
+		c.Skip("a snapshot is tied to its process through /proc")
+	}
+	check(c.T, exec.Command(binary, "install", c.dir+plan.BinDir).Run())
+	check(c.T, os.Mkdir(c.dir+plan.RunDir, 0o700))
+	c.binary = c.dir + plan.Runner
+	return c
+}
+
+// with returns the same container, for a process with more flags.
+func (c *container) with(flags ...string) *container {
+	other := *c
+	other.flags = slices.Concat(c.flags, flags)
+	return &other
+}
+
+// startApp returns once a main process has become an app, which runs until stop is called.
+func (c *container) startApp() (stop func()) {
+	p := c.with("--container=web").start("sh", "-c", "echo up >&2; exec sleep 600")
+	<-p.stderr.written
+	return func() {
+		check(c.T, p.cmd.Process.Kill())
+		p.wait(-1)
+	}
+}
+
+func TestProbesGetWhatThisStartGot(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db", "ABSENT=sm://p/absent?optional=true", "ALL=sm://p/json?fields=all", "KEY=sm://shop-prod/db?destination=tempfile").installed()
+	c.google.Set("p/json", `{"user": "alice"}`)
+	stop := c.startApp()
+
+	c.google.Set("shop-prod/db", marker+"rotated")
+	connections := c.google.Connections()
+	want := map[string]string{"DB": password, "ABSENT": unset, "ALL": unset, "user": "alice"}
+	c.with("--reuse").start().wantEnv(want)
+	c.start().wantEnv(want) // kubectl exec
+	first := c.with("--reuse").start().appEnv()["KEY"]
+	c.wantFile(first, password)
+	if c.google.Connections() != connections {
+		t.Error("a probe used the network")
+	}
+
+	// After a restart the hook comes first, and finds the last start's snapshot.
+	stop()
+	hook := c.with("--reuse").start()
+	time.Sleep(200 * time.Millisecond)
+	defer c.startApp()()
+	hook.wantEnv(map[string]string{"DB": marker + "rotated"})
+	if _, err := os.Stat(first); err == nil || filepath.Base(filepath.Dir(first)) != "run" {
+		t.Errorf("the last start's tempfile %s is still there, or was not in the run folder", first)
+	}
+}
+
+func TestRunByHandAddsToTheSnapshot(t *testing.T) {
+	c := newContainer(t, "LOOKALIKE=sm://p/ref", "DB=sm://shop-prod/db").installed()
+	c.google.Set("p/ref", "sm://p/absent")
+	c.google.Set("p/other", marker+"other")
+	defer c.startApp()()
+
+	// As when the app itself calls the runner, with secrets in its environment already.
+	c.env = append(c.env, "LOOKALIKE=sm://p/absent", "DB=sm://p/other")
+	c.start().wantEnv(map[string]string{"LOOKALIKE": "sm://p/absent", "DB": marker + "other"})
+}
+
+func TestProbeWithNoMainProcessFailsQuietly(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db", "KEYFERRY_TIMEOUT=1ms").installed()
+	c.with("--reuse").start().wait(exitCannotResolve)
+	if log := c.read(c.dir + "/termination-log"); log != "" || c.google.Connections() > 0 {
+		t.Errorf("%d connections, and the termination log has %q", c.google.Connections(), log)
+	}
+}
