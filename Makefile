@@ -5,12 +5,12 @@ RELEASE := -trimpath -tags grpcnotrace -ldflags='-s -w -X github.com/seed-b21b9c
 
 export KEYFERRY_TOOLS ?= $(HOME)/.cache/keyferry
 LINT := golangci-lint-2.12.2
-KUBERNETES := kubernetes-1.34.3
+KUBERNETES := kubernetes-1.34.3 apiserver-1.17.5 apiserver-1.21.2 apiserver-1.25.3 apiserver-1.29.4
 
 # Should a Google client look for the metadata server where no test gave it a fake, it stays on loopback.
 test e2e demo run: export GCE_METADATA_HOST = 127.0.0.1:9
 
-.PHONY: build demo run test e2e lint
+.PHONY: build demo run test e2e lint generate
 
 build:
 	CGO_ENABLED=0 go build $(RELEASE) -o bin/ ./cmd/...
@@ -28,6 +28,7 @@ test:
 
 e2e:
 	test/scripts/tools.sh $(KUBERNETES)
+	cd test && go test -tags=e2e -count=1 -timeout=30m ./apiserver
 	test/scripts/e2e.sh
 
 lint:
@@ -35,3 +36,7 @@ lint:
 	go mod tidy -diff && go vet ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
 	cd test && go mod tidy -diff && go vet -tags=e2e ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
 	shellcheck .ci/run $$(git ls-files '*.sh')
+
+# Rewrites deploy/webhook.yaml and the golden files. make test fails while they are stale.
+generate:
+	go test ./internal/inject ./internal/registration -update

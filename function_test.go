@@ -37,6 +37,7 @@ func TestImportGraph(t *testing.T) {
 		".":                     inWebhook,
 		"./cmd/keyferry-server": inWebhook + `|functions-framework`,
 		"./cmd/keyferry-runner": `k8s\.io/|^cloud\.google\.com/go/(storage|kms)|go-containerregistry|` + forTests,
+		"./internal/check":      `^k8s\.io/client-go`,
 		"./internal/reference":  notStd,
 		"./internal/plan":       notStd,
 		"./internal/quarantine": `^os$|` + notStd,

@@ -3,6 +3,7 @@ package inject
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -55,10 +56,7 @@ func (m *mutation) readAnnotations() {
 	m.settings.wrap, m.settings.commands = m.readNames(WrapKey), map[string][]string{}
 
 	containers := map[string]bool{All: true}
-	for c := range m.Pod.Containers() {
-		containers[c.Name] = true
-	}
-	for _, c := range m.Pod.Spec.EphemeralContainers {
+	for c := range m.Pod.AllContainers() {
 		containers[c.Name] = true
 	}
 	slices.Sort(keys)
@@ -93,7 +91,7 @@ func (m *mutation) readNames(annotation string) nameSet {
 		case name == All || len(validation.IsDNS1123Label(name)) == 0:
 			names[name] = true
 		default:
-			m.fault("", "", `annotation %s is not a list of container names; write it like "web,worker", or "*" for all`, annotation)
+			m.annotationFault(annotation, `is not a list of container names; write it like "web,worker", or "*" for all`)
 			return nil
 		}
 	}
@@ -103,7 +101,11 @@ func (m *mutation) readNames(annotation string) nameSet {
 func (m *mutation) readCommand(annotation, container string) {
 	var command []string
 	if json.Unmarshal([]byte(m.Pod.Annotations()[annotation]), &command) != nil || len(command) == 0 || command[0] == "" {
-		m.fault("", "", `annotation %q is not a JSON array of strings that starts with a program; write it like '["/app", "serve"]'`, annotation)
+		m.annotationFault(annotation, `is not a JSON array of strings that starts with a program; write it like '["/app", "serve"]'`)
 	}
 	m.settings.commands[container] = command // even if it is bad, which spares a lookup and a second fault
+}
+
+func (m *mutation) annotationFault(annotation, problem string) {
+	m.Faults = append(m.Faults, Fault{Problem: "annotation " + strconv.Quote(annotation) + " " + problem, value: m.Pod.Annotations()[annotation]})
 }

@@ -10,6 +10,8 @@ type Fault struct {
 	Container string // empty for the Pod as a whole
 	Variable  string // empty for the container as a whole
 	Problem   string // the cause and the way out
+
+	value string // the text at fault, to tell whether an update has touched it; never shown
 }
 
 // Place names the container and the variable. Unlike Problem, it is fit for a log.
@@ -43,7 +45,7 @@ func (faults Faults) String() string {
 }
 
 func (r *Result) fault(container, variable, format string, args ...any) {
-	r.Faults = append(r.Faults, Fault{container, variable, fmt.Sprintf(format, args...)})
+	r.Faults = append(r.Faults, Fault{Container: container, Variable: variable, Problem: fmt.Sprintf(format, args...)})
 }
 
 func (r *Result) warn(format string, args ...any) {

@@ -49,20 +49,23 @@ func (in *Injector) Mutate(ctx context.Context, req Request) (Result, error) {
 	m := newMutation(req)
 	targets := m.wrappable(m.selectTargets(m.containers()))
 	m.findCommands(ctx, in.Images, targets)
-	targets = slices.DeleteFunc(targets, (*target).runsBerglas)
-	for _, t := range targets {
-		m.wrap(t)
-	}
-	if len(targets) > 0 && m.Old == nil {
-		m.install(in.RunnerImage, targets[0].Container)
-	}
-
+	m.wrapAll(in.RunnerImage, targets)
 	if len(m.Faults) > 0 {
 		return Result{Warnings: m.Warnings, Faults: m.Faults}, nil
 	}
 	var err error
 	m.Patch, err = m.draft.Patch()
 	return m.Result, err
+}
+
+func (m *mutation) wrapAll(runnerImage string, targets []*target) {
+	targets = slices.DeleteFunc(targets, (*target).runsBerglas)
+	for _, t := range targets {
+		m.wrap(t)
+	}
+	if len(targets) > 0 && m.Old == nil {
+		m.install(runnerImage, targets[0].Container)
+	}
 }
 
 // containers yields the draft's containers that the request may change.

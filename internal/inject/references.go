@@ -9,7 +9,7 @@ const runtimeVariable = "GOMEMLIMIT"
 func (m *mutation) checkReferences(t *target) {
 	for v := range t.env.references() {
 		if problem := v.problem(); problem != "" {
-			m.fault(t.Name, v.Name, "%s", problem)
+			m.Faults = append(m.Faults, Fault{Container: t.Name, Variable: v.Name, Problem: problem, value: v.text})
 		}
 	}
 }

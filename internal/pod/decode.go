@@ -13,17 +13,20 @@ import (
 var decodeOptions = jsontext.AllowDuplicateNames(true)
 
 // Decode reads a Pod, or a Pod template, from JSON.
-func Decode(data []byte) (*Pod, error) {
-	var p *Pod
+func Decode(data []byte) (*Pod, error) { return DecodeObject[Pod](data) }
+
+// DecodeObject reads any view of a Kubernetes object. Its errors name a place and never quote a value.
+func DecodeObject[T any](data []byte) (*T, error) {
+	var view *T
 	if len(data) > 0 {
-		if err := decode(data, &p); err != nil {
+		if err := decode(data, &view); err != nil {
 			return nil, err
 		}
 	}
-	if p == nil {
+	if view == nil {
 		return nil, errors.New("there is no object")
 	}
-	return p, nil
+	return view, nil
 }
 
 // decode says where the JSON is wrong. The decoder's own errors may quote a value.
@@ -34,7 +37,7 @@ func decode[T any](data []byte, into *T) error {
 	}
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 		if semantic.JSONPointer == "" {
-			return errors.New("it is not a JSON object")
+			return errors.New("it is not a set of fields")
 		}
 		return fmt.Errorf("the value at %q has the wrong type", semantic.JSONPointer)
 	}

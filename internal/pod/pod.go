@@ -102,8 +102,17 @@ func (p *Pod) Annotations() map[string]string {
 
 // Containers yields the init containers, then the app containers.
 func (p *Pod) Containers() iter.Seq[*Container] {
+	return each(p.Spec.InitContainers, p.Spec.Containers)
+}
+
+// AllContainers yields the ephemeral containers too.
+func (p *Pod) AllContainers() iter.Seq[*Container] {
+	return each(p.Spec.InitContainers, p.Spec.Containers, p.Spec.EphemeralContainers)
+}
+
+func each(lists ...[]Container) iter.Seq[*Container] {
 	return func(yield func(*Container) bool) {
-		for _, list := range [...][]Container{p.Spec.InitContainers, p.Spec.Containers} {
+		for _, list := range lists {
 			for i := range list {
 				if !yield(&list[i]) {
 					return

@@ -9,7 +9,7 @@ func TestDecodeNamesThePlaceAndNotTheValue(t *testing.T) {
 	for object, want := range map[string]string{
 		``:          "no object",
 		`null`:      "no object",
-		`"hunter2"`: "not a JSON object",
+		`"hunter2"`: "not a set of fields",
 		`{"spec":{"containers":[{"args":"hunter2"}]}}`:       `"/spec/containers/0/args"`,
 		`{"spec":{"containers":[{"env":[{"value":2222}]}]}}`: `"/spec/containers/0/env/0/value"`,
 	} {

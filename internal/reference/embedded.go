@@ -24,5 +24,5 @@ func IsEmbedded(text string) bool {
 
 // startsWord tells sm:// from the end of wasm:// and from Spring's placeholder.
 func startsWord(before string) bool {
-	return before == "" || !strings.HasSuffix(before, "${") && !consistsOf(before[len(before)-1:], letters+digits)
+	return before == "" || !consistsOf(before[len(before)-1:], letters+digits+"{")
 }

@@ -23,24 +23,36 @@ type reviewer struct {
 }
 
 func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission.Decision, error) {
-	isPod := req.Kind.Group == "" && req.Kind.Kind == "Pod"
-	creates := req.Operation == admissionv1.Create && req.SubResource == ""
-	debugs := req.Operation == admissionv1.Update && req.SubResource == "ephemeralcontainers"
-	if !isPod || !creates && !debugs || req.Route.Validate {
+	path, hasPod := pod.TemplatePath(req.Kind.Group, req.Kind.Kind)
+	creates, updates := req.Operation == admissionv1.Create, req.Operation == admissionv1.Update
+	isPod := hasPod && path == ""
+	switch {
+	case isPod && creates && req.SubResource == "":
+	case isPod && updates && req.SubResource == "ephemeralcontainers":
+	case hasPod && !isPod && (creates || updates) && req.SubResource == "" && req.Route.Validate:
+	default:
 		return admission.Decision{}, nil
 	}
 
 	request := inject.Request{Namespace: req.Namespace, Auto: req.Route.Auto}
 	var err error
-	if request.Pod, err = pod.Decode(req.Object.Raw); err == nil && debugs {
-		request.Old, err = pod.Decode(req.OldObject.Raw)
+	if request.Pod, err = pod.DecodeAt[pod.Pod](req.Object.Raw, path); err == nil && updates {
+		request.Old, err = pod.DecodeAt[pod.Pod](req.OldObject.Raw, path)
 	}
 	if err != nil {
 		return unreadable(req, err), nil
 	}
-	result, err := r.injector.Mutate(ctx, request)
-	if err != nil {
-		return admission.Decision{}, err
+
+	var result inject.Result
+	switch {
+	case !isPod:
+		result = inject.ValidateTemplate(request.Pod, request.Old)
+	case req.Route.Validate:
+		result = r.injector.Validate(ctx, request)
+	default:
+		if result, err = r.injector.Mutate(ctx, request); err != nil {
+			return admission.Decision{}, err
+		}
 	}
 	return decide(request.Pod, result)
 }

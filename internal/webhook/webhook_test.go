@@ -13,6 +13,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/admission"
 	"github.com/keyferry/keyferry/internal/podtest"
+	"github.com/keyferry/keyferry/internal/preview"
 )
 
 // send returns the handler's response to a review, and its log.
@@ -65,6 +66,67 @@ func TestDenies(t *testing.T) {
 		got, log := send(t, "/", podtest.Review(object))
 		if got.Allowed || got.UID != podtest.UID || !strings.Contains(got.Result.Message, want) || strings.Contains(log, "hunter") {
 			t.Errorf("want %s; got %+v, and the log %s", want, got, log)
+		}
+	}
+}
+
+func TestValidatesPods(t *testing.T) {
+	bare := podtest.WithValue("sm://shop-prod/db")
+	mutated, _ := send(t, "/", podtest.Review(bare))
+	wrapped, err := preview.Apply(bare, mutated.Patch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	replace := func(object []byte, old, with string) []byte {
+		return bytes.Replace(object, []byte(old), []byte(with), 1)
+	}
+
+	for _, c := range []struct {
+		object []byte
+		denial string
+	}{
+		{wrapped, ""},
+		{podtest.WithValue("plain"), ""},
+		{replace(bare, `"metadata":{`, `"metadata":{"annotations":{"keyferry/skip":"web"},`), ""},
+		{replace(bare, `"/app"`, `"berglas","exec","--","/app"`), ""},
+		{bare, `container "web", variable "DB": it has a reference but was not wrapped`},
+		{replace(wrapped, "shop-prod/db", "shop-prod"), "malformed reference"},
+	} {
+		got, _ := send(t, "/validate", podtest.Review(c.object))
+		if got.Allowed != (c.denial == "") || got.Patch != nil || !got.Allowed && !strings.Contains(got.Result.Message, c.denial) {
+			t.Errorf("%s\nwant the denial %q; got %+v", c.object, c.denial, got)
+		}
+	}
+}
+
+func TestValidatesWorkloads(t *testing.T) {
+	for kind, group := range map[string]string{"Deployment": "apps", "StatefulSet": "apps", "DaemonSet": "extensions", "ReplicaSet": "apps", "Job": "batch", "CronJob": "batch"} {
+		workload := func(value string) json.RawMessage {
+			object := podtest.Object{"spec": podtest.Object{"template": json.RawMessage(podtest.WithValue(value))}}
+			if kind == "CronJob" {
+				object = podtest.Object{"spec": podtest.Object{"jobTemplate": object}}
+			}
+			return podtest.JSON(object)
+		}
+		for _, c := range []struct {
+			path, old, value string
+			allowed          bool
+			warnings         int
+		}{
+			{"/validate", "", "sm://p/s", true, 0},
+			{"/validate", "", "sm://bad", false, 0},
+			{"/validate", "sm://p/s", "sm://bad", false, 0},
+			{"/validate", "sm://bad", "sm://worse", false, 0},
+			{"/validate", "sm://bad", "sm://bad", true, 1},
+			{"/mutate", "", "sm://bad", true, 0},
+		} {
+			request := podtest.Object{"kind": podtest.Object{"group": group, "version": "v1", "kind": kind}}
+			if c.old != "" {
+				request["operation"], request["oldObject"] = "UPDATE", workload(c.old)
+			}
+			if got, _ := send(t, c.path, podtest.Review(workload(c.value), request)); got.Allowed != c.allowed || len(got.Warnings) != c.warnings {
+				t.Errorf("%s %+v: %+v", kind, c, got)
+			}
 		}
 	}
 }

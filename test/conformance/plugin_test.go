@@ -12,7 +12,9 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/mutating"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -29,24 +31,29 @@ func newHandler() http.Handler {
 	return webhook.New(webhook.Settings{RunnerImage: harness.RunnerImage}, slog.New(slog.DiscardHandler))
 }
 
-// newPlugin returns the API server's mutating plugin, with a registration such as people write by hand.
-func newPlugin(t *testing.T, url string, versions []string) *mutating.Plugin {
-	t.Helper()
-	client := fake.NewClientset(&registrationv1.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: "by-hand"},
-		Webhooks: []registrationv1.MutatingWebhook{{
-			Name:         "keyferry.example.com",
-			ClientConfig: registrationv1.WebhookClientConfig{URL: &url, CABundle: harness.Cert.PEM},
-			Rules: []registrationv1.RuleWithOperations{{
-				Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
-				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-			SideEffects:             new(registrationv1.SideEffectClassNoneOnDryRun),
-			FailurePolicy:           new(registrationv1.Fail),
-			NamespaceSelector:       &metav1.LabelSelector{},
-			ObjectSelector:          &metav1.LabelSelector{},
-			AdmissionReviewVersions: versions,
+// byHand is a webhook as people write one without keyferry manifest.
+func byHand(url string, versions []string) registrationv1.MutatingWebhook {
+	return registrationv1.MutatingWebhook{
+		Name:         "keyferry.example.com",
+		ClientConfig: registrationv1.WebhookClientConfig{URL: &url, CABundle: harness.Cert.PEM},
+		Rules: []registrationv1.RuleWithOperations{{
+			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
+			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
 		}},
+		SideEffects:             new(registrationv1.SideEffectClassNoneOnDryRun),
+		FailurePolicy:           new(registrationv1.Fail),
+		ObjectSelector:          &metav1.LabelSelector{},
+		AdmissionReviewVersions: versions,
+	}
+}
+
+// newPlugin returns the API server's mutating plugin, with one webhook for every namespace.
+func newPlugin(t *testing.T, webhook registrationv1.MutatingWebhook) *mutating.Plugin {
+	t.Helper()
+	webhook.NamespaceSelector = &metav1.LabelSelector{}
+	client := fake.NewClientset(&registrationv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: "keyferry"},
+		Webhooks:   []registrationv1.MutatingWebhook{webhook},
 	})
 	plugin, err := mutating.NewMutatingWebhook(nil)
 	harness.Check(t, err)
@@ -60,10 +67,13 @@ func newPlugin(t *testing.T, url string, versions []string) *mutating.Plugin {
 	return plugin
 }
 
-// admit changes pod in place, as the API server does.
-func admit(t *testing.T, plugin *mutating.Plugin, operation admission.Operation, pod *corev1.Pod) error {
-	attributes := admission.NewAttributesRecord(pod, nil, corev1.SchemeGroupVersion.WithKind("Pod"), "shop", pod.Name,
-		corev1.SchemeGroupVersion.WithResource("pods"), "", operation, &metav1.CreateOptions{}, true, &user.DefaultInfo{Name: "author"})
+// admit changes a Pod or a Deployment in place, as the API server does.
+func admit(t *testing.T, plugin *mutating.Plugin, operation admission.Operation, object runtime.Object) error {
+	kinds, _, err := scheme.Scheme.ObjectKinds(object)
+	harness.Check(t, err)
+	resource, _ := meta.UnsafeGuessKindToResource(kinds[0])
+	attributes := admission.NewAttributesRecord(object, nil, kinds[0], "shop", "web", resource, "", operation,
+		&metav1.CreateOptions{}, true, &user.DefaultInfo{Name: "author"})
 	return plugin.Admit(t.Context(), attributes, admission.NewObjectInterfacesFromScheme(scheme.Scheme))
 }
 
@@ -85,7 +95,7 @@ func TestReviewVersions(t *testing.T) {
 				handler.ServeHTTP(w, r)
 			}))
 			defer server.Close()
-			plugin := newPlugin(t, server.URL, versions)
+			plugin := newPlugin(t, byHand(server.URL, versions))
 
 			pod := podWith(t, "sm://shop-prod/db")
 			harness.Check(t, admit(t, plugin, admission.Update, pod))

@@ -3,9 +3,9 @@
 package e2e
 
 import (
-	"encoding/base64"
-	"fmt"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keyferry/keyferry/internal/registration"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
@@ -18,24 +18,21 @@ const (
 	viaFunction route = "function"
 )
 
+// register applies what keyferry manifest prints, renamed and narrowed to the route's namespaces so that several can coexist.
 func register(via route, url string) error {
-	_, err := kube.Kubectl(fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata: {name: %[1]s}
-webhooks:
-- name: keyferry.example.com
-  clientConfig: {url: %[2]q, caBundle: %[3]s}
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods, pods/ephemeralcontainers], operations: [CREATE, UPDATE]}]
-  namespaceSelector: {matchLabels: {via: %[1]s}}
-  sideEffects: NoneOnDryRun
-  admissionReviewVersions: [v1]
-- name: auto.keyferry.example.com
-  clientConfig: {url: "%[2]s/auto/mutate", caBundle: %[3]s}
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
-  namespaceSelector: {matchLabels: {via: %[1]s, keyferry/wrap: auto}}
-  sideEffects: None
-  admissionReviewVersions: [v1]
-`, via, url, base64.StdEncoding.EncodeToString(harness.Cert.PEM)), "apply", "-f", "-")
+	r, err := registration.New(registration.Options{URL: url, CABundle: harness.Cert.PEM})
+	if err != nil {
+		return err
+	}
+	for _, c := range []*registration.Configuration{&r.Mutating, &r.Validating} {
+		c.Name = string(via)
+		for _, w := range c.Webhooks {
+			metav1.AddLabelToSelector(w.NamespaceSelector, "via", string(via))
+		}
+	}
+	text, err := r.YAML()
+	if err == nil {
+		_, err = kube.Kubectl(string(text), "apply", "-f", "-")
+	}
 	return err
 }

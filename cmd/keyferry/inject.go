@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"github.com/keyferry/keyferry/internal/entrypoint"
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/manifests"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+func newInject() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inject --runner-image IMAGE -f FILE",
+		Short: "Apply the webhook's mutation to manifests, offline",
+		Long: `Wrap the containers of Pods and workloads as the webhook would, and print the
+manifests: for a preview, for Helm's post-renderer, or for a cluster without webhooks.
+
+Other documents pass through as they are. A changed YAML document has its keys
+sorted and keeps only the comments at its top. If anything fails, nothing is printed.
+A container with no command is looked up in its registry, with your Docker credentials.`,
+		Example: `  keyferry inject --runner-image "$IMAGE" --diff -f deployment.yaml
+  helm template shop ./chart | keyferry inject --runner-image "$IMAGE" --wrap auto -f - | kubectl apply -f -`,
+	}
+	in := addInput(cmd)
+	image := cmd.Flags().String("runner-image", "", "the Keyferry `image`, as in the webhook's KEYFERRY_RUNNER_IMAGE")
+	diff := cmd.Flags().Bool("diff", false, "print what would change, not the manifests")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if _, err := name.ParseReference(*image); err != nil {
+			return errors.New("--runner-image must name the image that holds /keyferry-runner")
+		}
+		before, _, err := in.read(cmd)
+		if err != nil {
+			return err
+		}
+		injector := &inject.Injector{RunnerImage: *image, Images: entrypoint.New(entrypoint.Policy{Workstation: true})}
+		after, err := injectAll(cmd, injector, in, before)
+		if err != nil {
+			return err
+		}
+
+		out := manifests.Join(after)
+		if *diff {
+			out = nil
+			for i, d := range before {
+				text, err := d.Diff(after[i])
+				if err != nil {
+					return err
+				}
+				out = append(out, text...)
+			}
+		}
+		_, err = cmd.OutOrStdout().Write(out)
+		return err
+	}
+	return cmd
+}
+
+// injectAll goes through every document before it fails, so that one run names every fault.
+func injectAll(cmd *cobra.Command, injector *inject.Injector, in *input, documents []*manifests.Document) ([]*manifests.Document, error) {
+	var injected []*manifests.Document
+	var errs []error
+	var faults error
+	for _, d := range documents {
+		var patch pod.Patch
+		for _, o := range d.Objects {
+			p, err := manifests.Pod[pod.Pod](o)
+			if p == nil {
+				errs = append(errs, err)
+				continue
+			}
+			result, err := injector.Mutate(cmd.Context(), inject.Request{Pod: p, Namespace: cmp.Or(o.Namespace, in.namespace), Auto: in.auto()})
+			errs = append(errs, err)
+			for _, warning := range result.Warnings {
+				cmd.PrintErrln("warning:", o.Errorf("%s", warning))
+			}
+			for _, fault := range result.Faults {
+				cmd.PrintErrln(o.Errorf("%s", fault))
+				faults = errFaults
+			}
+			patch = append(patch, o.Rebase(result.Patch)...)
+		}
+		patched, err := d.Patched(patch)
+		injected, errs = append(injected, patched), append(errs, err)
+	}
+	return injected, cmp.Or(errors.Join(errs...), faults)
+}

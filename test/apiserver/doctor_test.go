@@ -1,0 +1,131 @@
+//go:build e2e
+
+package apiserver
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/keyferry/keyferry/internal/podtest"
+	"github.com/keyferry/keyferry/internal/testcert"
+	"github.com/keyferry/keyferry/test/internal/cluster"
+	"github.com/keyferry/keyferry/test/internal/harness"
+)
+
+// doctor returns a function that runs it in namespace shop, and gives its output and exit code.
+func (k kube) doctor(flags ...string) func() string {
+	return func() string {
+		out, code := k.keyferry(append([]string{"doctor", "-n", "shop"}, flags...)...)
+		return fmt.Sprintf("%sexit %d", out, code)
+	}
+}
+
+// page answers as a front end does, with the path echoed.
+func page(status int) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html; charset=UTF-8")
+		w.WriteHeader(status)
+		fmt.Fprintf(w, "<html><body>Sorry, %s is not for you.</body></html>", r.URL.Path)
+	}
+}
+
+const tinyPodsOnly = `{apiVersion: v1, kind: LimitRange, metadata: {name: tiny, namespace: shop}, spec: {limits: [{type: Container, max: {memory: 1Mi}}]}}`
+
+func TestDoctorTellsFaultsApart(t *testing.T) {
+	t.Parallel()
+	shared := start(t, cluster.Version)
+	url := shared.serve(newHandler())
+	good := shared.manifest(url)
+	at := func(handler http.Handler) string { return shared.manifest(shared.serve(handler)) }
+	withCA := func(pem string) string {
+		return strings.ReplaceAll(good, base64.StdEncoding.EncodeToString(harness.Cert.PEM), base64.StdEncoding.EncodeToString([]byte(pem)))
+	}
+	allow := func(uid string) podtest.Object { return podtest.Object{"uid": uid, "allowed": true} }
+	mutatingOnly := func(manifest string) string { return manifest[:strings.Index(manifest, "---\n")] }
+	rewrite := []string{"patch", "mutatingwebhookconfiguration", "keyferry", "--field-manager=enforcer", "--type=json", "--patch",
+		`[{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 3}, {"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}]`}
+	rewritten := []string{`FAIL  the registration is as it was applied`, `field manager "enforcer"`, "-  timeoutSeconds: 10", "+  timeoutSeconds: 3", "+    - UPDATE", "exit 1"}
+
+	for _, c := range []struct {
+		name     string
+		manifest string
+		apply    []string // more flags for kubectl apply
+		then     []string // a kubectl command
+		flags    []string
+		want     []string
+	}{
+		{name: "well", manifest: good, want: []string{"ok    a Pod with a reference gets wrapped", "exit 0"}},
+		{name: "well, server-side", manifest: good, apply: []string{"--server-side"}, want: []string{"ok    the registration is as it was applied", "exit 0"}},
+		{name: "by hand", manifest: byHand("keyferry", url), want: []string{"no ValidatingWebhookConfiguration", "ok    the registration is as", "exit 0"}},
+		{name: "by another name", manifest: byHand("other", url), want: []string{"under another name", "exit 0"}},
+		{name: "not registered", want: []string{"FAIL  the webhook is registered", "fix: keyferry manifest --url https://WEBHOOK/TOKEN", "exit 1"}},
+		{name: "namespace", manifest: shared.manifest(url, "--exclude-namespace=shop"), want: []string{"FAIL  it selects Pods in this namespace", "notin", "exit 1"}},
+		{name: "opt-in", manifest: shared.manifest(url, "--opt-in"), want: []string{"not selected unless it is labelled keyferry/inject=true", "exit 0"}},
+		{name: "labels", manifest: shared.manifest(url, "--opt-in"), flags: []string{"--labels=app=web"}, want: []string{"FAIL  it selects Pods with these labels", "exit 1"}},
+		{name: "unreachable", manifest: shared.manifest("https://127.0.0.1:" + harness.FreePort() + "/" + token), want: []string{"unreachable", "/***/mutate", "exit 1"}},
+		{name: "HTML", manifest: at(page(http.StatusOK)), want: []string{"answers with HTML", "exit 1"}},
+		{name: "401", manifest: shared.manifest(url + "-old"), want: []string{"answers 401", "KEYFERRY_TOKENS", "exit 1"}},
+		{name: "401 page", manifest: at(page(http.StatusUnauthorized)), want: []string{"answers 401", "exit 1"}},
+		{name: "403", manifest: at(page(http.StatusForbidden)), want: []string{"answers 403", "--no-invoker-iam-check", "exit 1"}},
+		{name: "500", manifest: at(page(http.StatusInternalServerError)), want: []string{"answers with an error", "exit 1"}},
+		{name: "404", manifest: at(page(http.StatusNotFound)), want: []string{"answers 404", "exit 1"}},
+		{name: "placeholder CA", manifest: withCA("\n"), want: []string{"FAIL  its caBundle is usable", "Cg==", "exit 1"}},
+		{name: "wrong CA", manifest: withCA(string(testcert.New("127.0.0.1").PEM)), want: []string{"the caBundle is wrong", "exit 1"}},
+		{name: "no kind", manifest: at(reply(func(uid string) podtest.Object { return podtest.Object{"response": allow(uid)} })), want: []string{"of the wrong kind", "exit 1"}},
+		{name: "wrong kind", manifest: at(reply(func(uid string) podtest.Object { return review("Answer", allow(uid)) })), want: []string{"of the wrong kind", "exit 1"}},
+		{name: "wrong UID", manifest: at(reply(func(string) podtest.Object { return review("AdmissionReview", allow("")) })), want: []string{"wrong UID", "exit 1"}},
+		{name: "another webhook", manifest: at(reply(func(uid string) podtest.Object { return review("AdmissionReview", allow(uid)) })), want: []string{"something other than Keyferry", "exit 1"}},
+		{name: "fails open", manifest: strings.ReplaceAll(mutatingOnly(at(page(http.StatusOK))), "Policy: Fail", "Policy: Ignore"), want: []string{"Ignore hides why", "exit 1"}},
+		{name: "rewritten", manifest: good, then: rewrite, want: rewritten},
+		{name: "rewritten, server-side", manifest: good, apply: []string{"--server-side"}, then: rewrite, want: rewritten},
+		{name: "not allowed", manifest: good, flags: []string{"--as=nobody"}, want: []string{"forbidden", "exit 2"}},
+		{name: "no namespace", manifest: good, flags: []string{"-n=absent"}, want: []string{"choose one with -n", "exit 2"}},
+		{name: "auto", manifest: good, then: []string{"label", "namespace", "shop", "keyferry/wrap=auto"}, want: []string{"ok    a Pod with a reference gets wrapped", "exit 0"}},
+		{name: "auto, by hand", manifest: byHand("keyferry", url), want: []string{"not sent to the /auto/ path", "exit 1"}},
+		{name: "a policy", manifest: good + "---\n" + tinyPodsOnly, want: []string{"ok    the webhook answers", "refused after it", "exit 0"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			k := kube{t, shared.Cluster}
+			defer k.unregister()
+			if c.manifest != "" {
+				k.kubectl(c.manifest, append([]string{"apply", "-f", "-"}, c.apply...)...)
+			}
+			if c.then != nil {
+				k.kubectl("", c.then...)
+			}
+			if out := k.eventually(k.doctor(c.flags...), c.want...); strings.Count(out, "FAIL") > 1 || strings.Contains(out, "FAIL") && !strings.Contains(out, "fix: ") {
+				t.Errorf("want one failure at most, with its fix:\n%s", out)
+			}
+		})
+	}
+	harness.Contains(t, shared.kubectl("", "get", "pods", "--all-namespaces"), "No resources found")
+}
+
+func TestDoctorFindsThePluginsOff(t *testing.T) {
+	t.Parallel()
+	for _, plugins := range [][]string{{"MutatingAdmissionWebhook"}, {"MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"}} {
+		k := start(t, cluster.Version, plugins...)
+		k.kubectl(k.manifest(k.serve(newHandler())), "apply", "-f", "-")
+		k.eventually(k.doctor(), "FAIL  the API server calls admission webhooks", "MutatingAdmissionWebhook is off",
+			"--enable-admission-plugins=MutatingAdmissionWebhook", "master-config.yaml", "kind: DefaultAdmissionConfig", "exit 1")
+
+		// Most users may not read the API server's metrics.
+		k.kubectl("", "create", "clusterrole", "doctor", "--verb=get,create", "--resource=pods,namespaces,mutatingwebhookconfigurations,validatingwebhookconfigurations")
+		k.kubectl("", "create", "clusterrolebinding", "doctor", "--clusterrole=doctor", "--user=author")
+		k.eventually(k.doctor("--as=author"), "is most likely off", "exit 1")
+
+		var report struct {
+			Checks []struct{ Name, Status string }
+		}
+		out, _ := k.keyferry("doctor", "-n", "shop", "-o", "json")
+		harness.Check(t, json.Unmarshal([]byte(out), &report))
+		if last := report.Checks[len(report.Checks)-1]; last.Name != "plugins" || last.Status != "fail" {
+			t.Errorf("%s", out)
+		}
+		k.Stop()
+	}
+}

@@ -1,0 +1,147 @@
+package conformance
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
+
+	"github.com/keyferry/keyferry/internal/podtest"
+	"github.com/keyferry/keyferry/internal/registration"
+	"github.com/keyferry/keyferry/test/internal/harness"
+)
+
+// An entry is one webhook of the real registration, in two plugins: with its matchConditions and without.
+type entry struct {
+	name string
+	// selects reports whether the conditions send the Pod. acts reports whether the handler would patch, deny or warn.
+	selects, acts func(*corev1.Pod) bool
+}
+
+func entries(t *testing.T) (all []entry) {
+	var called, acted atomic.Bool
+	handler := newHandler()
+	server := harness.ServeTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		reply := httptest.NewRecorder()
+		handler.ServeHTTP(reply, r)
+		called.Store(true)
+		acted.Store(!strings.Contains(reply.Body.String(), `"allowed":true`) || strings.Contains(reply.Body.String(), `"patch"`) || strings.Contains(reply.Body.String(), `"warnings"`))
+		w.Header().Set("Content-Type", "application/json")
+		var review struct{ Request struct{ UID string } }
+		_ = json.Unmarshal(body, &review)
+		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`, review.Request.UID)
+	}))
+	t.Cleanup(server.Close)
+	r, err := registration.New(registration.Options{URL: server.URL, CABundle: harness.Cert.PEM})
+	harness.Check(t, err)
+
+	for _, w := range append(r.Mutating.Webhooks, r.Validating.Webhooks...) {
+		w.FailurePolicy = new(registrationv1.Fail) // so that an expression that errs, or costs too much, shows
+		observe := func(w registrationv1.MutatingWebhook, outcome *atomic.Bool) func(*corev1.Pod) bool {
+			plugin := newPlugin(t, w)
+			return func(pod *corev1.Pod) bool {
+				var object runtime.Object = pod
+				if strings.Contains(w.Name, "workloads") {
+					object = &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}}}
+				}
+				outcome.Store(false)
+				harness.Check(t, admit(t, plugin, admission.Create, object))
+				return outcome.Load()
+			}
+		}
+		e := entry{name: w.Name, selects: observe(w, &called)}
+		w.MatchConditions = nil
+		e.acts = observe(w, &acted)
+		all = append(all, e)
+	}
+	return all
+}
+
+func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
+	// Each Pod draws on a few of these, so that many have one reason to be sent, or none.
+	values := []string{
+		"plain", "https://example.com", "${sm://p/s}", "wasm://a", "$(A)", "x$(B)", "$$", "",
+		"sm://p/s", "\u00a0\nSM://p/s", "sm:// x", "sm://bad", "berglas://", "Berglas://b/o", "u:sm://p/s@h", "é{sm://p/s", "ſsm://p/s",
+		"sm://", "s", " S", "sm:/", "berg", "sm://\n", "s$(A)", "$(A)p/s", "$(B)m://p/s", "$(A)$(B)://p/s", "$(C)/p/s", "$(A)las://b/o",
+	}
+	for _, e := range entries(t) {
+		spared, acted := 0, 0
+		for seed := range uint64(1500) {
+			g := podtest.NewGenerator(seed)
+			g.Values = []string{values[g.IntN(8)], values[g.IntN(len(values))], values[g.IntN(len(values))]}
+			if g.Annotations["keyferry/skip"] = []string{"*", "a b"}; seed%8 > 0 {
+				g.Annotations = nil
+			}
+			var pod corev1.Pod
+			harness.Check(t, json.Unmarshal(podtest.JSON(g.Pod()), &pod))
+			switch selected, acts := e.selects(&pod), e.acts(&pod); {
+			case acts && !selected:
+				t.Fatalf("%s, seed %d: the handler acts on a Pod that is not sent: %s", e.name, seed, podtest.JSON(pod))
+			case acts:
+				acted++
+			case !selected:
+				spared++
+			}
+		}
+		if spared < 20 || acted < 100 {
+			t.Errorf("%s: %d Pods spared and %d acted on: the generator has drifted", e.name, spared, acted)
+		}
+	}
+}
+
+func podOfSize(containers, variables int, value string) *corev1.Pod {
+	var pod corev1.Pod
+	for c := range containers {
+		container := corev1.Container{Name: fmt.Sprint("c", c), Command: []string{"/app"}}
+		for v := range variables {
+			container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("V", v), Value: value})
+		}
+		pod.Spec.Containers = append(pod.Spec.Containers, container)
+	}
+	return &pod
+}
+
+func TestOrdinaryPodsStayInTheCluster(t *testing.T) {
+	for _, e := range entries(t) {
+		for _, value := range []string{"https://example.com/$(POD_NAME)", "sm://", "${sm://p/s}", "ssm://a", "staging $(date)"} {
+			if e.selects(podOfSize(20, 100, value)) {
+				t.Errorf("%s: a Pod with %q is sent", e.name, value)
+			}
+		}
+	}
+}
+
+// Each shape is just under a limit of the expression, where it reads the most, or far over it.
+func TestConditionsStayWithinTheirCost(t *testing.T) {
+	use := func(length int) string { return "$(" + strings.Repeat("x", length-2) }
+	pods := []*corev1.Pod{
+		podOfSize(1, 4998, use(18)), podOfSize(1, 1, use(99990)), podOfSize(100, 48, use(19)), podOfSize(2500, 0, ""), podOfSize(1666, 1, use(50)),
+		podOfSize(1, 60000, "x"), podOfSize(1, 24, use(120<<10)), podOfSize(1, 4998, use(600)), podOfSize(20000, 0, ""),
+	}
+	for _, pod := range pods {
+		pod.Annotations = map[string]string{}
+		for i := range 2000 {
+			pod.Annotations[fmt.Sprintf("%0100d", i)] = ""
+		}
+	}
+	for _, e := range entries(t) {
+		for i, pod := range pods {
+			if sent := e.selects(pod); sent != (i >= 5) {
+				t.Errorf("%s: Pod %d is sent: %t", e.name, i, sent)
+			}
+		}
+	}
+}
