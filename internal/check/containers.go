@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/plan"
 	"github.com/keyferry/keyferry/internal/pod"
@@ -17,15 +15,15 @@ import (
 
 // A flatEnv is a container's envFrom and env as one list, with the stores' values written in.
 type flatEnv struct {
-	vars    []corev1.EnvVar
+	vars    []pod.EnvVar
 	origins []*entry // for each of vars, or nil
 	open    bool     // an envFrom is not in the manifests
 }
 
-func (e *flatEnv) add(v corev1.EnvVar, origin *entry) {
+func (e *flatEnv) add(v pod.EnvVar, origin *entry) {
 	// A Secret's other values stay unknown, so that $(VAR) cannot carry one into the report.
 	if origin != nil && (origin.store.Kind == kindConfigMap || reference.Is(origin.value)) {
-		v = corev1.EnvVar{Name: v.Name, Value: plan.Escape(origin.value)}
+		v = pod.EnvVar{Name: v.Name, Value: plan.Escape(origin.value)}
 	}
 	e.vars, e.origins = append(e.vars, v), append(e.origins, origin)
 }
@@ -43,12 +41,12 @@ func (w *workload) flatten(c *pod.Container) (env flatEnv) {
 			continue
 		}
 		for _, e := range s.sorted() {
-			env.add(corev1.EnvVar{Name: from.Prefix + e.key, ValueFrom: &corev1.EnvVarSource{}}, e)
+			env.add(pod.EnvVar{Name: from.Prefix + e.key, ValueFrom: &pod.EnvVarSource{}}, e)
 		}
 	}
 	for _, v := range c.Env {
 		var origin *entry
-		switch from := cmp.Or(v.ValueFrom, &corev1.EnvVarSource{}); {
+		switch from := cmp.Or(v.ValueFrom, &pod.EnvVarSource{}); {
 		case from.SecretKeyRef != nil:
 			origin = w.lookUp(kindSecret, from.SecretKeyRef.Name).entry(from.SecretKeyRef.Key)
 		case from.ConfigMapKeyRef != nil:

@@ -83,8 +83,9 @@ func (r *Resolver) Lookup(ctx context.Context, image, architecture string) (inje
 		return r.fetch(ctx, ref, architecture, known)
 	})
 	if hasFallback && errors.Is(err, errUnavailable) {
-		known.Stale = fmt.Errorf("%w, so its entrypoint is as of %s ago", err, age.Round(time.Second))
-		return known.Image, nil
+		older := known.Image // the lookup may still be using known
+		older.Stale = fmt.Errorf("%w, so its entrypoint is as of %s ago", err, age.Round(time.Second))
+		return older, nil
 	}
 	return fresh.Image, err
 }

@@ -84,6 +84,22 @@ func TestOlderAnswerRidesOutAnOutage(t *testing.T) {
 	w.setIntercept(func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) })
 	w.want("quay.io/app", "[known]", "stale: the registry is unavailable")
 
+	w.setIntercept(func(rw http.ResponseWriter, _ *http.Request) bool {
+		rw.Header().Set("Content-Length", "999")
+		fmt.Fprint(rw, "cut short")
+		return true
+	})
+	w.want("quay.io/app", "[known]", "cut short")
+	w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/token" {
+			rw.Header().Set("WWW-Authenticate", `Bearer realm="https://quay.io/token"`)
+			rw.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(rw, `{"refresh_token": "the server's own words"}`)
+		return true
+	})
+	w.want("quay.io/new", "cannot be read")
+
 	w.failWith(http.StatusUnauthorized)
 	w.want("quay.io/withdrawn", "KEYFERRY_PRIVATE_IMAGES")
 	w.failWith(http.StatusServiceUnavailable)
@@ -161,4 +177,17 @@ func TestLookupsAndCacheAreBounded(t *testing.T) {
 	if most.Load() > 0 || r.cache.Len() != cacheEntries {
 		t.Errorf("%d lookups at once, and %d entries", most.Load(), r.cache.Len())
 	}
+}
+
+func TestWarningDoesNotOutliveTheOutage(t *testing.T) {
+	w := newWorld(t, Policy{})
+	w.push("quay.io/app", "known")
+	w.want("quay.io/app", "[known]")
+	w.advance(tagLifetime)
+	for range maxLookups {
+		w.slots <- struct{}{}
+	}
+	w.want("quay.io/app", "no answer in time")
+	<-w.slots
+	w.want("quay.io/app", "[known]", "stale: <nil>")
 }

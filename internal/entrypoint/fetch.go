@@ -25,7 +25,7 @@ var (
 	// errUnavailable is a failure that says nothing about the image, so an older answer still stands.
 	errUnavailable = errors.New("the registry is unavailable")
 	errTooSlow     = fmt.Errorf("%w (no answer in time)", errUnavailable)
-	errNotLinux    = errors.New("it is not a Linux image")
+	errNotLinux    = forbidden("it is not a Linux image")
 )
 
 // fetch asks the mirror, if there is one, and then the registry.
@@ -116,7 +116,7 @@ func choosePlatform(descriptor *remote.Descriptor, architecture string) (string,
 
 func readConfig(manifest *remote.Descriptor) (inject.Image, error) {
 	if manifest.MediaType.IsIndex() {
-		return inject.Image{}, errors.New("its indexes are nested too deeply")
+		return inject.Image{}, forbidden("its indexes are nested too deeply")
 	}
 	image, err := manifest.Image()
 	if err != nil {
@@ -134,7 +134,7 @@ func readConfig(manifest *remote.Descriptor) (inject.Image, error) {
 		size += len(arg) + 16 // with the string's header
 	}
 	if size > maxArgvBytes {
-		return inject.Image{}, fmt.Errorf("its ENTRYPOINT and CMD are over %d KiB", maxArgvBytes>>10)
+		return inject.Image{}, forbidden("its ENTRYPOINT and CMD are over %d KiB", maxArgvBytes>>10)
 	}
 	return inject.Image{Entrypoint: file.Config.Entrypoint, Cmd: file.Config.Cmd}, nil
 }
@@ -148,13 +148,15 @@ func (r *Resolver) explain(ref name.Reference, err error) error {
 		return fmt.Errorf("%w (%.200s)", errUnavailable, failed.Err.Error())
 	}
 	refusal, ok := errors.AsType[*transport.Error](err)
-	if !ok {
+	if !ok && errors.Is(err, errUnavailable) {
 		return err
+	} else if !ok {
+		return fmt.Errorf("%w (its answer was cut short, or cannot be read)", errUnavailable)
 	}
 	switch status := refusal.StatusCode; {
 	case status == http.StatusTooManyRequests:
 		return fmt.Errorf("%w (HTTP 429, a rate limit)", errUnavailable)
-	case status >= http.StatusInternalServerError:
+	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
 		return fmt.Errorf("%w (HTTP %d)", errUnavailable, status)
 	case status == http.StatusNotFound:
 		return errors.New("the registry has no such image (HTTP 404)")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -36,7 +35,7 @@ type guard struct {
 	transport *http.Transport
 }
 
-// A forbiddenError is a request that the guard stopped.
+// A forbiddenError is a request or an image that we refuse, in our own words.
 type forbiddenError struct{ error }
 
 func forbidden(format string, args ...any) error { return forbiddenError{fmt.Errorf(format, args...)} }
@@ -126,7 +125,7 @@ type cappedBody struct {
 	left int
 }
 
-var errTooLarge = forbiddenError{errors.New("the registry's answer is over 2 MiB")}
+var errTooLarge = forbidden("the registry's answer is over %d MiB", maxResponseBytes>>20)
 
 func (b *cappedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)

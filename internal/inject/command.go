@@ -66,7 +66,7 @@ func (m *mutation) findCommands(ctx context.Context, images Images, targets []*t
 // to args, so that the rule still holds if a later webhook sets them.
 func (m *mutation) useImage(t *target, image Image) {
 	if image.Stale != nil {
-		m.warn("container %q: %v", t.Name, image.Stale)
+		m.warn("container %.63q: %v", t.Name, image.Stale)
 	}
 	// The kubelet would not have expanded the image's text.
 	if !slices.Equal(image.Entrypoint, []string{""}) { // a Dockerfile's way to have none

@@ -14,10 +14,10 @@ const EmbeddedAdvice = "give it a variable of its own earlier in env, such as DB
 func (r *Result) warnOfEmbedded(c *pod.Container, env *environment) {
 	for i := range env.vars {
 		if v := &env.vars[i]; v.live && !v.isReference && reference.IsEmbedded(v.Value) {
-			r.warn("container %q, variable %q: a reference inside a longer value is not resolved; %s", c.Name, v.Name, EmbeddedAdvice)
+			r.warn("container %.63q, variable %q: a reference inside a longer value is not resolved; %s", c.Name, v.Name, EmbeddedAdvice)
 		}
 	}
 	if slices.ContainsFunc(c.Command, reference.IsEmbedded) || slices.ContainsFunc(c.Args, reference.IsEmbedded) {
-		r.warn("container %q: a reference in command or args is not resolved; %s", c.Name, EmbeddedAdvice)
+		r.warn("container %.63q: a reference in command or args is not resolved; %s", c.Name, EmbeddedAdvice)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"iter"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/keyferry/keyferry/internal/plan"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
@@ -25,7 +23,7 @@ type environment struct {
 
 // A variable is one env entry.
 type variable struct {
-	*corev1.EnvVar
+	*pod.EnvVar
 	text     string      // the value, up to its first part that is secret or that the Pod does not show
 	complete bool        // text is the whole value
 	uses     []*variable // the earlier entries that it is built from
@@ -149,7 +147,7 @@ func (e *environment) mayExpandFields() bool {
 }
 
 // mayHoldReference reports whether a source can give any text. Those of a later Kubernetes may.
-func mayHoldReference(source *corev1.EnvVarSource) bool {
+func mayHoldReference(source *pod.EnvVarSource) bool {
 	switch {
 	case source == nil, source.ResourceFieldRef != nil:
 		return false
@@ -165,7 +163,7 @@ func isServiceVariable(name string) bool {
 	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name, "_PORT")
 }
 
-func isOptional(source *corev1.EnvVarSource) bool {
+func isOptional(source *pod.EnvVarSource) bool {
 	var optional *bool
 	switch {
 	case source == nil:

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/keyferry/keyferry/internal/plan"
 	"github.com/keyferry/keyferry/internal/pod"
 )
@@ -19,7 +17,7 @@ func (m *mutation) addHelpers(t *target) {
 			m.fault(t.Name, v.Name, "Keyferry needs the names that start with %s; rename the variable", plan.HelperPrefix)
 		}
 	}
-	if !slices.ContainsFunc(argv, hasUse) && !slices.ContainsFunc(t.Env, func(v corev1.EnvVar) bool { return hasUse(v.Value) }) {
+	if !slices.ContainsFunc(argv, hasUse) && !slices.ContainsFunc(t.Env, func(v pod.EnvVar) bool { return hasUse(v.Value) }) {
 		return
 	}
 
@@ -31,8 +29,8 @@ func (m *mutation) addHelpers(t *target) {
 		return may || !defined && open && !strings.ContainsAny(name, " \t\n=$(") // a shell's $(date +%s) is no variable
 	}
 
-	var env []corev1.EnvVar
-	add := func(name, value string) { env = append(env, corev1.EnvVar{Name: name, Value: value}) }
+	var env []pod.EnvVar
+	add := func(name, value string) { env = append(env, pod.EnvVar{Name: name, Value: value}) }
 	helped := map[string]bool{}
 	for i := range t.env.vars {
 		v := &t.env.vars[i]

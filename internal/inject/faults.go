@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// maxListed bounds a denial and the warnings. Names are cut to their legal lengths too, since the API server checks them only later.
+const maxListed = 200
+
 // A Fault is one reason to deny a Pod.
 type Fault struct {
 	Container string // empty for the Pod as a whole
@@ -20,9 +23,9 @@ func (f Fault) Place() string {
 	case f.Container == "":
 		return "Pod"
 	case f.Variable == "":
-		return fmt.Sprintf("container %q", f.Container)
+		return fmt.Sprintf("container %.63q", f.Container)
 	default:
-		return fmt.Sprintf("container %q, variable %q", f.Container, f.Variable)
+		return fmt.Sprintf("container %.63q, variable %.253q", f.Container, f.Variable)
 	}
 }
 
@@ -38,8 +41,11 @@ func (faults Faults) String() string {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "%d faults:", len(faults))
-	for _, f := range faults {
+	for _, f := range faults[:min(len(faults), maxListed)] {
 		b.WriteString("\n- " + f.String())
+	}
+	if len(faults) > maxListed {
+		fmt.Fprintf(&b, "\nand %d more; keyferry check lists them all", len(faults)-maxListed)
 	}
 	return b.String()
 }
@@ -49,5 +55,7 @@ func (r *Result) fault(container, variable, format string, args ...any) {
 }
 
 func (r *Result) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+	if len(r.Warnings) < maxListed {
+		r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+	}
 }

@@ -35,9 +35,13 @@ func installerIndex(p *pod.Pod) int {
 // install gives the Pod our volumes, and an installer that runs before first, the first wrapped container.
 func (m *mutation) install(image string, first *pod.Container) {
 	installer := installerIndex(m.Pod)
+	wrappedBefore := installer >= 0
+	for c := range m.Pod.Containers() {
+		wrappedBefore = wrappedBefore || hasOurMounts(c) // a copy may lack the init containers
+	}
 	// Disk, because memory is wiped by a reboot and counts against the Pod.
-	m.addVolume(binVolume, corev1.StorageMediumDefault, installer >= 0)
-	m.addVolume(runVolume, corev1.StorageMediumMemory, installer >= 0)
+	m.addVolume(binVolume, corev1.StorageMediumDefault, wrappedBefore)
+	m.addVolume(runVolume, corev1.StorageMediumMemory, wrappedBefore)
 
 	if installer >= 0 {
 		before := m.draft.Spec.InitContainers[:installer]
@@ -55,8 +59,8 @@ func (m *mutation) install(image string, first *pod.Container) {
 	m.markSafeToEvict()
 }
 
-// addVolume adds one of our volumes. One of that name is ours only in a Pod that has our installer.
-func (m *mutation) addVolume(name string, medium corev1.StorageMedium, installed bool) {
+// addVolume adds one of our volumes. One of that name is ours only in a Pod that we wrapped before.
+func (m *mutation) addVolume(name string, medium corev1.StorageMedium, wrappedBefore bool) {
 	i := slices.IndexFunc(m.Pod.Spec.Volumes, func(v pod.Volume) bool { return v.Name == name })
 	switch {
 	case i < 0:
@@ -64,7 +68,7 @@ func (m *mutation) addVolume(name string, medium corev1.StorageMedium, installed
 			Name:         name,
 			VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: medium}},
 		})
-	case !installed || m.Pod.Spec.Volumes[i].EmptyDir == nil:
+	case !wrappedBefore || m.Pod.Spec.Volumes[i].EmptyDir == nil:
 		m.fault("", "", "it has a volume named %q, and Keyferry needs that name for its own; rename the volume", name)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/plan"
+	"github.com/keyferry/keyferry/internal/pod"
 )
 
 const (
@@ -19,8 +20,13 @@ func isBinMount(mount corev1.VolumeMount) bool {
 	return mount.Name == binVolume && mount.MountPath == plan.BinDir
 }
 
-func isRunMount(mount corev1.VolumeMount) bool {
-	return mount.Name == runVolume && mount.MountPath == plan.RunDir
+func isRunMount(mount corev1.VolumeMount, container string) bool {
+	return mount.Name == runVolume && mount.MountPath == plan.RunDir && mount.SubPath == container
+}
+
+func hasOurMounts(c *pod.Container) bool {
+	return slices.ContainsFunc(c.VolumeMounts, isBinMount) &&
+		slices.ContainsFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return isRunMount(mount, c.Name) })
 }
 
 // mount gives the container the runner, and its own folder of the memory volume.
@@ -30,7 +36,7 @@ func (m *mutation) mount(t *target) {
 		switch {
 		case isBinMount(mount):
 			hasBin = true
-		case isRunMount(mount) && mount.SubPath == t.Name:
+		case isRunMount(mount, t.Name):
 			hasRun = true
 		case isInOurWay(mount.MountPath):
 			m.fault(t.Name, "", "it mounts volume %q at %q, and Keyferry needs %s and %s; mount the volume elsewhere",

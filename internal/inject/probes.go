@@ -22,14 +22,16 @@ func (m *mutation) wrapHandlers(t *target) {
 	}
 	for _, h := range handlers(t.Container) {
 		if len(h.Exec.Command) > 0 && plan.IndexRunner(h.Exec.Command) < 0 {
-			h.Exec.Command = append(plan.Exec{Reuse: true}.Prefix(), h.Exec.Command...)
+			// SIGTERM comes only after preStop, so that one must not wait for a runner that is still waiting itself.
+			flags := plan.Exec{Reuse: true, NoWait: h == &t.Lifecycle.PreStop}
+			h.Exec.Command = append(flags.Prefix(), h.Exec.Command...)
 		}
 	}
 }
 
 func unwrapHandlers(c *pod.Container) {
 	for _, h := range handlers(c) {
-		if _, command, ok := plan.CutPrefix(h.Exec.Command); ok {
+		if flags, command, _ := plan.CutPrefix(h.Exec.Command); flags.Reuse {
 			h.Exec.Command = command
 		}
 	}
@@ -43,7 +45,7 @@ func (m *mutation) blankReferences(t *target, command []string) []string {
 		var b strings.Builder
 		for token := range plan.Tokens(arg) {
 			if token.IsUse && t.env.last[token.Name()] != nil && t.env.last[token.Name()].isReference {
-				m.warn(`container %q: %s in a probe is empty, as it is with a secretKeyRef; to pass the secret, use sh -c with "$%s"`, t.Name, token.Raw, token.Name())
+				m.warn(`container %.63q: %s in a probe is empty, as it is with a secretKeyRef; to pass the secret, use sh -c with "$%s"`, t.Name, token.Raw, token.Name())
 			} else {
 				b.WriteString(token.Raw)
 			}

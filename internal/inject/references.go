@@ -2,9 +2,6 @@ package inject
 
 import "github.com/keyferry/keyferry/internal/reference"
 
-// runtimeVariable is read by Go's runtime before the runner's first line, and is fatal if it is not a size.
-const runtimeVariable = "GOMEMLIMIT"
-
 // checkReferences reports the references that the runner would refuse.
 func (m *mutation) checkReferences(t *target) {
 	for v := range t.env.references() {
@@ -17,8 +14,6 @@ func (m *mutation) checkReferences(t *target) {
 // problem says what is wrong with a reference, as far as the Pod shows it.
 func (v *variable) problem() string {
 	switch {
-	case v.Name == runtimeVariable:
-		return "this variable cannot be a reference, as the runner's Go runtime reads it first; write the size itself"
 	case v.usesSecret:
 		return "a reference cannot be built from a secret; write out the part that comes from $(…)"
 	case !v.complete:

@@ -69,7 +69,7 @@ type Value struct {
 }
 
 // Values works out the entries that reach the app. If open, names that env lacks may be defined elsewhere.
-func Values(env []corev1.EnvVar, open bool) []Value {
+func Values(env []pod.EnvVar, open bool) []Value {
 	c := &pod.Container{Env: env}
 	if open {
 		c.EnvFrom = make([]corev1.EnvFromSource, 1)

@@ -37,11 +37,19 @@ func (m *mutation) selectTargets(containers iter.Seq[*pod.Container]) []*target 
 			m.Wrapped = append(m.Wrapped, c.Name)
 			continue
 		}
+		// A copy from kubectl debug --copy-to has all that we added, and a new command.
+		recommanded := !t.wasWrapped && hasOurMounts(c)
+		if recommanded {
+			removeTraces(t.Container)
+		}
 		t.env = readEnvironment(t.Container)
 		m.warnOfEmbedded(t.Container, &t.env)
-		if t.wasWrapped || t.env.hasReference() || m.isAskedFor(c) {
+		if t.wasWrapped || recommanded || t.env.hasReference() || m.isAskedFor(c) {
 			targets = append(targets, t)
 		}
+	}
+	if m.Old != nil && len(targets) == 0 {
+		m.Faults = nil // a running Pod's bad annotation is no reason to keep a debugger out
 	}
 	return targets
 }
@@ -57,7 +65,7 @@ func (m *mutation) isAskedFor(c *pod.Container) bool {
 
 // mayHideReference is the rule of "auto": the container takes values from places that the webhook cannot read.
 func mayHideReference(c *pod.Container) bool {
-	return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool {
+	return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(v pod.EnvVar) bool {
 		return strings.HasSuffix(v.Name, plan.FileSuffix) ||
 			v.ValueFrom != nil && (v.ValueFrom.SecretKeyRef != nil || v.ValueFrom.ConfigMapKeyRef != nil)
 	})

@@ -18,6 +18,8 @@ func IsWrapped(c *pod.Container) bool {
 func (m *mutation) wrap(t *target) {
 	m.checkReferences(t)
 	m.checkSubPaths(t)
+	m.checkMemoryLimit(t)
+	m.warnOfCapabilities(t)
 	m.mount(t)
 	m.addHelpers(t)
 	m.wrapHandlers(t)
@@ -29,8 +31,9 @@ func (m *mutation) wrap(t *target) {
 
 func (m *mutation) flags(t *target) plan.Exec {
 	flags := plan.Exec{Container: t.Name}
-	if m.Namespace != "" {
-		flags.Account = m.Namespace + "/" + cmp.Or(m.Pod.Spec.ServiceAccountName, "default")
+	// Names are validated only after admission, and this one is copied into every container.
+	if account := cmp.Or(m.Pod.Spec.ServiceAccountName, "default"); m.Namespace != "" && len(m.Namespace)+len(account) <= 63+253 {
+		flags.Account = m.Namespace + "/" + account
 	}
 	if t.TerminationMessagePath != plan.DefaultTerminationLog {
 		flags.TerminationLog = plan.Escape(t.TerminationMessagePath)
@@ -47,8 +50,14 @@ func (m *mutation) flags(t *target) plan.Exec {
 func unwrap(c *pod.Container) bool {
 	_, command, ok := plan.CutPrefix(c.Command)
 	if ok {
-		c.Command, c.Env = command, slices.DeleteFunc(slices.Clone(c.Env), pod.IsHelper)
-		unwrapHandlers(c)
+		c.Command = command
+		removeTraces(c)
 	}
 	return ok
+}
+
+// removeTraces takes out what wrap adds beside the command.
+func removeTraces(c *pod.Container) {
+	c.Env = slices.DeleteFunc(slices.Clone(c.Env), pod.IsHelper)
+	unwrapHandlers(c)
 }

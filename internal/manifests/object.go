@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -77,6 +79,10 @@ func (d *Document) collect(data []byte, pointer string, list header) error {
 		return at(errors.New("not a Kubernetes object: it has no kind or no apiVersion; for a chart, give the output of helm template"))
 	}
 
+	if isMisspelt(h.Kind) {
+		return at(fmt.Errorf("%.40q is not how Kubernetes spells a kind", h.Kind))
+	}
+
 	if strings.HasSuffix(h.Kind, "List") && h.Items.Kind() == '[' {
 		items, err := pod.DecodeObject[[]jsontext.Value](h.Items)
 		if err != nil || strings.Count(pointer, "/") >= 2*maxListDepth {
@@ -98,4 +104,16 @@ func (d *Document) collect(data []byte, pointer string, list header) error {
 		JSON: data, Place: d.Place, pointer: pointer,
 	})
 	return nil
+}
+
+var (
+	kindSyntax  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+	kindsWeRead = []string{
+		"Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Secret", "ConfigMap", "List", "PodList",
+	}
+)
+
+// isMisspelt keeps "kind: deployment" from passing for some other kind, with nothing in it to check.
+func isMisspelt(kind string) bool {
+	return !kindSyntax.MatchString(kind) || slices.ContainsFunc(kindsWeRead, func(known string) bool { return known != kind && strings.EqualFold(known, kind) })
 }

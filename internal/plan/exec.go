@@ -21,6 +21,8 @@ type Exec struct {
 	Declared []string
 	// Reuse is set for probes and hooks, which take the main process's values.
 	Reuse bool
+	// NoWait makes Reuse fail at once if the main process has no values yet.
+	NoWait bool
 }
 
 // Prefix returns the arguments that go before the app's own, as the runner must receive them.
@@ -43,6 +45,9 @@ func (e Exec) Prefix() []string {
 	}
 	if e.Reuse {
 		args = append(args, "--reuse")
+	}
+	if e.NoWait {
+		args = append(args, "--no-wait")
 	}
 	return append(args, "--")
 }
@@ -67,6 +72,8 @@ func ParseExec(args []string) (e Exec, command []string, err error) {
 			}
 		case "--reuse":
 			e.Reuse = true
+		case "--no-wait":
+			e.NoWait = true
 		default:
 			return Exec{}, nil, fmt.Errorf("unknown flag %q; if the webhook wrote it, set KEYFERRY_RUNNER_IMAGE to the webhook's own release", flag)
 		}

@@ -13,6 +13,7 @@ func TestStoredFlags(t *testing.T) {
 	for flags, want := range map[string]Exec{
 		"--":                           {},
 		"--reuse --":                   {Reuse: true},
+		"--reuse --no-wait --":         {Reuse: true, NoWait: true},
 		"--container=a --declared= --": {Container: "a", Declared: []string{}},
 		"--container=web --account=shop/web --termination-log=/tmp/why --declared=A,b%2Cc --": {
 			Container: "web", Account: "shop/web", TerminationLog: "/tmp/why", Declared: []string{"A", "b,c"},

@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	corev1 "k8s.io/api/core/v1"
 )
 
 // The API server has already refused duplicate names, and looking for them again is slow.
@@ -42,23 +41,4 @@ func decode[T any](data []byte, into *T) error {
 		return fmt.Errorf("the value at %q has the wrong type", semantic.JSONPointer)
 	}
 	return errors.New("it is not valid JSON")
-}
-
-// CPUAndMemory returns the container's requests and limits for those two resources.
-func (c *Container) CPUAndMemory() (corev1.ResourceRequirements, error) {
-	var all corev1.ResourceRequirements
-	if len(c.Resources) == 0 {
-		return all, nil
-	}
-	if err := decode(c.Resources, &all); err != nil {
-		return all, fmt.Errorf("its resources cannot be read: %w", err)
-	}
-	for _, list := range [...]corev1.ResourceList{all.Requests, all.Limits} {
-		for name := range list {
-			if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
-				delete(list, name)
-			}
-		}
-	}
-	return corev1.ResourceRequirements{Requests: all.Requests, Limits: all.Limits}, nil
 }

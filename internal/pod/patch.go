@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/wI2L/jsondiff"
-	corev1 "k8s.io/api/core/v1"
 )
 
 // A Patch is a JSON Patch (RFC 6902).
@@ -134,7 +133,7 @@ func handlerChange(before, after Handler) change {
 }
 
 // spliceEnv appends the removals and insertions of helpers that turn before into after, in one pass.
-func spliceEnv(patch Patch, path string, before, after []corev1.EnvVar) Patch {
+func spliceEnv(patch Patch, path string, before, after []EnvVar) Patch {
 	for i := 0; i < len(after) || len(before) > 0; {
 		switch {
 		case i < len(after) && len(before) > 0 && before[0] == after[i]:

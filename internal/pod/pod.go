@@ -59,12 +59,20 @@ type Container struct {
 	Image                  string                 `json:"image"`
 	Command                []string               `json:"command"`
 	Args                   []string               `json:"args"`
-	Env                    []corev1.EnvVar        `json:"env"`
+	Env                    []EnvVar               `json:"env"`
 	EnvFrom                []corev1.EnvFromSource `json:"envFrom"`
 	VolumeMounts           []corev1.VolumeMount   `json:"volumeMounts"`
 	TerminationMessagePath string                 `json:"terminationMessagePath"`
 	// Resources stays raw: only the container that the installer copies is worth decoding.
 	Resources jsontext.Value `json:"resources"`
+
+	SecurityContext struct {
+		RunAsUser                *int64 `json:"runAsUser"`
+		AllowPrivilegeEscalation *bool  `json:"allowPrivilegeEscalation"`
+		Capabilities             struct {
+			Add []string `json:"add"`
+		} `json:"capabilities"`
+	} `json:"securityContext"`
 
 	StartupProbe   Handler `json:"startupProbe"`
 	LivenessProbe  Handler `json:"livenessProbe"`
@@ -73,6 +81,22 @@ type Container struct {
 		PostStart Handler `json:"postStart"`
 		PreStop   Handler `json:"preStop"`
 	} `json:"lifecycle"`
+}
+
+// An EnvVar is corev1's, less the one quantity in it, which can take hours to parse.
+type EnvVar struct {
+	Name      string        `json:"name"`
+	Value     string        `json:"value"`
+	ValueFrom *EnvVarSource `json:"valueFrom"`
+}
+
+// An EnvVarSource with no field set is of a kind that a later Kubernetes has added.
+type EnvVarSource struct {
+	SecretKeyRef     *corev1.SecretKeySelector    `json:"secretKeyRef"`
+	ConfigMapKeyRef  *corev1.ConfigMapKeySelector `json:"configMapKeyRef"`
+	FileKeyRef       *corev1.FileKeySelector      `json:"fileKeyRef"`
+	FieldRef         *corev1.ObjectFieldSelector  `json:"fieldRef"`
+	ResourceFieldRef *struct{}                    `json:"resourceFieldRef"`
 }
 
 // A Handler is a probe or a hook. Its command is empty unless it is of the exec kind.
@@ -123,4 +147,4 @@ func each(lists ...[]Container) iter.Seq[*Container] {
 }
 
 // IsHelper reports whether an env entry is one that we add for the runner.
-func IsHelper(v corev1.EnvVar) bool { return strings.HasPrefix(v.Name, plan.HelperPrefix) }
+func IsHelper(v EnvVar) bool { return strings.HasPrefix(v.Name, plan.HelperPrefix) }

@@ -47,3 +47,14 @@ func TestNodeChoice(t *testing.T) {
 		}
 	}
 }
+
+func TestHugeExponentsAreNotWorkedOut(t *testing.T) {
+	p, err := Decode([]byte(`{"spec":{"containers":[{"resources":{"limits":{"cpu":"1e-999999999"}},
+		"env":[{"valueFrom":{"resourceFieldRef":{"divisor":"1e-999999999"}}}]}]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := p.Spec.Containers[0].CPUAndMemory(); err == nil {
+		t.Error("it was taken for a quantity")
+	}
+}

@@ -40,6 +40,9 @@ func (r *resolution) findDestinations(settled map[string]bool) {
 	r.destinations = map[string]string{}
 	writers := map[string]reference.Reference{}
 	for name, text := range r.env.all() {
+		if settled[name] { // it may be the path that the main process wrote
+			r.destinations[filepath.Clean(text)] = name
+		}
 		if settled[name] || !reference.Is(text) {
 			continue
 		}

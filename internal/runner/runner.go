@@ -80,8 +80,12 @@ func prepare(a *app, flags plan.Exec) error {
 	switch {
 	case flags.Reuse: // a probe or a hook, which never reads a secret itself
 		timeout, _ := readTimeout(a.env) // the main process reports a bad one
-		changes, err := a.runDir.await(cmp.Or(timeout, defaultTimeout) + snapshotGrace)
+		if timeout = cmp.Or(timeout, defaultTimeout) + snapshotGrace; flags.NoWait {
+			timeout = 0
+		}
+		changes, err := a.runDir.await(timeout)
 		replay(a.env, changes)
+		repointFiles(a.argv, changes)
 		return err
 
 	case flags.Container == "" || a.runDir == "": // by hand, or an ephemeral container

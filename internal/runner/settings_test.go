@@ -86,7 +86,11 @@ func TestCredentialsFile(t *testing.T) {
 	c.start().wantEnv(map[string]string{"DB": password})
 
 	c.env = append(c.env, "GOOGLE_APPLICATION_CREDENTIALS="+c.write("key.json", file("revoked")))
-	c.start().wantRefusal(exitCannotResolve, "the credentials file was refused", "invalid_grant")
+	c.start().wantRefusal(exitCannotResolve, "the credentials file was refused", "HTTP 400")
+	c.env = append(c.env, "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1", "KEYFERRY_TIMEOUT=1s")
+	c.write("key.json", `{"type": "external_account", "audience": "a", "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+		"token_url": "https://sts.googleapis.com/v1/token", "credential_source": {"executable": {"command": "echo `+marker+`"}}}`)
+	c.start().wantRefusal(exitCannotResolve, "no token for the credentials file")
 	c.write("key.json", `{"type": "`+marker+`"}`)
 	c.start().wantRefusal(exitCannotResolve, "the credentials file is not one", "GOOGLE_APPLICATION_CREDENTIALS")
 }

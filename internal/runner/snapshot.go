@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,12 +92,14 @@ func (d runDir) load() (changes []change, ok bool) {
 
 // await loads the snapshot once the main process has written it.
 func (d runDir) await(timeout time.Duration) ([]change, error) {
-	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(20 * time.Millisecond) {
 		if changes, ok := d.load(); ok {
 			return changes, nil
 		}
+		if !time.Now().Before(deadline) {
+			return nil, errors.New("the container's main process has not got its secrets; kubectl logs says why")
+		}
 	}
-	return nil, errors.New("the container's main process has not got its secrets; kubectl logs says why")
 }
 
 // startTime returns when a process started, in the kernel's ticks, which exec does not change. It is empty if there is no such process.
@@ -126,4 +129,19 @@ func replay(env *environment, changes []change) (settled map[string]bool) {
 		}
 	}
 	return settled
+}
+
+// repointFiles sends a probe's arguments to the tempfile of a *_FILE variable. The kubelet has
+// expanded $(DB_FILE) to the mounted file, or the chart names that, and it holds the reference.
+func repointFiles(argv []string, changes []change) {
+	const boundary = `[^\w./-]`
+	for _, c := range changes {
+		if !strings.HasSuffix(c.name, plan.FileSuffix) || !strings.HasPrefix(c.before, "=/") || !strings.HasPrefix(c.after, "=/") {
+			continue
+		}
+		path, err := regexp.Compile(`(^|` + boundary + `)` + regexp.QuoteMeta(c.before[1:]) + `($|` + boundary + `)`)
+		for i := 0; err == nil && i < len(argv); i++ {
+			argv[i] = path.ReplaceAllString(argv[i], "${1}"+strings.ReplaceAll(c.after[1:], "$", "$$")+"${2}")
+		}
+	}
 }

@@ -68,7 +68,7 @@ func TestProbesGetWhatThisStartGot(t *testing.T) {
 }
 
 func TestRunByHandAddsToTheSnapshot(t *testing.T) {
-	c := newContainer(t, "LOOKALIKE=sm://p/ref", "DB=sm://shop-prod/db").installed()
+	c := newContainer(t, "LOOKALIKE=sm://p/ref", "DB=sm://shop-prod/db", "KEPT=sm://p/ref?destination=kept", "KEPT_FILE=kept").installed()
 	c.google.Set("p/ref", "sm://p/absent")
 	c.google.Set("p/other", marker+"other")
 	defer c.startApp()()
@@ -81,7 +81,20 @@ func TestRunByHandAddsToTheSnapshot(t *testing.T) {
 func TestProbeWithNoMainProcessFailsQuietly(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db", "KEYFERRY_TIMEOUT=1ms").installed()
 	c.with("--reuse").start().wait(exitCannotResolve)
+	c.env = append(c.env, "KEYFERRY_TIMEOUT=1h")
+	c.with("--reuse", "--no-wait").start().wait(exitCannotResolve)
 	if log := c.read(c.dir + "/termination-log"); log != "" || c.google.Connections() > 0 {
 		t.Errorf("%d connections, and the termination log has %q", c.google.Connections(), log)
+	}
+}
+
+func TestProbeReadsTheSecretAtAMountedPath(t *testing.T) {
+	c := newContainer(t).installed()
+	mounted := c.write("password", "sm://shop-prod/db")
+	c.write("password2", " and another")
+	c.env = append(c.env, "DB_FILE="+mounted)
+	defer c.startApp()()
+	if got, _ := c.with("--reuse").start("sh", "-c", "cat "+mounted+" "+mounted+`2 "$0"`, mounted).wait(0); got != password+" and another"+password {
+		t.Errorf("%q", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 
@@ -82,10 +83,17 @@ func (c *credentials) explain(err error) error {
 		return transient("no token from the metadata server (%s); on GKE enable Workload Identity for the cluster and the node pool, "+
 			"elsewhere set %s", oneLine(err.Error()), CredentialsVariable)
 	}
-	if refusal, ok := errors.AsType[*auth.Error](err); ok && refusal.Response != nil && !refusal.Temporary() {
-		return fmt.Errorf("the credentials file was refused (%s); renew it", oneLine(err.Error()))
+	// The library's own words may quote a token, as when a program that makes one prints something else too.
+	refusal, refused := errors.AsType[*auth.Error](err)
+	unreachable, failed := errors.AsType[*url.Error](err)
+	switch {
+	case failed:
+		return transient("no token for the credentials file (%s); check that the Pod may reach its token service", oneLine(unreachable.Err.Error()))
+	case refused && refusal.Response != nil && !refusal.Temporary():
+		return fmt.Errorf("the credentials file was refused (HTTP %d); renew it", refusal.Response.StatusCode)
+	default:
+		return transient("no token for the credentials file; try it with gcloud auth application-default print-access-token")
 	}
-	return transient("no token for the credentials file (%s); check that the Pod may reach its token service", oneLine(err.Error()))
 }
 
 // member returns who we are to IAM, with words in capitals for what cannot be found out.

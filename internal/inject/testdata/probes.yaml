@@ -8,4 +8,8 @@ spec:
     readinessProbe: {exec: {command: [sh, -c, 'ping -p"$DB"']}}
     lifecycle:
       postStart: {exec: {command: [hello, $(DB)]}}
-      preStop: {sleep: {seconds: 1}}
+      preStop: {exec: {command: [goodbye]}}
+  - name: own
+    command: [/app]
+    env: [{name: DB, value: sm://shop-prod/db}]
+    livenessProbe: {exec: {command: [/keyferry/bin/keyferry-runner, exec, --, ping]}}

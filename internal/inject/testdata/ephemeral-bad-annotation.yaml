@@ -1,0 +1,5 @@
+metadata:
+  annotations: {keyferry/wrap: "a b"}
+spec:
+  containers: [{name: web}]
+  ephemeralContainers: [{name: running}, {name: debugger}]
