@@ -2,7 +2,6 @@
 #
 # The build stage cross-compiles and the last stage runs nothing, so another
 # architecture needs no emulator. The default suits builders that predate BuildKit.
-ARG BUILDPLATFORM
 FROM --platform=${BUILDPLATFORM:-linux/amd64} golang:1.26 AS build
 WORKDIR /src
 COPY . .

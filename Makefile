@@ -1,4 +1,4 @@
-# build, demo, run and test need only Go. The other targets fetch their programs from conda-forge.
+# build, dist, demo, run and test need only Go. The other targets fetch their programs from conda-forge.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 RELEASE := -trimpath -tags grpcnotrace -ldflags='-s -w -X github.com/keyferry/keyferry/internal/version.release=$(VERSION)'
@@ -6,14 +6,27 @@ RELEASE := -trimpath -tags grpcnotrace -ldflags='-s -w -X github.com/seed-b21b9c
 export KEYFERRY_TOOLS ?= $(HOME)/.cache/keyferry
 LINT := golangci-lint-2.12.2
 KUBERNETES := kubernetes-1.34.3 apiserver-1.17.5 apiserver-1.21.2 apiserver-1.25.3 apiserver-1.29.4
+GCLOUD := gcloud-588.0.0
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # Should a Google client look for the metadata server where no test gave it a fake, it stays on loopback.
 test e2e demo run: export GCE_METADATA_HOST = 127.0.0.1:9
 
-.PHONY: build demo run test e2e lint generate
+.PHONY: build dist demo run test e2e lint generate
 
 build:
 	CGO_ENABLED=0 go build $(RELEASE) -o bin/ ./cmd/...
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+	  name=keyferry-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+	  CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(RELEASE) -o dist/$$name/ ./cmd/...; \
+	  cp LICENSE README.md dist/$$name; \
+	  tar -C dist -czf dist/$$name.tar.gz $$name; \
+	  rm -r dist/$$name; \
+	done
+	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } >SHA256SUMS
 
 demo:
 	@cd test && go run ./demo
@@ -27,15 +40,15 @@ test:
 	cd test && go test -count=1 -timeout=30m ./...
 
 e2e:
-	test/scripts/tools.sh $(KUBERNETES)
-	cd test && go test -tags=e2e -count=1 -timeout=30m ./apiserver
+	test/scripts/tools.sh $(KUBERNETES) $(GCLOUD)
+	cd test && go test -tags=e2e -count=1 -timeout=30m ./apiserver ./deploy
 	test/scripts/e2e.sh
 
 lint:
 	test/scripts/tools.sh $(LINT)
 	go mod tidy -diff && go vet ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
 	cd test && go mod tidy -diff && go vet -tags=e2e ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
-	shellcheck .ci/run $$(git ls-files '*.sh')
+	shellcheck --external-sources .ci/run deploy/*.sh test/scripts/*.sh
 
 # Rewrites deploy/webhook.yaml and the golden files. make test fails while they are stale.
 generate:

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/fakegoogle"
+	"github.com/keyferry/keyferry/internal/registration"
 	"github.com/keyferry/keyferry/test/internal/cluster"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -77,7 +78,7 @@ func deployServer() (err error) {
 	if _, err := startServer(port); err != nil {
 		return err
 	}
-	return register(viaServer, "https://127.0.0.1:"+port)
+	return register(viaServer, registration.Options{URL: "https://127.0.0.1:" + port, CABundle: harness.Cert.PEM})
 }
 
 // deployFunction puts TLS in front of the function, as its platform does.
@@ -91,5 +92,5 @@ func deployFunction() error {
 		return err
 	}
 	front := harness.ServeTLS(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port}))
-	return register(viaFunction, front.URL)
+	return register(viaFunction, registration.Options{URL: front.URL, CABundle: harness.Cert.PEM})
 }

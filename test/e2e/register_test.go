@@ -6,7 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/registration"
-	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
 // A route is the webhook that a namespace's Pods go through. It is the value of the namespace's label "via".
@@ -16,11 +15,12 @@ const (
 	viaNothing  route = "nothing"
 	viaServer   route = "server"
 	viaFunction route = "function"
+	viaImage    route = "image"
 )
 
 // register applies what keyferry manifest prints, renamed and narrowed to the route's namespaces so that several can coexist.
-func register(via route, url string) error {
-	r, err := registration.New(registration.Options{URL: url, CABundle: harness.Cert.PEM})
+func register(via route, o registration.Options) error {
+	r, err := registration.New(o)
 	if err != nil {
 		return err
 	}

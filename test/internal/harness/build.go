@@ -21,10 +21,10 @@ var Root = sync.OnceValue(func() string {
 	panic("run this from within the repository")
 })
 
-// Go runs the go command in dir, without cgo.
-func Go(dir string, args ...string) error {
+// Go runs the go command in dir, without cgo and with more in its environment.
+func Go(dir string, env []string, args ...string) error {
 	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Dir, cmd.Env = dir, append(append(os.Environ(), "CGO_ENABLED=0"), env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, out)
 	}
@@ -33,7 +33,7 @@ func Go(dir string, args ...string) error {
 
 // BuildRelease builds a package of the module in dir with the release flags.
 func BuildRelease(dir, pkg, binary string) error {
-	return Go(dir, "build", "-trimpath", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, pkg)
+	return Go(dir, nil, "build", "-trimpath", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, pkg)
 }
 
 // Build builds one of Keyferry's commands into dir, and returns its path.

@@ -27,7 +27,7 @@ func main() { log.Fatal(funcframework.StartHostPort("127.0.0.1", os.Getenv("PORT
 
 // CompileFunction does to uploaded source what the Cloud Functions builder does: it
 // checks the root package, adds a main, tidies and compiles. It returns the binary's path.
-func CompileFunction(source string) (string, error) {
+func CompileFunction(source string, env ...string) (string, error) {
 	if err := checkRootPackage(source); err != nil {
 		return "", err
 	}
@@ -38,12 +38,12 @@ func CompileFunction(source string) (string, error) {
 	if err := os.WriteFile(filepath.Join(source, pkg, "main.go"), []byte(functionMain), 0o600); err != nil {
 		return "", err
 	}
-	if err := Go(source, "mod", "tidy"); err != nil {
+	if err := Go(source, env, "mod", "tidy"); err != nil {
 		return "", err
 	}
 	binary := filepath.Join(source, "function")
 	// -trimpath is ours: it lets the build cache serve every copy of the source.
-	return binary, Go(source, "build", "-trimpath", "-o", binary, pkg)
+	return binary, Go(source, env, "build", "-trimpath", "-o", binary, pkg)
 }
 
 // BuildFunction builds the function from a copy of the module made in dir.

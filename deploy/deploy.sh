@@ -1,0 +1,277 @@
+#!/usr/bin/env bash
+# Deploys Keyferry's webhook to Cloud Run or as a Cloud Function. It keeps to bash 3.2, which macOS has.
+set -euo pipefail
+
+usage() {
+  cat <<'END'
+Usage: deploy/deploy.sh --project P --region R [OPTION...] [-- FLAG...]
+
+Builds the image on Cloud Build, deploys the webhook, and writes its registration.
+Run it again to upgrade. It needs gcloud, and kubectl for --apply and --delete.
+
+  --target run|function  Where the webhook runs (default run).
+  --apply                Also register it in kubectl's current cluster, and check that it works.
+  --dry-run              Print every command and run none.
+  --delete               Remove the registration from kubectl's current cluster, then all the rest.
+  --rotate-token         Register a new token. The old ones go on working until:
+  --drop-old-tokens      Keep only the newest token.
+  --min-instances N      Instances kept warm, and paid for (default 1).
+  --runtime NAME         The function's runtime (default go127).
+  --output FILE          Where the registration goes (default keyferry-webhook.yaml).
+  -- FLAG...             Flags for keyferry manifest, such as --kube-version 1.25. These need the CLI or Go.
+END
+}
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+# shellcheck source=deploy/steps.sh
+source "$root/deploy/steps.sh"
+
+project='' region='' target=run runtime=go127 min_instances=1 output=keyferry-webhook.yaml
+apply='' dry_run='' delete='' rotate='' drop_old='' tokens=''
+manifest_flags=()
+
+misuse() {
+  echo "deploy.sh: $1; see deploy/deploy.sh --help" >&2
+  exit 2
+}
+
+parse_arguments() {
+  while (($#)); do
+    case $1 in
+      --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
+      --project | --region | --target | --runtime | --min-instances | --output)
+        [[ -n ${2:-} && $2 != --* ]] || misuse "$1 needs a value"
+        local variable=${1#--}
+        printf -v "${variable//-/_}" %s "$2"
+        shift
+        ;;
+      --apply) apply=1 ;;
+      --dry-run) dry_run=1 ;;
+      --delete) delete=1 ;;
+      --rotate-token) rotate=1 ;;
+      --drop-old-tokens) drop_old=1 ;;
+      -h | --help) usage && exit ;;
+      --) manifest_flags=("${@:2}") && break ;;
+      *) misuse "unknown argument $1" ;;
+    esac
+    shift
+  done
+  [[ $project =~ ^([a-z0-9.-]+:)?[a-z][a-z0-9-]+$ ]] || misuse "--project needs a project's ID, not its name or number"
+  [[ $region =~ ^[a-z]+-[a-z]+[0-9]+$ ]] || misuse "--region needs a region, such as europe-west1"
+  [[ $target == run || $target == function ]] || misuse "--target is run or function"
+  [[ $min_instances =~ ^[0-9]+$ ]] || misuse "--min-instances needs a number"
+  [[ -z $rotate || -z $drop_old ]] || misuse "--drop-old-tokens comes in a later run, once every cluster has the new token"
+  [[ -z $delete || -z $apply$rotate$drop_old ]] || misuse "--delete goes alone"
+}
+
+name_things() {
+  # A function is a Cloud Run service too, so the two targets need two names.
+  service=keyferry
+  [[ $target == run ]] || service=keyferry-function
+  project_path=${project/://} # example.com:id is example.com/id in an image's name
+  local domain=$project
+  [[ $project != *:* ]] || domain=${project#*:}.${project%:*}
+  webhook_account=keyferry-webhook@$domain.iam.gserviceaccount.com
+  build_account=keyferry-build@$domain.iam.gserviceaccount.com
+  repository=$region-docker.pkg.dev/$project_path/keyferry
+
+  local bucket=${project//[:.]/_} prefix='resource.name.startsWith("projects/_/buckets/'
+  source_buckets="title=keyferry-build-source,expression=$prefix${bucket/google/elgoog}_cloudbuild\") || ${prefix}gcf-v2-\")"
+
+  cli=()
+  if command -v keyferry >/dev/null; then
+    cli=(keyferry)
+  elif command -v go >/dev/null; then
+    cli=(go_cli)
+  fi
+}
+
+# go_cli is the CLI of this checkout.
+go_cli() { go build -C "$root" -o bin/ ./cmd/keyferry && "$root/bin/keyferry" "$@"; }
+
+google() { run gcloud "$@" --project="$project" --quiet; }
+
+check_programs() {
+  step "Check this machine" "install it and run this again"
+  need gcloud https://cloud.google.com/sdk/docs/install
+  [[ -z $apply$delete ]] || need kubectl "gcloud components install kubectl"
+  ((${#manifest_flags[@]} == 0 || ${#cli[@]} > 0)) || fail "the flags after -- need the keyferry CLI, or Go to build it"
+}
+
+enable_apis() {
+  step "Enable the APIs" "run gcloud auth login as an owner of $project, and check that it has billing"
+  local apis=({artifactregistry,cloudbuild,iam,run,secretmanager}.googleapis.com)
+  [[ $target == run ]] || apis+=(cloudfunctions.googleapis.com)
+  google services enable "${apis[@]}"
+}
+
+# These list, and do not describe: a failure to ask must not pass for "there is none".
+list_repositories() { google artifacts repositories list --format='value(format,name.scope(locations))' | awk '$1 == "DOCKER" { print $2 }'; }
+list_accounts() { google iam service-accounts list --format='value(email)'; }
+list_services() { google run services list --region="$region" --format='value(metadata.name)'; }
+read_service() { google run services list --region="$region" --filter="metadata.name~^$service\$" --format="value($1)"; }
+read_setting() { read_service "spec.template.spec.containers[0].env.filter(\"name=$1\").extract(value).flatten()"; }
+
+make_repository() {
+  step "Make the image repository" "you need roles/artifactregistry.admin, and a region that Artifact Registry has"
+  repositories=$(list_repositories)
+  if ! has_line "$repositories" "$region/repositories/keyferry"; then
+    google artifacts repositories create keyferry --location="$region" --repository-format=docker --description="Keyferry's webhook and runner"
+    repositories+=$'\n'$region/repositories/keyferry
+  fi
+}
+
+# project_grants runs add-iam-policy-binding or remove-iam-policy-binding for each grant of an account on the project.
+project_grants() {
+  local change=(google projects "$1-iam-policy-binding" "$project" --member="serviceAccount:$2" --format=none)
+  if [[ $2 == "$webhook_account" ]]; then
+    "$3" "${change[@]}" --role=roles/artifactregistry.reader --condition=None
+  else
+    "$3" "${change[@]}" --role=roles/logging.logWriter --condition=None
+    "$3" "${change[@]}" --role=roles/storage.objectViewer --condition="$source_buckets"
+  fi
+}
+
+make_accounts() {
+  step "Make the service accounts" "you need roles/iam.serviceAccountAdmin and roles/resourcemanager.projectIamAdmin"
+  local accounts account
+  accounts=$(list_accounts)
+  for account in "$webhook_account" "$build_account"; do
+    has_line "$accounts" "$account" || google iam service-accounts create "${account%@*}" --display-name="${account%@*}"
+    project_grants add "$account" once_it_exists
+  done
+  once_it_exists google artifacts repositories add-iam-policy-binding keyferry --location="$region" \
+    --member="serviceAccount:$build_account" --role=roles/artifactregistry.writer --format=none
+}
+
+build_image() {
+  step "Build the image" "read the build's log at the link above; new grants can take a few minutes to work, so run this again"
+  local version digest
+  version=$(git -C "$root" describe --tags --always --dirty 2>/dev/null || echo dev)
+  version=${version//[^A-Za-z0-9._-]/-}
+  google builds submit "$root" --config="$root/cloudbuild.yaml" --substitutions="_IMAGE=$repository/keyferry,_VERSION=$version" \
+    --service-account="projects/$project/serviceAccounts/$build_account"
+  digest=$(google artifacts tags list --package=keyferry --repository=keyferry --location="$region" --format='value(name.basename(),version.basename())' |
+    awk -v tag="$version" '$1 "" == tag { print $2 }')
+  [[ $digest == sha256:* || -n $dry_run ]] || fail "the build did not push $repository/keyferry:$version"
+  image=$repository/keyferry@${digest:-sha256:DIGEST}
+}
+
+choose_settings() {
+  step "Read the current settings" "you need roles/run.admin"
+  tokens=$(read_setting KEYFERRY_TOKENS)
+  if [[ -z $tokens || -n $rotate ]]; then
+    tokens=$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')${tokens:+,$tokens}
+  fi
+  [[ -z $drop_old ]] || tokens=${tokens%%,*}
+
+  # Prefixes that the operator has added stay.
+  local private location name
+  private=$(read_setting KEYFERRY_PRIVATE_IMAGES)
+  while IFS=/ read -r location _ name; do
+    case $name in
+      '') ;;
+      *gcr.io) private+=,$name/$project_path ;;
+      *) private+=,$location-docker.pkg.dev/$project_path/$name ;;
+    esac
+  done <<<"$repositories"
+  private=$(tr , '\n' <<<"$private" | sed '/^$/d' | sort -u | paste -sd, -)
+  # ^;^ tells gcloud that semicolons part the variables, since the values have commas.
+  settings="^;^KEYFERRY_RUNNER_IMAGE=$image;KEYFERRY_TOKENS=$tokens;KEYFERRY_PRIVATE_IMAGES=$private;GOOGLE_CLOUD_PROJECT=$project"
+}
+
+deploy_webhook() {
+  step "Deploy the webhook" "you need roles/run.admin and roles/iam.serviceAccountUser, and for a function roles/cloudfunctions.admin; the last good revision still serves"
+  # Pod creation waits for the webhook, so one instance stays warm and takes many reviews at once; a function
+  # would take one. That needs a whole CPU. The maximum bounds what strangers can cost.
+  local both=(--region="$region" --service-account="$webhook_account" --update-env-vars="$settings" --concurrency=80
+    --cpu=1 --memory=512Mi --min-instances="$min_instances" --max-instances=$((10#$min_instances + 10)) --timeout=30s --format=none)
+  if [[ $target == run ]]; then
+    google run deploy "$service" --image="$image" --ingress=all --cpu-boost "${both[@]}"
+  else
+    google functions deploy "$service" --gen2 --runtime="$runtime" --source="$root" --entry-point=Webhook --trigger-http --ingress-settings=all \
+      --build-service-account="projects/$project/serviceAccounts/$build_account" \
+      --docker-repository="projects/$project/locations/$region/repositories/keyferry" "${both[@]}"
+  fi
+}
+
+# The API server calls without credentials. gcloud's --allow-unauthenticated would only warn if this failed.
+open_access() {
+  step "Let the API server call it" "you need roles/run.admin"
+  if ! google run services add-iam-policy-binding "$service" --region="$region" --member=allUsers --role=roles/run.invoker --format=none; then
+    say "allUsers was refused, as domain-restricted sharing does. Turning off the invoker check instead."
+    google run services update "$service" --region="$region" --no-invoker-iam-check --format=none
+  fi
+}
+
+write_registration() {
+  step "Write the registration" "check --output and the flags after --"
+  local url text
+  url=$(read_service status.url)
+  [[ $url == https://* || -n $dry_run ]] || fail "the service has no URL"
+  url=${url:-https://HOST}/${tokens%%,*}
+  if ((${#manifest_flags[@]})); then
+    text=$(run "${cli[@]}" manifest --url="$url" "${manifest_flags[@]}")
+  else
+    text=$(run sed -e '/^#/d' -e "s|https://WEBHOOK_HOST/TOKEN|$url|" "$root/deploy/webhook.yaml")
+  fi
+  [[ -n $dry_run ]] || (umask 077 && printf '%s\n' "$text" >"$output") || fail "cannot write $output"
+}
+
+register() {
+  if [[ -z $apply ]]; then
+    say "$output holds the token, so keep it out of version control. To finish, run:"
+    printf '\n  kubectl apply -f %q\n  keyferry doctor\n\n' "$output"
+    return
+  fi
+  step "Register it in the cluster" "check kubectl's context; before Kubernetes 1.28, add: -- --kube-version VERSION"
+  run kubectl apply -f "$output"
+  step "Check that Pods get wrapped" "see above, and docs/troubleshooting.md; a new service can take a minute to accept calls"
+  run sleep 2 # the API server reads a new registration through a cache
+  if ((${#cli[@]})); then
+    run "${cli[@]}" doctor
+  else
+    say "There is no keyferry CLI and no Go here, so a dry-run Pod stands in for keyferry doctor."
+    local command
+    command=$(run kubectl run keyferry-trial --dry-run=server --image=trial --env=A=sm://trial/trial --output='jsonpath={..command}' --command -- trial)
+    [[ $command == *keyferry-runner* || -n $dry_run ]] || fail "a Pod with a reference was not wrapped"
+  fi
+}
+
+remove() {
+  step "Remove the registration" "point kubectl at the cluster; nothing was deleted, as a registration without its webhook blocks Pods"
+  run kubectl delete mutatingwebhookconfiguration/keyferry validatingwebhookconfiguration/keyferry --ignore-not-found
+
+  step "Remove the webhook, its images and its accounts" "you need the roles that deployed it; running this again goes on from here"
+  local found account
+  found=$(list_services)
+  ! exists "$found" keyferry || google run services delete keyferry --region="$region"
+  ! exists "$found" keyferry-function || google functions delete keyferry-function --gen2 --region="$region"
+  found=$(list_repositories)
+  ! exists "$found" "$region/repositories/keyferry" || google artifacts repositories delete keyferry --location="$region"
+  found=$(list_accounts)
+  for account in "$webhook_account" "$build_account"; do
+    if exists "$found" "$account"; then
+      project_grants remove "$account" unless_absent
+      google iam service-accounts delete "$account"
+    fi
+  done
+}
+
+parse_arguments "$@"
+name_things
+check_programs
+if [[ -n $delete ]]; then
+  remove
+else
+  enable_apis
+  make_repository
+  make_accounts
+  build_image
+  choose_settings
+  deploy_webhook
+  open_access
+  write_registration
+  register
+fi
+finish

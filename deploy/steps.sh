@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# How deploy.sh runs commands and reports a failure. It reads that script's dry_run and tokens.
+
+current_step='' current_fix='' finished=''
+# The last command's stderr. A file, because commands also run in subshells.
+last_errors=$(mktemp)
+trap explain_exit EXIT
+
+say() { printf '%s\n' "$*" >&2; }
+
+# step NAME FIX starts a step. If the script fails before the next, it gives the fix.
+step() {
+  current_step=$1 current_fix=$2
+  say $'\n'"== $1"
+}
+
+finish() { finished=1; }
+
+fail() {
+  say "$1"
+  exit 1
+}
+
+explain_exit() {
+  if [[ -n $current_step && -z $finished ]]; then
+    if grep -qiE 'constraints/|org(anization)? policy|permitted customer' "$last_errors"; then
+      current_fix="an organisation policy forbids this. The API server calls without credentials, so the webhook must be public:
+     ask for an exception for this project to the constraint above, or use deploy/in-cluster (docs/deploy.md)"
+    fi
+    say $'\n'"deploy.sh: the step \"$current_step\" failed."$'\n'"Fix: $current_fix"
+    rm -f "$last_errors"
+    exit 1
+  fi
+  rm -f "$last_errors"
+}
+
+need() { [[ -n ${dry_run:-} ]] || command -v "$1" >/dev/null || fail "$1 is not installed: $2"; }
+
+# without_tokens copies its input line by line. kubectl and gcloud quote URLs and settings in their errors.
+without_tokens() {
+  local line token list=${tokens:-}
+  while IFS= read -r line || [[ -n $line ]]; do
+    for token in ${list//,/ }; do line=${line//"$token"/TOKEN}; done
+    printf '%s\n' "$line"
+  done
+}
+
+# run prints a command as a shell would take it, and runs it unless this is a dry run.
+run() {
+  local word line=+ quote="'\\''"
+  for word; do
+    [[ $word =~ ^[A-Za-z0-9_./:=@,+-]+$ ]] || word="'${word//\'/$quote}'"
+    line+=" $word"
+  done
+  without_tokens <<<"$line" >&2
+  [[ -z ${dry_run:-} ]] || return 0
+  { "$@" 2>&1 >&3 | without_tokens | tee "$last_errors" >&2; } 3>&1
+}
+
+# once_it_exists retries while IAM has not yet heard of a new account, which can take a minute.
+once_it_exists() {
+  local pause
+  for pause in 2 4 8 16 32; do
+    "$@" && return
+    grep -q 'does not exist' "$last_errors" || return 1
+    sleep "$pause"
+  done
+  "$@"
+}
+
+# unless_absent forgives the removal of what is gone already.
+unless_absent() { "$@" || grep -q 'not found' "$last_errors"; }
+
+has_line() { [[ $'\n'$1$'\n' == *$'\n'"$2"$'\n'* ]]; }
+
+# exists is has_line, but a dry run takes it that there is something to delete.
+exists() { [[ -n ${dry_run:-} ]] || has_line "$@"; }

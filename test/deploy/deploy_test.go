@@ -1,0 +1,239 @@
+//go:build e2e
+
+package deploy
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/keyferry/keyferry/internal/registration"
+	"github.com/keyferry/keyferry/internal/webhook"
+	"github.com/keyferry/keyferry/test/internal/cluster"
+	"github.com/keyferry/keyferry/test/internal/harness"
+)
+
+const (
+	image          = region + "-docker.pkg.dev/" + project + "/keyferry/keyferry"
+	webhookAccount = "keyferry-webhook@" + project + ".iam.gserviceaccount.com"
+	buildAccount   = "keyferry-build@" + project + ".iam.gserviceaccount.com"
+)
+
+// grants lists a resource's bindings as "MEMBER ROLE", with " if" after one that has a condition.
+func (s *shell) grants(resource string) (grants []string) {
+	bindings, _ := s.google.policies[resource]["bindings"].([]any)
+	for _, binding := range bindings {
+		b := binding.(object)
+		for _, member := range b["members"].([]any) {
+			grant := fmt.Sprint(strings.TrimPrefix(member.(string), "serviceAccount:"), " ", b["role"])
+			if b["condition"] != nil {
+				grant += " if"
+			}
+			grants = append(grants, grant)
+		}
+	}
+	slices.Sort(grants)
+	return grants
+}
+
+// deployTwice checks all that the two targets share, and returns the token.
+func (s *shell) deployTwice(target, service string) (token string) {
+	out := s.deploy(0, "--target "+target)
+	harness.Contains(s, out, "kubectl apply -f keyferry-webhook.yaml\n  keyferry doctor")
+	token = s.google.settings(service)["KEYFERRY_TOKENS"]
+	s.google.repositories[parent+"/repositories/added"] = true
+	if out += s.deploy(0, "--target "+target); len(token) != 48 || strings.Contains(out, token) {
+		s.Errorf("the token %q is short, or was printed", token)
+	}
+
+	settings := s.google.settings(service)
+	delete(settings, "LOG_EXECUTION_ID") // gcloud's own, for functions
+	if diff := cmp.Diff(map[string]string{
+		"GOOGLE_CLOUD_PROJECT": project, "KEYFERRY_TOKENS": token, "KEYFERRY_RUNNER_IMAGE": image + "@" + digest(2),
+		"KEYFERRY_PRIVATE_IMAGES": "europe-west1-docker.pkg.dev/shop-prod/added,europe-west1-docker.pkg.dev/shop-prod/keyferry,gcr.io/shop-prod,us-docker.pkg.dev/shop-prod/apps",
+	}, settings); diff != "" {
+		s.Errorf("settings (-want +got):\n%s", diff)
+	}
+	s.wantSent(2, ":batchEnable", "run.googleapis.com", "cloudbuild.googleapis.com", "artifactregistry.googleapis.com", "secretmanager.googleapis.com")
+	s.wantSent(1, "POST .*/repositories ", `"format":"DOCKER"`)
+	s.wantSent(2, "POST .*/serviceAccounts ")
+	s.wantSent(2, "POST .*/builds ", "--platform=linux/amd64,linux/arm64", "--build-arg=VERSION=${_VERSION}", `"_IMAGE":"`+image+`"`, "CLOUD_LOGGING_ONLY", buildAccount)
+	s.wantSent(0, "^CONNECT|^DELETE")
+	for resource, want := range map[string][]string{
+		"projects/" + project:   {buildAccount + " roles/logging.logWriter", buildAccount + " roles/storage.objectViewer if", webhookAccount + " roles/artifactregistry.reader"},
+		"repositories/keyferry": {buildAccount + " roles/artifactregistry.writer"},
+		"services/" + service:   {"allUsers roles/run.invoker"},
+	} {
+		if got := s.grants(resource); !slices.Equal(got, want) {
+			s.Errorf("%s grants %q; want %q", resource, got, want)
+		}
+	}
+
+	r, err := registration.New(registration.Options{URL: s.google.serviceURL + "/" + token})
+	harness.Check(s, err)
+	want, err := r.YAML()
+	harness.Check(s, err)
+	if diff := cmp.Diff(string(want), s.run(0, "cat keyferry-webhook.yaml")); diff != "" {
+		s.Errorf("the registration is not keyferry manifest's (-want +got):\n%s", diff)
+	}
+	return token
+}
+
+// unpack writes the last upload to a folder.
+func (s *shell) unpack() (dir string) {
+	upload := s.google.uploads[len(s.google.uploads)-1]
+	for name := range upload {
+		if strings.HasPrefix(name, "test/") || strings.HasSuffix(name, "_test.go") || strings.HasSuffix(name, ".yaml") {
+			s.Errorf("%s was uploaded", name)
+		}
+	}
+	dir = s.TempDir()
+	harness.Check(s, os.CopyFS(dir, upload))
+	return dir
+}
+
+// addCluster gives the shell kubectl and a real API server.
+func (s *shell) addCluster() *cluster.Cluster {
+	c, err := cluster.Start(s.TempDir(), cluster.Options{Flags: []string{"--disable-admission-plugins=ServiceAccount"}})
+	s.Cleanup(c.Stop)
+	harness.Check(s, err)
+	s.install("kubectl", harness.Tool("kubernetes-"+cluster.Version, "kubectl"))
+	s.env = append(s.env, "KUBECONFIG="+c.Kubeconfig)
+	return c
+}
+
+func (s *shell) wantAllRemoved() {
+	s.Helper()
+	if m := s.google; len(m.services)+len(m.accounts)+len(s.grants("projects/"+project)) > 0 || m.function != nil || m.repositories[parent+"/repositories/keyferry"] || len(m.repositories) != 3 {
+		s.Errorf("left: %v, %v, %q, %v", m.services, m.accounts, s.grants("projects/"+project), m.repositories)
+	}
+}
+
+func TestCloudRun(t *testing.T) {
+	s := newShell(t)
+	// The service's URL serves the webhook, with the settings that were deployed.
+	server := harness.ServeTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		deployed := s.google.settings("keyferry")
+		settings, err := webhook.ReadSettings(func(name string) string { return deployed[name] })
+		if err != nil {
+			t.Error(err)
+		}
+		webhook.New(settings, slog.New(slog.DiscardHandler)).ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	s.google.serviceURL = server.URL
+
+	old := s.deployTwice("run", "keyferry")
+	s.wantSent(2, "^(POST|PUT) .*knative.*/services", `"image":"`+image+"@"+digest(2), `"containerConcurrency":80`, `"memory":"512Mi"`,
+		`"autoscaling.knative.dev/minScale":"1"`, `"serviceAccountName":"`+webhookAccount)
+	checkImage(t, s.unpack())
+
+	c := s.addCluster()
+	cli, err := harness.Build(t.TempDir(), "keyferry")
+	harness.Check(t, err)
+	s.install("keyferry", cli)
+	harness.Check(t, os.WriteFile(filepath.Join(s.dir, "ca.pem"), harness.Cert.PEM, 0o600))
+	harness.Contains(t, s.deploy(0, "--rotate-token --apply -- --ca-bundle ca.pem"), "keyferry created", "ok    a Pod with a reference gets wrapped")
+	newest, kept, _ := strings.Cut(s.google.settings("keyferry")["KEYFERRY_TOKENS"], ",")
+	registered, err := c.Kubectl("", "get", "mutatingwebhookconfigurations", "-o", "yaml")
+	if err != nil || kept != old || !strings.Contains(registered, newest) || strings.Contains(registered, old) {
+		t.Errorf("after a rotation from %s the tokens are %s and %s: %v", old, newest, kept, err)
+	}
+
+	harness.Contains(t, s.run(1, `KUBECONFIG=absent.yaml KUBERNETES_MASTER=`+s.google.URL+` "$ROOT/deploy/deploy.sh" --project `+project+" --region "+region+" --delete"),
+		`"Remove the registration" failed`)
+	s.wantSent(0, "^DELETE /(v|apis/serving)")
+	harness.Contains(t, s.deploy(0, "--delete"), `mutatingwebhookconfiguration.admissionregistration.k8s.io "keyferry" deleted`)
+	s.wantAllRemoved()
+	s.deploy(0, "--delete")
+}
+
+func TestFunction(t *testing.T) {
+	s := newShell(t)
+	token := s.deployTwice("function", "keyferry-function")
+	s.wantSent(2, "^(POST|PATCH) /v2/.*/functions(/keyferry-function)? ", `"runtime":"go127"`, `"entryPoint":"Webhook"`, `"maxInstanceRequestConcurrency":80`,
+		`"availableCpu":"1"`, `"availableMemory":"512Mi"`, `"minInstanceCount":1`, `"serviceAccountEmail":"`+webhookAccount, buildAccount)
+
+	binary, err := harness.CompileFunction(s.unpack(), "GOTOOLCHAIN=go1.27.3")
+	harness.Check(t, err)
+	var env []string
+	for name, value := range s.google.settings("keyferry-function") {
+		env = append(env, name+"="+value)
+	}
+	port := harness.FreePort()
+	p, err := harness.StartWebhook(t.TempDir(), binary, port, env...)
+	harness.Check(t, err)
+	defer p.Kill()
+	response, err := harness.Post("http://127.0.0.1:"+port+"/"+token+"/mutate", harness.ReadFile(t, "examples/review.json"))
+	harness.Check(t, err)
+	harness.Contains(t, string(response.Patch), image+"@"+digest(2), `"emptyDir":{}`)
+
+	s.install("kubectl", "/bin/true")
+	s.deploy(0, "--delete")
+	s.wantAllRemoved()
+}
+
+func TestFailuresNameTheStepAndTheFix(t *testing.T) {
+	s := newShell(t)
+	refuse := func(refusals map[string]string) {
+		s.google.refuse = func(request string) string {
+			for pattern, message := range refusals {
+				if regexp.MustCompile(pattern).MatchString(request) {
+					return message
+				}
+			}
+			return ""
+		}
+	}
+	harness.Contains(t, s.deploy(2, "--target vm"), "--target is run or function")
+	harness.Contains(t, s.deploy(1, "--apply"), "kubectl is not installed")
+	harness.Contains(t, s.deploy(0, "--dry-run --target function --apply"), "+ gcloud services enable", "+ gcloud iam service-accounts create keyferry-webhook",
+		"+ gcloud builds submit", "+ gcloud functions deploy", "KEYFERRY_TOKENS=TOKEN;", "+ kubectl apply")
+	harness.Contains(t, s.deploy(0, "--dry-run --delete"), "+ kubectl delete", "+ gcloud run services delete", "+ gcloud iam service-accounts delete")
+	s.wantSent(0, ".")
+
+	refuse(map[string]string{":batchEnable": "Billing must be enabled."})
+	harness.Contains(t, s.deploy(1, ""), "Billing must be enabled", `the step "Enable the APIs" failed`, "Fix: run gcloud auth login")
+
+	const sharing = "One or more users named in the policy do not belong to a permitted customer, perhaps due to an organization policy."
+	refuse(map[string]string{"allUsers": sharing, "invoker-iam-disabled": "Constraint constraints/run.managed.requireInvokerIam violated."})
+	harness.Contains(t, s.deploy(1, ""), `the step "Let the API server call it" failed`, "Fix: an organisation policy", "deploy/in-cluster")
+	token := s.google.settings("keyferry")["KEYFERRY_TOKENS"]
+
+	// A token that cannot be read must not be replaced.
+	refuse(map[string]string{"GET .*knative.*/services$": "Try later."})
+	harness.Contains(t, s.deploy(1, ""), `the step "Read the current settings" failed`)
+
+	refuse(map[string]string{"allUsers": sharing})
+	s.run(0, "gcloud run services update keyferry --project "+project+" --region "+region+" --update-env-vars '^;^KEYFERRY_TOKENS="+token+",old;KEYFERRY_LOG_LEVEL=warn'")
+	s.deploy(0, "--drop-old-tokens")
+	harness.Contains(t, fmt.Sprint(s.google.services), "run.googleapis.com/invoker-iam-disabled:True")
+	if settings := s.google.settings("keyferry"); settings["KEYFERRY_TOKENS"] != token || settings["KEYFERRY_LOG_LEVEL"] != "warn" {
+		t.Errorf("%v; want the token %s, and the operator's setting kept", settings, token)
+	}
+}
+
+func TestCommandsInTheDocs(t *testing.T) {
+	s := newShell(t)
+	script := `cd "$ROOT"; TOKEN=t0ken; export CLOUDSDK_CORE_PROJECT=` + project + "\n"
+	for _, block := range regexp.MustCompile("(?s)```sh\n(gcloud .*?)```").FindAllSubmatch(harness.ReadFile(t, "docs/deploy.md"), -1) {
+		script += string(block[1])
+	}
+	s.run(0, script)
+	s.unpack()
+	for _, service := range []string{"keyferry", "keyferry-function"} {
+		deployed := s.google.settings(service)
+		settings, err := webhook.ReadSettings(func(name string) string { return deployed[name] })
+		if err != nil || !strings.Contains(settings.RunnerImage, "cloud-run-source-deploy/keyferry") || !slices.Equal(settings.Tokens, []string{"t0ken"}) {
+			t.Errorf("%s has %v: %v", service, deployed, err)
+		}
+	}
+}

@@ -1,0 +1,317 @@
+//go:build e2e
+
+package deploy
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"mime"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/fstest"
+
+	"github.com/keyferry/keyferry/internal/podtest"
+)
+
+type object = podtest.Object
+
+const (
+	project = "shop-prod"
+	region  = "europe-west1"
+	parent  = "projects/" + project + "/locations/" + region
+)
+
+// A mock is the Google APIs that gcloud calls to deploy, with as much state as a second run needs to find.
+type mock struct {
+	*httptest.Server
+	serviceURL string
+
+	mu           sync.Mutex
+	requests     []string // "METHOD PATH BODY"
+	refuse       func(request string) (message string)
+	repositories map[string]bool
+	accounts     map[string]bool
+	policies     map[string]object // by resource
+	services     map[string]object
+	function     object
+	tags         map[string]string // to digests
+	uploads      []fstest.MapFS
+}
+
+func newMock(t *testing.T) *mock {
+	m := &mock{
+		serviceURL:   "https://keyferry.invalid",
+		repositories: map[string]bool{"projects/" + project + "/locations/us/repositories/apps": true, "projects/" + project + "/locations/us/repositories/gcr.io": true},
+		accounts:     map[string]bool{}, policies: map[string]object{}, services: map[string]object{}, tags: map[string]string{},
+	}
+	m.Server = httptest.NewServer(m)
+	t.Cleanup(m.Close)
+	return m
+}
+
+// A call is a request, as the routes see it.
+type call struct {
+	*http.Request
+	raw  []byte
+	body object
+	name string // the path's last segment, less any :verb
+}
+
+func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c := call{Request: r}
+	c.raw, _ = io.ReadAll(r.Body)
+	c.name, _, _ = strings.Cut(path.Base(r.URL.Path), ":")
+	request := r.Method + " " + r.URL.Path
+	if json.Unmarshal(c.raw, &c.body) == nil {
+		request += " " + string(podtest.JSON(c.body))
+	}
+	m.requests = append(m.requests, request)
+
+	w.Header().Set("Content-Type", "application/json")
+	fail := func(code int, status, message string) {
+		w.WriteHeader(code)
+		_, _ = w.Write(podtest.JSON(object{"error": object{"code": code, "status": status, "message": message}}))
+	}
+	if m.refuse != nil {
+		if message := m.refuse(request); message != "" {
+			fail(http.StatusBadRequest, "FAILED_PRECONDITION", message)
+			return
+		}
+	}
+	for _, route := range m.routes() {
+		if regexp.MustCompile(route.pattern + "$").MatchString(r.Method + " " + r.URL.Path) {
+			if reply := route.serve(c); reply != nil {
+				_, _ = w.Write(podtest.JSON(reply))
+				return
+			}
+		}
+	}
+	fail(http.StatusNotFound, "NOT_FOUND", "the mock has no "+r.Method+" "+r.URL.Path)
+}
+
+type route struct {
+	pattern string
+	serve   func(call) object // nil for 404
+}
+
+func always(reply object) func(call) object { return func(call) object { return reply } }
+
+func list[V any](key string, items map[string]V, item func(name string) object) object {
+	all := []object{}
+	for _, name := range slices.Sorted(maps.Keys(items)) {
+		all = append(all, item(name))
+	}
+	return object{key: all}
+}
+
+func repository(name string) object {
+	return object{"name": name, "format": "DOCKER", "mode": "STANDARD_REPOSITORY"}
+}
+
+func (m *mock) routes() []route {
+	const repositoryType = "type.googleapis.com/google.devtools.artifactregistry.v1.Repository"
+	done := func(repository string) object {
+		return object{"name": parent + "/operations/op-" + path.Base(repository), "done": true, "response": object{"@type": repositoryType, "name": repository}}
+	}
+	functionDone := object{"name": parent + "/operations/fn", "done": true, "metadata": object{
+		"@type": "type.googleapis.com/google.cloud.functions.v2.OperationMetadata", "stages": []object{{"name": "BUILD", "state": "COMPLETE"}},
+	}}
+	resource := func(c call) string { return path.Base(path.Dir(c.URL.Path)) + "/" + c.name }
+
+	return []route{
+		{`:testIamPermissions`, func(c call) object { return c.body }},
+		{`:getIamPolicy`, func(c call) object { return object{"etag": "AA==", "bindings": m.policies[resource(c)]["bindings"]} }},
+		{`:setIamPolicy`, func(c call) object {
+			m.policies[resource(c)] = c.body["policy"].(object)
+			return m.policies[resource(c)]
+		}},
+		{`GET /v\d/projects/[^/]+`, always(object{"projectId": project, "projectNumber": "42"})},
+		{`/services:batchEnable`, always(object{"name": "operations/op", "done": true})},
+		{`GET .*/services/\w+\.googleapis\.com`, func(c call) object { return object{"name": c.URL.Path[4:], "state": "ENABLED"} }},
+		{`GET /v1/.*/operations/op-.*`, func(c call) object { return done(parent + "/repositories/" + c.name[len("op-"):]) }},
+
+		{`GET /v\w+/projects/[^/]+/locations`, always(object{"locations": []object{{"locationId": region}, {"locationId": "us"}}})},
+		{`GET .*/repositories`, func(c call) object {
+			here := maps.Clone(m.repositories)
+			maps.DeleteFunc(here, func(name string, _ bool) bool { return !strings.HasPrefix("/v1/"+name, c.URL.Path) })
+			return list("repositories", here, repository)
+		}},
+		{`POST .*/repositories`, func(c call) object {
+			name := c.URL.Path[4:] + "/" + c.URL.Query().Get("repositoryId")
+			m.repositories[name] = true
+			return done(name)
+		}},
+		{`GET .*/repositories/[^/]+`, func(c call) object {
+			if !m.repositories[c.URL.Path[4:]] {
+				return nil
+			}
+			return repository(c.URL.Path[4:])
+		}},
+		{`DELETE .*/repositories/[^/]+`, func(c call) object { delete(m.repositories, c.URL.Path[4:]); return done(c.URL.Path[4:]) }},
+		{`GET .*/tags`, func(c call) object {
+			return list("tags", m.tags, func(tag string) object {
+				return object{"name": c.URL.Path[4:] + "/" + tag, "version": path.Dir(c.URL.Path[4:]) + "/versions/" + m.tags[tag]}
+			})
+		}},
+
+		{`GET .*/serviceAccounts`, func(call) object {
+			return list("accounts", m.accounts, func(email string) object { return object{"email": email} })
+		}},
+		{`POST .*/serviceAccounts`, func(c call) object {
+			email := fmt.Sprint(c.body["accountId"], "@", project, ".iam.gserviceaccount.com")
+			m.accounts[email] = true
+			return object{"email": email}
+		}},
+		{`DELETE .*/serviceAccounts/.*`, func(c call) object { delete(m.accounts, c.name); return object{} }},
+
+		{`GET /storage/v1/b`, func(c call) object {
+			return object{"items": []object{{"id": c.URL.Query().Get("prefix"), "name": c.URL.Query().Get("prefix")}}}
+		}},
+		{`GET /storage/v1/b/[^/]+`, func(c call) object { return object{"name": c.name} }},
+		{`^(POST|PUT) /upload.*`, m.upload},
+		{`/defaultServiceAccount`, always(object{"serviceAccountEmail": "projects/" + project + "/serviceAccounts/42-compute@developer.gserviceaccount.com"})},
+		{`POST .*/builds`, m.build},
+		{`POST .*/builds:submit`, func(c call) object {
+			return object{"buildOperation": object{"name": parent + "/operations/YjE=", "metadata": buildMetadata}}
+		}},
+		{`GET .*/builds/b1`, always(built)},
+		{`GET .*/operations/b1`, always(object{"name": "operations/b1", "done": true, "response": built, "metadata": buildMetadata})},
+
+		{`/runtimes`, always(object{"runtimes": []object{{"name": "go127", "stage": "GA", "environment": "GEN_2"}}})},
+		{`:generateUploadUrl`, always(object{"uploadUrl": m.URL + "/upload", "storageSource": object{"bucket": "b", "object": "o.zip"}})},
+		{`^(POST|PATCH) /v2/.*/functions(/[^/]+)?`, func(c call) object { m.deployFunction(c.body); return functionDone }},
+		{`GET /v2/.*/functions/[^/]+`, func(call) object { return m.function }},
+		{`DELETE /v2/.*/functions/[^/]+`, func(c call) object { m.function = nil; delete(m.services, c.name); return functionDone }},
+		{`/operations/fn`, always(functionDone)},
+
+		{`GET .*knative.*/services`, func(call) object {
+			return list("items", m.services, func(name string) object { return m.services[name] })
+		}},
+		{`^(POST|PUT) .*knative.*/services(/[^/]+)?`, func(c call) object { return m.deployService(c.body) }},
+		{`GET .*knative.*/services/[^/]+`, func(c call) object { return m.services[c.name] }},
+		{`DELETE .*knative.*/services/[^/]+`, func(c call) object { delete(m.services, c.name); return object{} }},
+		{`GET .*knative.*/revisions/[^/]+`, func(c call) object {
+			return object{"metadata": object{"name": c.name}, "spec": object{"containers": []object{{}}}, "status": object{"imageDigest": "image@" + digest(0)}}
+		}},
+	}
+}
+
+func digest(build int) string { return fmt.Sprintf("sha256:%064d", build) }
+
+var built = object{
+	"id": "b1", "name": parent + "/builds/b1", "projectId": project, "status": "SUCCESS", "options": object{"logging": "CLOUD_LOGGING_ONLY"},
+	"results": object{"images": []object{{"digest": digest(0)}}},
+}
+
+var buildMetadata = object{
+	"@type": "type.googleapis.com/google.devtools.cloudbuild.v1.BuildOperationMetadata",
+	"build": object{"id": "b1", "name": parent + "/builds/b1", "projectId": project, "status": "QUEUED", "logUrl": "https://logs.invalid"},
+}
+
+// build gives each build a new digest.
+func (m *mock) build(c call) object {
+	if substitutions, ok := c.body["substitutions"].(object); ok {
+		m.tags["older"], m.tags[fmt.Sprint(substitutions["_VERSION"])] = digest(0), digest(len(m.sent("POST .*/builds ")))
+	}
+	return object{"name": "operations/b1", "metadata": buildMetadata}
+}
+
+func (m *mock) deployService(service object) object {
+	metadata := service["metadata"].(object)
+	generation := len(m.requests)
+	metadata["generation"], metadata["namespace"] = generation, project
+	service["apiVersion"], service["kind"], service["status"] = "serving.knative.dev/v1", "Service", object{
+		"observedGeneration": generation, "url": m.serviceURL, "latestReadyRevisionName": "r1", "latestCreatedRevisionName": "r1",
+		"traffic":    []object{{"revisionName": "r1", "percent": 100, "latestRevision": true}},
+		"conditions": []object{{"type": "Ready", "status": "True"}, {"type": "ConfigurationsReady", "status": "True"}, {"type": "RoutesReady", "status": "True"}},
+	}
+	m.services[metadata["name"].(string)] = service
+	return service
+}
+
+// deployFunction also makes the Cloud Run service that a function runs as.
+func (m *mock) deployFunction(function object) {
+	name, config := path.Base(function["name"].(string)), function["serviceConfig"].(object)
+	function["state"], function["environment"], function["url"], config["service"] = "ACTIVE", "GEN_2", m.serviceURL, parent+"/services/"+name
+	m.function = function
+	var env []object
+	for variable, value := range config["environmentVariables"].(object) {
+		env = append(env, object{"name": variable, "value": value})
+	}
+	m.deployService(object{
+		"metadata": object{"name": name},
+		"spec":     object{"template": object{"metadata": object{}, "spec": object{"containers": []object{{"image": "function", "env": env}}}}},
+	})
+}
+
+// upload unpacks the source, which comes as a zip or a tgz, alone or as a form's second part.
+func (m *mock) upload(c call) object {
+	archive := c.raw
+	if _, params, _ := mime.ParseMediaType(strings.ReplaceAll(c.Header.Get("Content-Type"), "'", `"`)); params["boundary"] != "" {
+		part := bytes.Split(archive, []byte("\n--"+params["boundary"]))[1]
+		_, archive, _ = bytes.Cut(part, []byte("\n\n"))
+	}
+	files := fstest.MapFS{}
+	add := func(name string, content io.Reader) {
+		data, _ := io.ReadAll(content)
+		files[path.Clean(name)] = &fstest.MapFile{Data: data, Mode: 0o644}
+	}
+	if zipped, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive))); err == nil {
+		for _, f := range zipped.File {
+			if content, err := f.Open(); err == nil && !f.FileInfo().IsDir() {
+				add(f.Name, content)
+			}
+		}
+	} else if unzipped, err := gzip.NewReader(bytes.NewReader(archive)); err == nil {
+		reader := tar.NewReader(unzipped)
+		for header, err := reader.Next(); err == nil; header, err = reader.Next() {
+			if header.Typeflag == tar.TypeReg {
+				add(header.Name, reader)
+			}
+		}
+	}
+	m.uploads = append(m.uploads, files)
+	return object{"bucket": "b", "name": "source", "generation": "1", "size": fmt.Sprint(len(archive))}
+}
+
+// sent returns the requests that match a pattern. Call it only between commands, or from a route.
+func (m *mock) sent(pattern string) []string {
+	return slices.DeleteFunc(slices.Clone(m.requests), func(request string) bool { return !regexp.MustCompile(pattern).MatchString(request) })
+}
+
+// settings returns a deployed service's environment.
+func (m *mock) settings(service string) map[string]string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var deployed struct {
+		Spec struct {
+			Template struct {
+				Spec struct {
+					Containers [1]struct {
+						Env []struct{ Name, Value string }
+					}
+				}
+			}
+		}
+	}
+	_ = json.Unmarshal(podtest.JSON(m.services[service]), &deployed)
+	settings := map[string]string{}
+	for _, v := range deployed.Spec.Template.Spec.Containers[0].Env {
+		settings[v.Name] = v.Value
+	}
+	return settings
+}

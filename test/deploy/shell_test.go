@@ -1,0 +1,83 @@
+//go:build e2e
+
+// Package deploy runs deploy.sh and the docs' commands with real gcloud, against a mock on loopback. Run it with make e2e.
+package deploy
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/keyferry/keyferry/test/internal/harness"
+)
+
+const gcloudTool = "gcloud-588.0.0"
+
+// A shell is a user's machine: it has gcloud and the usual programs, no Go, and no way out but the mock.
+type shell struct {
+	*testing.T
+	google *mock
+	dir    string // its home and its working folder; bin there comes first in PATH
+	env    []string
+}
+
+func newShell(t *testing.T) *shell {
+	t.Parallel()
+	s := &shell{T: t, google: newMock(t), dir: t.TempDir()}
+	harness.Check(t, os.Mkdir(s.dir+"/bin", 0o700))
+	for _, program := range strings.Fields("awk bash cat dirname env git grep mktemp od paste readlink rm sed sh sleep sort tee tr uname") {
+		path, err := exec.LookPath(program)
+		harness.Check(t, err)
+		s.install(program, path)
+	}
+	s.install("gcloud", harness.Tool(gcloudTool, "gcloud"))
+
+	mock := s.google.URL
+	s.env = []string{
+		"HOME=" + s.dir, "PATH=" + s.dir + "/bin", "GCE_METADATA_HOST=" + harness.NoMetadata,
+		"CLOUDSDK_PYTHON=" + harness.Tool(gcloudTool, "python3"), "CLOUDSDK_AUTH_ACCESS_TOKEN=fake", "CLOUDSDK_CORE_DISABLE_PROMPTS=1",
+		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true", "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + mock + "/storage/v1/",
+		// gcloud puts the region before Cloud Run's host, so that one reaches the mock as its proxy. So would any stray request.
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_RUN=http://run.invalid/", "http_proxy=" + mock, "https_proxy=" + mock,
+	}
+	for _, api := range strings.Fields("ARTIFACTREGISTRY CLOUDBUILD CLOUDFUNCTIONS CLOUDRESOURCEMANAGER IAM LOGGING ORGPOLICY SERVICEUSAGE") {
+		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_"+api+"="+mock+"/")
+	}
+	return s
+}
+
+func (s *shell) install(program, path string) {
+	harness.Check(s, os.Symlink(path, filepath.Join(s.dir, "bin", program)))
+}
+
+// run runs a command line, wants an exit code, and returns all that it printed.
+func (s *shell) run(exitCode int, line string) string {
+	s.Helper()
+	cmd := exec.Command("bash", "-euc", line)
+	cmd.Dir, cmd.Env = s.dir, append(s.env, "ROOT="+harness.Root())
+	out, _ := cmd.CombinedOutput()
+	if got := cmd.ProcessState.ExitCode(); got != exitCode {
+		requests := s.google.requests
+		s.Fatalf("%s: exit code %d; want %d\n%s\nthe last requests: %.300q", line, got, exitCode, out[max(0, len(out)-1500):], requests[max(0, len(requests)-3):])
+	}
+	return string(out)
+}
+
+func (s *shell) deploy(exitCode int, flags string) string {
+	s.Helper()
+	return s.run(exitCode, `"$ROOT/deploy/deploy.sh" --project `+project+" --region="+region+" "+flags)
+}
+
+// wantSent checks how many requests match a pattern, and that the last has every phrase.
+func (s *shell) wantSent(count int, pattern string, phrases ...string) {
+	s.Helper()
+	sent := s.google.sent(pattern)
+	if len(sent) != count {
+		s.Errorf("%d requests match %q; want %d: %.200q", len(sent), pattern, count, sent)
+	} else if count > 0 {
+		harness.Contains(s, sent[count-1], phrases...)
+	}
+}
