@@ -1,4 +1,4 @@
-# build, dist, demo, run and test need only Go. The other targets fetch their programs from conda-forge.
+# build, dist, demo, run, test, bench and fuzz need only Go. The other targets fetch their programs from conda-forge.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 RELEASE := -trimpath -tags grpcnotrace -ldflags='-s -w -X github.com/keyferry/keyferry/internal/version.release=$(VERSION)'
@@ -10,9 +10,9 @@ GCLOUD := gcloud-588.0.0
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # Should a Google client look for the metadata server where no test gave it a fake, it stays on loopback.
-test e2e demo run: export GCE_METADATA_HOST = 127.0.0.1:9
+test e2e bench fuzz demo run: export GCE_METADATA_HOST = 127.0.0.1:9
 
-.PHONY: build dist demo run test e2e lint generate
+.PHONY: build dist demo run test e2e bench fuzz lint generate
 
 build:
 	CGO_ENABLED=0 go build $(RELEASE) -o bin/ ./cmd/...
@@ -43,6 +43,13 @@ e2e:
 	test/scripts/tools.sh $(KUBERNETES) $(GCLOUD)
 	cd test && go test -tags=e2e -count=1 -timeout=30m ./apiserver ./deploy
 	test/scripts/e2e.sh
+
+bench:
+	@cd test && go run ./bench
+
+FUZZTIME ?= 10m
+fuzz:
+	set -e; for package in webhook reference runner manifests; do go test -run='^$$' -fuzz=. -fuzztime=$(FUZZTIME) ./internal/$$package; done
 
 lint:
 	test/scripts/tools.sh $(LINT)

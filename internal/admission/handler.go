@@ -2,11 +2,9 @@ package admission
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,12 +12,11 @@ import (
 )
 
 const (
-	// MaxBodyBytes fits an UPDATE, which carries two objects of up to 3 MiB.
-	MaxBodyBytes = 8 << 20
-
 	// The API server's default timeoutSeconds, and the most that it allows.
 	defaultTimeout = 10 * time.Second
 	maxTimeout     = 30 * time.Second
+
+	writeTimeout = 5 * time.Second
 )
 
 // Config is what a Handler needs.
@@ -29,17 +26,24 @@ type Config struct {
 	Tokens   []string // if any, a review must carry one
 	Version  string   // shown by the health route
 	Project  string   // the Google Cloud project that holds traces, if known
+
+	// Weigh estimates the bytes that deciding on a body will take. If nil, that is the body's length.
+	Weigh func(body []byte) int64
 }
 
 // A Handler serves reviews on every path.
 type Handler struct {
 	config Config
 	tokens tokenSet
+	budget *budget
 }
 
 // NewHandler returns a Handler.
 func NewHandler(config Config) *Handler {
-	return &Handler{config: config, tokens: newTokenSet(config.Tokens)}
+	if config.Weigh == nil {
+		config.Weigh = func(body []byte) int64 { return int64(len(body)) }
+	}
+	return &Handler{config: config, tokens: newTokenSet(config.Tokens), budget: newBudget()}
 }
 
 // A refusal is the answer to what is not a review.
@@ -51,6 +55,11 @@ type refusal struct {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if refused := h.serve(w, r); refused != nil {
 		h.logRefusal(r, refused)
+		if refused == refuseBusy {
+			w.Header().Set("Retry-After", "1")
+		}
+		// net/http reads some more of an unread body before it answers, and must not wait for a stalled one.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readGrace / 4))
 		writeJSON(w, refused.status, struct {
 			Error string `json:"error"`
 		}{refused.cause})
@@ -75,11 +84,15 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *refusal {
 		return &refusal{http.StatusUnauthorized, "the token is missing or wrong: put one of KEYFERRY_TOKENS in the URL's path, or send it as a bearer token"}
 	}
 
-	body, refused := readBody(w, r)
-	if refused != nil {
+	var body body
+	defer h.budget.release(&body)
+	if refused := h.budget.read(&body, w, r); refused != nil {
 		return refused
 	}
-	req, apiVersion, err := decodeReview(body)
+	if refused := h.budget.weigh(r.Context(), &body, h.config.Weigh(body.data)); refused != nil {
+		return refused
+	}
+	req, apiVersion, err := decodeReview(body.data)
 	if err != nil {
 		return &refusal{http.StatusBadRequest, err.Error()}
 	}
@@ -91,6 +104,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *refusal {
 	if err != nil {
 		decision = Decision{Denial: "Keyferry failed on this request, through no fault of yours; its log has the cause under uid " + string(req.UID)}
 	}
+	// A caller who does not read the reply must not hold our room for long.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	writeJSON(w, http.StatusOK, newReply(apiVersion, req, decision))
 	h.logDecision(r, req, decision, err, time.Since(start))
 	return nil
@@ -116,24 +131,11 @@ func timeToDecide(r *http.Request) time.Duration {
 	return min(timeout, maxTimeout) * 4 / 5
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {
-	tooLarge := &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d MiB, more than any review", MaxBodyBytes>>20)}
-	if r.ContentLength > MaxBodyBytes {
-		return nil, tooLarge
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
-	}
-	if err != nil {
-		return nil, &refusal{http.StatusBadRequest, "the body ended early"}
-	}
-	return body, nil
-}
-
+// writeJSON gives the length, so that the reply goes out whole and not in chunks.
 func writeJSON[T any](w http.ResponseWriter, status int, value T) {
+	data, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // our replies hold nothing that can fail
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	w.WriteHeader(status)
-	// An error here means that the caller has gone, and there is no one to tell.
-	_ = json.MarshalWrite(w, value, jsontext.AllowInvalidUTF8(true))
+	_, _ = w.Write(data) // an error means that the caller has gone
 }

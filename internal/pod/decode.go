@@ -34,6 +34,9 @@ func decode[T any](data []byte, into *T) error {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, errTooManyContainers) {
+		return errTooManyContainers
+	}
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 		if semantic.JSONPointer == "" {
 			return errors.New("it is not a set of fields")
@@ -41,4 +44,34 @@ func decode[T any](data []byte, into *T) error {
 		return fmt.Errorf("the value at %q has the wrong type", semantic.JSONPointer)
 	}
 	return errors.New("it is not valid JSON")
+}
+
+// maxContainers is far past what a kubelet runs in one Pod. Each takes some hundred times the bytes of its "{}".
+const maxContainers = 2000
+
+var errTooManyContainers = fmt.Errorf("it has more than %d containers in one list", maxContainers)
+
+// A ContainerList is a list of containers, of a bounded length and with no null in it.
+type ContainerList []Container
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (list *ContainerList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if *list = nil; dec.PeekKind() != '[' {
+		return json.UnmarshalDecode(dec, (*[]Container)(list)) // null, or the usual error
+	}
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() != ']' {
+		switch {
+		case len(*list) == maxContainers:
+			return errTooManyContainers
+		case dec.PeekKind() == 'n':
+			return errors.New("null")
+		}
+		*list = append(*list, Container{})
+		err = json.UnmarshalDecode(dec, &(*list)[len(*list)-1])
+	}
+	if err == nil {
+		_, err = dec.ReadToken()
+	}
+	return err
 }

@@ -29,9 +29,9 @@ type Metadata struct {
 
 // Spec is the part of a PodSpec that we read.
 type Spec struct {
-	InitContainers      []Container       `json:"initContainers"`
-	Containers          []Container       `json:"containers"`
-	EphemeralContainers []Container       `json:"ephemeralContainers"`
+	InitContainers      ContainerList     `json:"initContainers"`
+	Containers          ContainerList     `json:"containers"`
+	EphemeralContainers ContainerList     `json:"ephemeralContainers"`
 	Volumes             []Volume          `json:"volumes"`
 	ServiceAccountName  string            `json:"serviceAccountName"`
 	NodeSelector        map[string]string `json:"nodeSelector"`

@@ -1,15 +1,17 @@
 package pod
 
 import (
+	"errors"
 	"strings"
 	"testing"
 )
 
 func TestDecodeNamesThePlaceAndNotTheValue(t *testing.T) {
 	for object, want := range map[string]string{
-		``:          "no object",
-		`null`:      "no object",
-		`"hunter2"`: "not a set of fields",
+		``:                                  "no object",
+		`{"spec":{"containers":[{},null]}}`: `"/spec/containers`,
+		`null`:                              "no object",
+		`"hunter2"`:                         "not a set of fields",
 		`{"spec":{"containers":[{"args":"hunter2"}]}}`:       `"/spec/containers/0/args"`,
 		`{"spec":{"containers":[{"env":[{"value":2222}]}]}}`: `"/spec/containers/0/env/0/value"`,
 	} {
@@ -56,5 +58,13 @@ func TestHugeExponentsAreNotWorkedOut(t *testing.T) {
 	}
 	if _, err := p.Spec.Containers[0].CPUAndMemory(); err == nil {
 		t.Error("it was taken for a quantity")
+	}
+}
+
+func TestContainersAreBounded(t *testing.T) {
+	for count, want := range map[int]error{maxContainers: nil, maxContainers + 1: errTooManyContainers} {
+		if _, err := Decode([]byte(`{"spec":{"containers":[{}` + strings.Repeat(",{}", count-1) + `]}}`)); !errors.Is(err, want) {
+			t.Errorf("%d containers: %v", count, err)
+		}
 	}
 }

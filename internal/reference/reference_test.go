@@ -3,6 +3,7 @@ package reference
 import (
 	"strings"
 	"testing"
+	"unicode"
 )
 
 var db = Secret{Project: "shop-prod", Name: "db", Version: Latest}
@@ -132,4 +133,29 @@ func TestIsEmbedded(t *testing.T) {
 			t.Errorf("IsEmbedded(%q) = %t", text, got)
 		}
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	for value := range valid {
+		f.Add(value)
+	}
+	for value := range invalid {
+		f.Add(value)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		IsEmbedded(value)
+		ref, err := Parse(value)
+		if err != nil {
+			if strings.ContainsFunc(err.Error(), unicode.IsControl) {
+				t.Errorf("the error has a control character: %q", err)
+			}
+			return
+		}
+		// The short form names the same secret, and no part can leave its place in a host or a path.
+		s := ref.Secret
+		again, err := Parse(s.String())
+		if !Is(value) || err != nil || again.Secret != s || strings.ContainsAny(s.Project+s.Bucket+s.Version, "/?#@% ") || strings.ContainsAny(s.Location, "./:@") {
+			t.Errorf("%q is %+v, whose short form gives %+v, %v", value, s, again.Secret, err)
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -183,6 +184,27 @@ func TestExpansionMatchesSecretKeyRef(t *testing.T) {
 	if used < containers/20 {
 		t.Errorf("a secret reached the arguments only %d times: the generator has drifted", used)
 	}
+}
+
+// FuzzExpansion lets the fuzzer choose the container's shape, and write one of its templates outright.
+func FuzzExpansion(f *testing.F) {
+	for _, template := range []string{"$(A)", "$$(A)$$$(B)", "$(A$(B))$(", "x=$(C)$()", "$(D)$"} {
+		f.Add([]byte("\x03\x00\x00\x00\x00\x01\x00\x01\x02\x00\x06\x01\x00\x02\x03\x04\x01"), template)
+	}
+	f.Fuzz(func(t *testing.T, choices []byte, template string) {
+		// JSON carries only UTF-8, and execve no NUL. The twin has no way to say that text adds up to a new reference, or to our marks.
+		if len(template) > 256 || !utf8.ValidString(template) || strings.Contains(template, "\x00") || strings.Contains(template, ":") || strings.Contains(template, "keyferry") {
+			t.Skip()
+		}
+		c, secret := randomContainer(func(n int) (choice int) {
+			if len(choices) > 0 {
+				choice, choices = int(choices[0])%n, choices[1:]
+			}
+			return choice
+		})
+		c.Env, c.Args = append(c.Env, corev1.EnvVar{Name: "A", Value: "@" + template}), append(c.Args, template)
+		checkAgainstTwin(t, c, secret)
+	})
 }
 
 // marked returns a use as the kubelet hands it over in a helper.

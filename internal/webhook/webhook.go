@@ -3,6 +3,7 @@
 package webhook
 
 import (
+	"bytes"
 	"log/slog"
 	"net/http"
 
@@ -16,9 +17,17 @@ import (
 func New(s Settings, log *slog.Logger) http.Handler {
 	return admission.NewHandler(admission.Config{
 		Reviewer: reviewer{&inject.Injector{RunnerImage: s.RunnerImage, Images: entrypoint.New(s.Lookups)}},
+		Weigh:    weigh,
 		Log:      log,
 		Tokens:   s.Tokens,
 		Version:  version.String(),
 		Project:  s.Project,
 	})
+}
+
+// weigh goes by a body's values as well as its length: the three bytes of "{}," become an env
+// entry and what we work out about it, and a $(VAR) becomes a helper's marks in the patch.
+func weigh(body []byte) int64 {
+	count := func(c byte) int { return bytes.Count(body, []byte{c}) }
+	return int64(len(body) + 200*count('{') + 32*count(',') + 200*count('$'))
 }

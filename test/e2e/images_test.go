@@ -46,7 +46,7 @@ func serveImages() error {
 	if err != nil {
 		return err
 	}
-	go http.Serve(listener, registry.New(registry.Logger(log.New(io.Discard, "", 0)))) //nolint:errcheck // ends with the test
+	go http.Serve(listener, slowly(registry.New(registry.Logger(log.New(io.Discard, "", 0))))) //nolint:errcheck // ends with the test
 
 	keyferry, err := crane.Load(os.Getenv("E2E_IMAGE")) // built from the real Dockerfile
 	if err != nil {

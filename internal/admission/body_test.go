@@ -1,0 +1,118 @@
+package admission
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+)
+
+func padded(size int) string { return review + strings.Repeat(" ", size-len(review)) }
+
+func TestBodyOfAnySizeArrivesWhole(t *testing.T) {
+	for _, size := range []int{16<<10 - 1, 16 << 10, 16<<10 + 1, 128<<10 + 1, MaxBodyBytes} {
+		for _, declared := range []int{size, -1} {
+			r := post("/", strings.Repeat(" ", size-len(review))+review)
+			r.ContentLength = int64(declared)
+			if w, _ := serve(answer(Decision{}), r); w.Code != http.StatusOK {
+				t.Errorf("%d bytes, declared as %d: %d %s", size, declared, w.Code, w.Body)
+			}
+		}
+	}
+}
+
+// The server here has no timeouts, like the function's.
+func TestStalledRequestsDoNotStarveOrdinaryOnes(t *testing.T) {
+	h := NewHandler(Config{Reviewer: answer(Decision{}), Log: slog.New(slog.DiscardHandler)})
+	server := httptest.NewServer(h)
+	defer server.Close()
+
+	var stalled []net.Conn
+	for _, framing := range []string{"Content-Length: 7000000", "Content-Length: 100000", "Content-Length: 9000", "Transfer-Encoding: chunked"} {
+		for range 150 {
+			conn, err := net.Dial("tcp", server.Listener.Addr().String())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer conn.Close()
+			fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: a\r\n%s\r\n\r\n", framing)
+			stalled = append(stalled, conn)
+		}
+	}
+	res, err := http.Post(server.URL, "application/json", strings.NewReader(padded(9000)))
+	if err != nil || res.StatusCode != http.StatusOK {
+		t.Fatalf("an ordinary review: %v, %v", res, err)
+	}
+	res.Body.Close()
+
+	outcomes := map[string]int{}
+	for _, conn := range stalled {
+		res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		outcomes[fmt.Sprint(res.StatusCode, " ", res.Header.Get("Retry-After"))]++
+		res.Body.Close()
+	}
+	if outcomes["429 1"] == 0 || outcomes["408 "] == 0 || len(outcomes) != 2 {
+		t.Errorf("the stalled ones got %v; want 429 with Retry-After, or 408", outcomes)
+	}
+	server.Close()
+	for _, l := range h.budget.lanes {
+		if !l.room.TryAcquire(8 << 20) {
+			t.Errorf("the lane of %d bytes has not got its room back", l.maxBody)
+		}
+	}
+}
+
+func TestReviewMayOutlastTheReadDeadline(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(NewHandler(Config{Log: slog.New(slog.DiscardHandler), Reviewer: reviewerFunc(func(ctx context.Context, _ *Request) (Decision, error) {
+		time.Sleep(readGrace + 200*time.Millisecond)
+		if ctx.Err() != nil {
+			t.Error(ctx.Err())
+		}
+		return Decision{}, nil
+	})}))
+	defer server.Close()
+	res, err := http.Post(server.URL, "application/json", strings.NewReader(review))
+	if err != nil {
+		t.Fatal(err)
+	}
+	res.Body.Close()
+}
+
+func TestHeavyReviewsTakeTurns(t *testing.T) {
+	t.Parallel()
+	inside, finish := make(chan struct{}), make(chan struct{})
+	h := NewHandler(Config{
+		Log:   slog.New(slog.DiscardHandler),
+		Weigh: func(body []byte) int64 { return int64(len(body)-len(review)) * heavyRoom },
+		Reviewer: reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
+			if req.Route.Auto {
+				close(inside)
+				<-finish
+			}
+			return Decision{}, nil
+		}),
+	})
+	status := func(path string, rooms int) int {
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, post(path, padded(len(review)+rooms)))
+		return w.Code
+	}
+	first := make(chan int)
+	go func() { first <- status("/auto/mutate", 1) }()
+	<-inside
+	got := []int{status("/", 0), status("/", 1), status("/", 5)}
+	close(finish)
+	if got = append(got, <-first, status("/", 2)); fmt.Sprint(got) != "[200 429 413 200 200]" {
+		t.Error(got)
+	}
+}

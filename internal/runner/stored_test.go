@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// testdata/stored holds a Pod as each format's release wrapped it. Add a file for a new format; never edit one.
+// Its commands print what they get, and its annotations want-app and want-hooks say what that must be.
+func TestStoredPodsKeepWorking(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/stored/*.yaml")
+	if len(paths) == 0 {
+		t.Fatal("no stored Pods")
+	}
+	for _, path := range paths {
+		t.Run(path, func(t *testing.T) {
+			c := newContainer(t).installed()
+			object, err := yaml.YAMLToJSON([]byte(c.read(path)))
+			check(t, err)
+			view, err := pod.Decode(object)
+			check(t, err)
+			later := &inject.Injector{RunnerImage: "example.com/keyferry:later"}
+			req := inject.Request{Pod: view, Namespace: "shop", Auto: true}
+			result, err := later.Mutate(t.Context(), req)
+			if faults := later.Validate(t.Context(), req).Faults; err != nil || len(result.Patch)+len(result.Faults)+len(faults) > 0 || len(result.Wrapped) != 1 {
+				t.Errorf("the webhook does not leave it alone: %+v, %v, %s", result, err, faults)
+			}
+
+			var stored corev1.Pod
+			check(t, json.Unmarshal(object, &stored))
+			spec := &stored.Spec.Containers[0]
+			env, argv := kubelet{secret: map[string]string{"USER": "sm://shop-prod/config?key=user"}}.start(spec)
+			for name, value := range env {
+				c.env = append(c.env, name+"="+value)
+			}
+			c.google.Set("shop-prod/db", "pw")
+			c.google.Set("shop-prod/config", `{"user": "alice", "D": "field", "URL": "field"}`)
+			start := func(argv []string) *process {
+				end := slices.Index(argv, "--")
+				return c.with(argv[2:end]...).start(argv[end+1:]...)
+			}
+
+			app := start(argv)
+			<-app.stderr.written
+			for _, command := range [][]string{spec.ReadinessProbe.Exec.Command, spec.Lifecycle.PreStop.Exec.Command} {
+				if got, _ := start(command).wait(0); got != stored.Annotations["want-hooks"] {
+					t.Errorf("%q printed %q", command, got)
+				}
+			}
+			check(t, app.cmd.Process.Signal(os.Kill))
+			if got, _ := app.wait(-1); got != stored.Annotations["want-app"] {
+				t.Errorf("the app printed %q", got)
+			}
+		})
+	}
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/keyferry/keyferry/internal/admission"
+	"github.com/keyferry/keyferry/internal/podtest"
+	"github.com/keyferry/keyferry/internal/webhook"
+	"github.com/keyferry/keyferry/test/internal/harness"
+)
+
+// reviewOf returns a review whose containers each have a reference in V0, and then the given values.
+func reviewOf(containers, variables int, value func(i int) string) []byte {
+	env := []podtest.Object{{"name": "V0", "value": "sm://p/s"}}
+	for i := 1; i <= variables; i++ {
+		env = append(env, podtest.Object{"name": fmt.Sprint("V", i), "value": value(i)})
+	}
+	var list []podtest.Object
+	for i := range containers {
+		list = append(list, podtest.Object{"name": fmt.Sprint("c", i), "command": []string{"/app"}, "env": env})
+	}
+	return podtest.Review(podtest.JSON(podtest.Object{"spec": podtest.Object{"containers": list}}))
+}
+
+// growth calls the handler in this process, where its allocations can be counted.
+func growth() {
+	handler := webhook.New(webhook.Settings{RunnerImage: harness.RunnerImage}, admission.NewLogger(io.Discard, slog.LevelInfo))
+	measure := func(review []byte) testing.BenchmarkResult {
+		return testing.Benchmark(func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				w := httptest.NewRecorder()
+				if handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(review))); !bytes.Contains(w.Body.Bytes(), []byte(`"patchType"`)) {
+					panic(w.Body.String())
+				}
+			}
+		})
+	}
+	plain := func(int) string { return "value" }
+
+	fmt.Println("\n| Ten times the | From | Time grows | Memory grows |\n|---|---|---|---|")
+	for _, axis := range []struct {
+		name   string
+		from   int
+		review func(n int) []byte
+	}{
+		{"containers", 50, func(n int) []byte { return reviewOf(n, 5, plain) }},
+		{"variables", 500, func(n int) []byte { return reviewOf(1, n, plain) }},
+		{"references", 500, func(n int) []byte { return reviewOf(1, n, func(i int) string { return fmt.Sprint("sm://p/s", i) }) }},
+		{"`$(VAR)` uses, in a chain", 500, func(n int) []byte { return reviewOf(1, n, func(i int) string { return fmt.Sprintf("x$(V%d)", i-1) }) }},
+		{"`$(VAR)` uses, in one value", 300, func(n int) []byte { return reviewOf(1, 1, func(int) string { return strings.Repeat("x$(V0)", n) }) }},
+	} {
+		small, large := measure(axis.review(axis.from)), measure(axis.review(10*axis.from))
+		fmt.Printf("| %s | %d | %.1f× | %.1f× |\n", axis.name, axis.from, ratio(large.NsPerOp(), small.NsPerOp()), ratio(large.AllocedBytesPerOp(), small.AllocedBytesPerOp()))
+	}
+}
