@@ -36,7 +36,7 @@ func TestImportGraph(t *testing.T) {
 	for pkg, forbidden := range map[string]string{
 		".":                     inWebhook,
 		"./cmd/keyferry-server": inWebhook + `|functions-framework`,
-		"./cmd/keyferry-runner": `k8s\.io/|^cloud\.google\.com/go/(storage|kms)|go-containerregistry|` + forTests,
+		"./cmd/keyferry-runner": `k8s\.io/|go-json-experiment|^cloud\.google\.com/go/(storage|kms)|go-containerregistry|` + forTests,
 		"./internal/check":      `^k8s\.io/client-go`,
 		"./internal/reference":  notStd,
 		"./internal/plan":       notStd,

@@ -32,7 +32,11 @@ func (m *mutation) selectTargets(containers iter.Seq[*pod.Container]) []*target 
 		if m.settings.skip.has(c.Name) || isInstaller(c) {
 			continue
 		}
-		t := &target{Container: new(*c), inDraft: c, wasWrapped: IsWrapped(c)}
+		wrapped, askedFor := IsWrapped(c), m.isAskedFor(c)
+		if !wrapped && !askedFor && !hasOurMounts(c) && isPlain(c) {
+			continue
+		}
+		t := &target{Container: new(*c), inDraft: c, wasWrapped: wrapped}
 		if t.wasWrapped && !unwrap(t.Container) {
 			m.Wrapped = append(m.Wrapped, c.Name)
 			continue
@@ -44,7 +48,7 @@ func (m *mutation) selectTargets(containers iter.Seq[*pod.Container]) []*target 
 		}
 		t.env = readEnvironment(t.Container)
 		m.warnOfEmbedded(t.Container, &t.env)
-		if t.wasWrapped || recommanded || t.env.hasReference() || m.isAskedFor(c) {
+		if t.wasWrapped || recommanded || t.env.hasReference() || askedFor {
 			targets = append(targets, t)
 		}
 	}
@@ -52,6 +56,13 @@ func (m *mutation) selectTargets(containers iter.Seq[*pod.Container]) []*target 
 		m.Faults = nil // a running Pod's bad annotation is no reason to keep a debugger out
 	}
 	return targets
+}
+
+// isPlain spares most containers the work on their environment: no text has a scheme, or a $(VAR) that could make one.
+func isPlain(c *pod.Container) bool {
+	suspect := func(text string) bool { return strings.Contains(text, "://") || strings.Contains(text, "$(") }
+	return !slices.ContainsFunc(c.Env, func(v pod.EnvVar) bool { return suspect(v.Value) }) &&
+		!slices.ContainsFunc(c.Command, suspect) && !slices.ContainsFunc(c.Args, suspect)
 }
 
 func (m *mutation) isAskedFor(c *pod.Container) bool {

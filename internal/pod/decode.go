@@ -75,3 +75,11 @@ func (list *ContainerList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	}
 	return err
 }
+
+// skipped passes over a value in one scan. The decoder skips an unknown field token by token, which is slower.
+type skipped struct{}
+
+func (skipped) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	_, err := dec.ReadValue()
+	return err
+}

@@ -20,11 +20,13 @@ type Pod struct {
 	Spec     Spec      `json:"spec"`
 }
 
-// Metadata leaves out managedFields, which is half of a typical Pod's bytes.
+// Metadata is the part of an ObjectMeta that we read.
 type Metadata struct {
 	Name         string            `json:"name"`
 	GenerateName string            `json:"generateName"`
 	Annotations  map[string]string `json:"annotations"`
+	// ManagedFields is half of a typical Pod's bytes.
+	ManagedFields skipped `json:"managedFields"`
 }
 
 // Spec is the part of a PodSpec that we read.

@@ -3,15 +3,14 @@ package runner
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"unicode/utf8"
 
 	"github.com/keyferry/keyferry/internal/reference"
 )
@@ -20,13 +19,10 @@ import (
 
 var errNoSuchKey = errors.New("the secret has no such key")
 
-// As in most readers of JSON, the last of two fields with one name wins.
-var lastWins = jsontext.AllowDuplicateNames(true)
-
-func parseJSON(data []byte, option string) (jsontext.Value, error) {
+func parseJSON(data []byte, option string) (json.RawMessage, error) {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF")) // Windows editors save one
-	var doc jsontext.Value
-	if json.Unmarshal(data, &doc, lastWins) != nil {
+	var doc json.RawMessage
+	if !utf8.Valid(data) || json.Unmarshal(data, &doc) != nil { // the decoder would replace bad bytes in silence
 		return nil, fmt.Errorf("the secret is not JSON; store it as JSON, or remove the option %s", option)
 	}
 	return doc, nil
@@ -39,12 +35,15 @@ func extractKey(data []byte, key string) ([]byte, error) {
 		return nil, err
 	}
 	// A password of digits is JSON too, and "optional" must not take that for a missing key.
-	if kind := doc.Kind(); kind != '{' && kind != '[' {
+	if doc[0] != '{' && doc[0] != '[' {
 		return nil, errors.New("the secret is not a JSON object or array; store it as one, or remove the option key")
 	}
 	steps := []string{key}
-	if strings.HasPrefix(key, "/") {
-		steps = slices.Collect(jsontext.Pointer(key).Tokens())
+	if pointer, ok := strings.CutPrefix(key, "/"); ok {
+		steps = strings.Split(pointer, "/")
+		for i := range steps {
+			steps[i] = strings.NewReplacer("~1", "/", "~0", "~").Replace(steps[i])
+		}
 	}
 	for _, step := range steps {
 		if doc = member(doc, step); doc == nil {
@@ -55,26 +54,27 @@ func extractKey(data []byte, key string) ([]byte, error) {
 }
 
 // member returns an object's field or an array's item, or nil.
-func member(doc jsontext.Value, step string) jsontext.Value {
-	var object map[string]jsontext.Value
-	if json.Unmarshal(doc, &object, lastWins) == nil {
+func member(doc json.RawMessage, step string) json.RawMessage {
+	var object map[string]json.RawMessage
+	if json.Unmarshal(doc, &object) == nil {
 		return object[step]
 	}
-	var array []jsontext.Value
+	var array []json.RawMessage
 	i, err := strconv.Atoi(step)
-	if json.Unmarshal(doc, &array, lastWins) != nil || err != nil || i < 0 || i >= len(array) || strconv.Itoa(i) != step {
+	if json.Unmarshal(doc, &array) != nil || err != nil || i < 0 || i >= len(array) || strconv.Itoa(i) != step {
 		return nil
 	}
 	return array[i]
 }
 
 // fieldText unquotes a string. Anything else keeps its exact text.
-func fieldText(field jsontext.Value) []byte {
-	if field.Kind() != '"' {
+func fieldText(field json.RawMessage) []byte {
+	if field[0] != '"' {
 		return field
 	}
-	text, _ := jsontext.AppendUnquote(nil, field) // the whole secret has been checked
-	return text
+	var text string
+	_ = json.Unmarshal(field, &text) // the whole secret has been checked
+	return []byte(text)
 }
 
 // extractFields returns one variable for each field of a JSON object.
@@ -83,8 +83,8 @@ func extractFields(data []byte, o reference.Options) (map[string]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	var object map[string]jsontext.Value
-	if doc.Kind() != '{' || json.Unmarshal(doc, &object, lastWins) != nil {
+	var object map[string]json.RawMessage
+	if doc[0] != '{' || json.Unmarshal(doc, &object) != nil {
 		return nil, errors.New("the secret is not a JSON object; store it as one, or remove the option fields")
 	}
 	fields := make(map[string]string, len(object))

@@ -48,6 +48,7 @@ func TestSecretThatDoesNotFitItsOptions(t *testing.T) {
 	for _, k := range []struct{ options, secret, want string }{
 		{"key=a", marker, "not JSON"},
 		{"key=a&optional=true", `{"a": ` + marker, "not JSON"},
+		{"key=a", `{"a": "` + marker + "\xff\"}", "not JSON"},
 		{"key=a&optional=true", `"` + marker + `"`, "not a JSON object or array"},
 		{"key=a", `{"` + marker + `": 1}`, `no such key as "a"`},
 		{"fields=all", marker, "not JSON"},

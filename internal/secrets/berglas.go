@@ -7,13 +7,13 @@ import (
 	"crypto/cipher"
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"google.golang.org/grpc/codes"
 
 	"github.com/keyferry/keyferry/internal/grant"

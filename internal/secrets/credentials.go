@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,7 +13,6 @@ import (
 
 	"cloud.google.com/go/auth"
 	googlecredentials "cloud.google.com/go/auth/credentials"
-	"github.com/go-json-experiment/json"
 
 	"github.com/keyferry/keyferry/internal/grant"
 )
@@ -30,7 +30,7 @@ type credentials struct {
 
 // findCredentials leaves only files to Google's library. Its search would ask
 // the metadata server once, and remember for good that it had not answered.
-func findCredentials(client *http.Client) *credentials {
+func findCredentials() *credentials {
 	if !hasCredentialsFile() {
 		server := newMetadataServer()
 		return &credentials{metadata: server, tokens: auth.NewCachedTokenProvider(server, &auth.CachedTokenProviderOptions{DisableAsyncRefresh: true})}
@@ -38,7 +38,7 @@ func findCredentials(client *http.Client) *credentials {
 	file, err := googlecredentials.DetectDefault(&googlecredentials.DetectOptions{
 		Scopes:           []string{"https://www.googleapis.com/auth/cloud-platform"},
 		UseSelfSignedJWT: true, // a key then needs no call for its token
-		Client:           client,
+		Client:           newHTTPClient(),
 		Logger:           slog.New(slog.DiscardHandler), // its own logger can be told to print tokens
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package secrets
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/auth"
-	"github.com/go-json-experiment/json"
 
 	"github.com/keyferry/keyferry/internal/grant"
 )

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 
-	"github.com/go-json-experiment/json"
 	"google.golang.org/grpc/codes"
 )
 
@@ -34,7 +34,7 @@ func (c *client) call(ctx context.Context, header http.Header, host, path string
 		req.Header.Set("Content-Type", "application/json")
 	}
 
-	status, reply, err := send(c.http, req)
+	status, reply, err := send(c.storage, req)
 	switch {
 	case errors.Is(err, errTooLarge):
 		return nil, err

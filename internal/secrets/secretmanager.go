@@ -43,7 +43,7 @@ func dialSecretManager(c *client, requests []*Request) *secretManager {
 			continue
 		}
 		conn, err := grpc.NewClient(host+":443",
-			grpc.WithTransportCredentials(grpccredentials.NewTLS(tlsConfig())),
+			grpc.WithTransportCredentials(grpccredentials.NewTLS(quickTLS(host))),
 			grpc.WithUserAgent(userAgent()),
 			grpc.WithDisableServiceConfig(), // spares a DNS query for each search domain
 		)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,7 +51,7 @@ type Config struct {
 
 type client struct {
 	Config
-	http        *http.Client
+	storage     *http.Client // for berglas secrets; nil if there are none, as it is slow to make
 	credentials *credentials
 	member      func() string // who we are, to IAM
 }
@@ -58,8 +59,10 @@ type client struct {
 // Fetch answers every request, concurrently. It retries until the timeout, but
 // stops once a secret is refused for good, as the app cannot start without it.
 func Fetch(ctx context.Context, config Config, requests []*Request) {
-	c := &client{Config: config, http: newHTTPClient()}
-	c.credentials = findCredentials(c.http)
+	c := &client{Config: config, credentials: findCredentials()}
+	if slices.ContainsFunc(requests, func(r *Request) bool { return r.Secret.IsBerglas() }) {
+		c.storage = newHTTPClient()
+	}
 	c.member = sync.OnceValue(func() string { return c.credentials.member(ctx, config.Account) })
 
 	ctx, cancel := context.WithTimeout(ctx, config.Timeout)
@@ -111,7 +114,9 @@ func (c *client) round(ctx context.Context, patience time.Duration, requests []*
 	// This comes first, so that connecting overlaps with getting the token.
 	manager := dialSecretManager(c, requests)
 	defer manager.close()
-	defer c.http.CloseIdleConnections()
+	if c.storage != nil {
+		defer c.storage.CloseIdleConnections()
+	}
 
 	record := func(r *Request, data []byte, err error) {
 		// A call that the final deadline cut off says less than the last one that failed.

@@ -2,44 +2,20 @@ package secrets
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"sync"
-
-	"golang.org/x/crypto/x509roots/fallback/bundle"
 
 	"github.com/keyferry/keyferry/internal/version"
 )
-
-// roots are the image's certificates, SSL_CERT_FILE among them, and Mozilla's.
-// Go's own fallback would not do: it is off once the image has any certificate,
-// and an app's SSL_CERT_FILE often holds only its company's.
-var roots = sync.OnceValue(func() *x509.CertPool {
-	pool, err := x509.SystemCertPool()
-	if err != nil {
-		pool = x509.NewCertPool()
-	}
-	for root := range bundle.Roots() {
-		if cert, err := x509.ParseCertificate(root.Certificate); err == nil {
-			pool.AddCertWithConstraint(cert, root.Constraint)
-		}
-	}
-	return pool
-})
-
-func tlsConfig() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots()}
-}
 
 // newHTTPClient returns the client for all but the metadata server and Secret Manager.
 func newHTTPClient() *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		Proxy:           http.ProxyFromEnvironment,
-		TLSClientConfig: tlsConfig(),
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: allRoots()},
 		// Each connection costs CPU and memory, in a container that may have little of either.
 		MaxConnsPerHost:     16,
 		MaxIdleConnsPerHost: 16,
