@@ -47,9 +47,10 @@ e2e:
 bench:
 	@cd test && go run ./bench
 
+# The seeds are whole Pods, and minimising each find would take most of the time.
 FUZZTIME ?= 10m
 fuzz:
-	set -e; for package in webhook reference runner manifests; do go test -run='^$$' -fuzz=. -fuzztime=$(FUZZTIME) ./internal/$$package; done
+	set -e; for package in webhook reference runner manifests; do go test -run='^$$' -fuzz=. -fuzztime=$(FUZZTIME) -fuzzminimizetime=10x ./internal/$$package; done
 
 lint:
 	test/scripts/tools.sh $(LINT)

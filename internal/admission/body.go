@@ -109,7 +109,7 @@ func (bg *budget) moveTo(b *body, l *lane) {
 	if buffer == nil {
 		buffer = new(make([]byte, l.maxBody+1)) // one more, to tell a full body from a longer one
 	}
-	data := append((*buffer)[:0], b.data...)
+	data := (*buffer)[:copy(*buffer, b.data)]
 	bg.release(b)
 	*b = body{data: data, lane: l, buffer: buffer}
 }

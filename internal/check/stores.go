@@ -94,16 +94,7 @@ func (c *checker) checkLeftovers() {
 			case e.traced:
 				continue
 			case e.isReference():
-				f.Reference, f.Problem = describe(e.value)
-				if f.Problem != "" {
-					f.Fix = fixMalformed
-				} else if e.mountedAt != "" {
-					f.Problem = "it is mounted at " + e.mountedAt + ", and no *_FILE variable points at that file"
-					f.Fix = "point a variable named like DB_PASSWORD_FILE at it, or take the key through secretKeyRef"
-				} else {
-					f.Problem = "no container in these manifests takes this key; whoever reads it through the API gets the reference's text"
-					f.Fix = "take it through secretKeyRef, configMapKeyRef or envFrom, or give the workload that does to this check too"
-				}
+				e.explainLeftover(&f)
 			case reference.IsEmbedded(e.value):
 				f.Problem = "it has a reference inside a longer value or a config file, where none is resolved"
 				f.Fix = "give the reference a key of its own, and have the app read that from a variable"
@@ -112,6 +103,19 @@ func (c *checker) checkLeftovers() {
 			}
 			c.report.add(f)
 		}
+	}
+}
+
+func (e *entry) explainLeftover(f *Finding) {
+	switch f.Reference, f.Problem = describe(e.value); {
+	case f.Problem != "":
+		f.Fix = fixMalformed
+	case e.mountedAt != "":
+		f.Problem = "it is mounted at " + e.mountedAt + ", and no *_FILE variable points at that file"
+		f.Fix = "point a variable named like DB_PASSWORD_FILE at it, or take the key through secretKeyRef"
+	default:
+		f.Problem = "no container in these manifests takes this key; whoever reads it through the API gets the reference's text"
+		f.Fix = "take it through secretKeyRef, configMapKeyRef or envFrom, or give the workload that does to this check too"
 	}
 }
 

@@ -27,12 +27,14 @@ const (
 	// OptionsAnnotation holds the Options, from which doctor tells what should be stored.
 	OptionsAnnotation = inject.KeyPrefix + "manifest-options"
 
-	// The kinds of the two configurations.
-	MutatingKind   = "MutatingWebhookConfiguration"
-	ValidatingKind = "ValidatingWebhookConfiguration"
-
 	// timeoutSeconds leaves room for a cold start and a registry lookup.
 	timeoutSeconds = 10
+)
+
+// The kinds of the two configurations.
+const (
+	MutatingKind   = "MutatingWebhookConfiguration"
+	ValidatingKind = "ValidatingWebhookConfiguration"
 )
 
 // SystemNamespaces are never sent to the webhook, so that its outage cannot stop the cluster.
