@@ -45,7 +45,7 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 		return strings.ReplaceAll(good, base64.StdEncoding.EncodeToString(harness.Cert.PEM), base64.StdEncoding.EncodeToString([]byte(pem)))
 	}
 	allow := func(uid string) podtest.Object { return podtest.Object{"uid": uid, "allowed": true} }
-	mutatingOnly := func(manifest string) string { return manifest[:strings.Index(manifest, "---\n")] }
+	mutatingOnly := func(manifest string) string { return strings.Split(manifest, "---\n")[0] }
 	rewrite := []string{"patch", "mutatingwebhookconfiguration", "keyferry", "--field-manager=enforcer", "--type=json", "--patch",
 		`[{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 3}, {"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}]`}
 	rewritten := []string{`FAIL  the registration is as it was applied`, `field manager "enforcer"`, "-  timeoutSeconds: 10", "+  timeoutSeconds: 3", "+    - UPDATE", "exit 1"}

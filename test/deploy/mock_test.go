@@ -185,9 +185,7 @@ func (m *mock) routes() []route {
 		{`^(POST|PUT) /upload.*`, m.upload},
 		{`/defaultServiceAccount`, always(object{"serviceAccountEmail": "projects/" + project + "/serviceAccounts/42-compute@developer.gserviceaccount.com"})},
 		{`POST .*/builds`, m.build},
-		{`POST .*/builds:submit`, func(c call) object {
-			return object{"buildOperation": object{"name": parent + "/operations/YjE=", "metadata": buildMetadata}}
-		}},
+		{`POST .*/builds:submit`, always(object{"buildOperation": object{"name": parent + "/operations/YjE=", "metadata": buildMetadata}})},
 		{`GET .*/builds/b1`, always(built)},
 		{`GET .*/operations/b1`, always(object{"name": "operations/b1", "done": true, "response": built, "metadata": buildMetadata})},
 

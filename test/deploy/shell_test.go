@@ -36,7 +36,7 @@ func newShell(t *testing.T) *shell {
 
 	mock := s.google.URL
 	s.env = []string{
-		"HOME=" + s.dir, "PATH=" + s.dir + "/bin", "GCE_METADATA_HOST=" + harness.NoMetadata,
+		"ROOT=" + harness.Root(), "HOME=" + s.dir, "PATH=" + s.dir + "/bin", "GCE_METADATA_HOST=" + harness.NoMetadata,
 		"CLOUDSDK_PYTHON=" + harness.Tool(gcloudTool, "python3"), "CLOUDSDK_AUTH_ACCESS_TOKEN=fake", "CLOUDSDK_CORE_DISABLE_PROMPTS=1",
 		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true", "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + mock + "/storage/v1/",
@@ -57,7 +57,7 @@ func (s *shell) install(program, path string) {
 func (s *shell) run(exitCode int, line string) string {
 	s.Helper()
 	cmd := exec.Command("bash", "-euc", line)
-	cmd.Dir, cmd.Env = s.dir, append(s.env, "ROOT="+harness.Root())
+	cmd.Dir, cmd.Env = s.dir, s.env
 	out, _ := cmd.CombinedOutput()
 	if got := cmd.ProcessState.ExitCode(); got != exitCode {
 		requests := s.google.requests

@@ -17,5 +17,5 @@ trap finish EXIT
 # The sandbox has no network, and building the function tidies the module.
 go mod download
 (cd .. && go mod tidy -diff)
-scripts/image.sh .. "$E2E_IMAGE" --build-arg VERSION=v0.0.0-e2e
+scripts/image.sh .. "$E2E_IMAGE" --build-arg=VERSION=v0.0.0-e2e --build-arg=TARGETARCH="$(go env GOARCH)"
 scripts/sandbox.sh go test -tags=e2e -count=1 -parallel=6 -timeout=30m ./e2e "$@"
