@@ -22,12 +22,12 @@ Run it again to upgrade. It needs gcloud, and kubectl for --apply and --delete.
 END
 }
 
-root=$(cd "$(dirname "$0")/.." && pwd)
+root=$(CDPATH='' cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=deploy/steps.sh
 source "$root/deploy/steps.sh"
 
 project='' region='' target=run runtime=go127 min_instances=1 output=keyferry-webhook.yaml
-apply='' dry_run='' delete='' rotate='' drop_old='' tokens=''
+apply='' dry_run='' delete='' rotate='' drop_old='' tokens='' flags_given=''
 manifest_flags=()
 
 misuse() {
@@ -51,7 +51,7 @@ parse_arguments() {
       --rotate-token) rotate=1 ;;
       --drop-old-tokens) drop_old=1 ;;
       -h | --help) usage && exit ;;
-      --) manifest_flags=("${@:2}") && break ;;
+      --) flags_given=1 manifest_flags=("${@:2}") && break ;;
       *) misuse "unknown argument $1" ;;
     esac
     shift
@@ -95,7 +95,18 @@ check_programs() {
   step "Check this machine" "install it and run this again"
   need gcloud https://cloud.google.com/sdk/docs/install
   [[ -z $apply$delete ]] || need kubectl "gcloud components install kubectl"
-  ((${#manifest_flags[@]} == 0 || ${#cli[@]} > 0)) || fail "the flags after -- need the keyferry CLI, or Go to build it"
+}
+
+check_registration_flags() {
+  step "Check the registration's flags" "give the flags for keyferry manifest after --, or a bare -- for none"
+  if ((${#manifest_flags[@]})); then
+    ((${#cli[@]})) || fail "the flags after -- need the keyferry CLI, or Go to build it"
+    local trial
+    trial=$(run "${cli[@]}" manifest --url=https://HOST "${manifest_flags[@]}")
+    [[ $trial == apiVersion:* || -n $dry_run ]] || fail "those flags do not give a registration"
+  elif [[ -z $flags_given ]] && grep -qsE "caBundle:|manifest-options: '[{][^}]" "$output"; then
+    fail "$output was written with flags; without them it would select other Pods, or not work"
+  fi
 }
 
 enable_apis() {
@@ -199,6 +210,7 @@ deploy_webhook() {
 open_access() {
   step "Let the API server call it" "you need roles/run.admin"
   if ! google run services add-iam-policy-binding "$service" --region="$region" --member=allUsers --role=roles/run.invoker --format=none; then
+    policy_refused || fail "the grant failed"
     say "allUsers was refused, as domain-restricted sharing does. Turning off the invoker check instead."
     google run services update "$service" --region="$region" --no-invoker-iam-check --format=none
   fi
@@ -215,7 +227,7 @@ write_registration() {
   else
     text=$(run sed -e '/^#/d' -e "s|https://WEBHOOK_HOST/TOKEN|$url|" "$root/deploy/webhook.yaml")
   fi
-  [[ -n $dry_run ]] || (umask 077 && printf '%s\n' "$text" >"$output") || fail "cannot write $output"
+  [[ -n $dry_run ]] || (umask 077 && : >"$output" && chmod 600 "$output" && printf '%s\n' "$text" >"$output") || fail "cannot write $output"
 }
 
 register() {
@@ -239,16 +251,24 @@ register() {
 }
 
 remove() {
+  step "Find the deployment" "check --project and --region; nothing was deleted"
+  local found account elsewhere
+  repositories=$(list_repositories)
+  elsewhere=$(awk -F/ -v here="$region" '$3 == "keyferry" && $1 != here { print $1 }' <<<"$repositories" | paste -sd' ' -)
+  [[ -z $elsewhere ]] || has_line "$repositories" "$region/repositories/keyferry" || fail "Keyferry is not in $region, but in: $elsewhere"
+
   step "Remove the registration" "point kubectl at the cluster; nothing was deleted, as a registration without its webhook blocks Pods"
   run kubectl delete mutatingwebhookconfiguration/keyferry validatingwebhookconfiguration/keyferry --ignore-not-found
 
   step "Remove the webhook, its images and its accounts" "you need the roles that deployed it; running this again goes on from here"
-  local found account
   found=$(list_services)
   ! exists "$found" keyferry || google run services delete keyferry --region="$region"
   ! exists "$found" keyferry-function || google functions delete keyferry-function --gen2 --region="$region"
-  found=$(list_repositories)
-  ! exists "$found" "$region/repositories/keyferry" || google artifacts repositories delete keyferry --location="$region"
+  ! exists "$repositories" "$region/repositories/keyferry" || google artifacts repositories delete keyferry --location="$region"
+  if [[ -n $elsewhere ]]; then
+    say "The accounts stay, since Keyferry also runs in: $elsewhere"
+    return
+  fi
   found=$(list_accounts)
   for account in "$webhook_account" "$build_account"; do
     if exists "$found" "$account"; then
@@ -264,6 +284,7 @@ check_programs
 if [[ -n $delete ]]; then
   remove
 else
+  check_registration_flags
   enable_apis
   make_repository
   make_accounts

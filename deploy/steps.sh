@@ -21,9 +21,11 @@ fail() {
   exit 1
 }
 
+policy_refused() { grep -qiE 'constraints/|org(anization)? policy|permitted customer' "$last_errors"; }
+
 explain_exit() {
   if [[ -n $current_step && -z $finished ]]; then
-    if grep -qiE 'constraints/|org(anization)? policy|permitted customer' "$last_errors"; then
+    if policy_refused; then
       current_fix="an organisation policy forbids this. The API server calls without credentials, so the webhook must be public:
      ask for an exception for this project to the constraint above, or use deploy/in-cluster (docs/deploy.md)"
     fi

@@ -34,12 +34,16 @@ A container with no command is looked up in its registry, with your Docker crede
 		if _, err := name.ParseReference(*image); err != nil {
 			return errors.New("--runner-image must name the image that holds /keyferry-runner")
 		}
-		before, _, err := in.read(cmd)
+		before, objects, err := in.read(cmd)
+		if err != nil {
+			return err
+		}
+		labelled, err := manifests.LabelledNamespaces(objects, inject.WrapKey, inject.Auto)
 		if err != nil {
 			return err
 		}
 		injector := &inject.Injector{RunnerImage: *image, Images: entrypoint.New(entrypoint.Policy{Workstation: true})}
-		after, err := injectAll(cmd, injector, in, before)
+		after, err := injectAll(cmd, injector, in, labelled, before)
 		if err != nil {
 			return err
 		}
@@ -62,7 +66,7 @@ A container with no command is looked up in its registry, with your Docker crede
 }
 
 // injectAll goes through every document before it fails, so that one run names every fault.
-func injectAll(cmd *cobra.Command, injector *inject.Injector, in *input, documents []*manifests.Document) ([]*manifests.Document, error) {
+func injectAll(cmd *cobra.Command, injector *inject.Injector, in *input, labelled map[string]bool, documents []*manifests.Document) ([]*manifests.Document, error) {
 	var injected []*manifests.Document
 	var errs []error
 	var faults error
@@ -71,10 +75,13 @@ func injectAll(cmd *cobra.Command, injector *inject.Injector, in *input, documen
 		for _, o := range d.Objects {
 			p, err := manifests.Pod[pod.Pod](o)
 			if p == nil {
-				errs = append(errs, err)
+				if errs = append(errs, err); o.HasStrayReference() {
+					cmd.PrintErrln("warning:", o.Errorf("it has a reference, and is not of a kind that inject knows; its Pods are not wrapped"))
+				}
 				continue
 			}
-			result, err := injector.Mutate(cmd.Context(), inject.Request{Pod: p, Namespace: cmp.Or(o.Namespace, in.namespace), Auto: in.auto()})
+			namespace := cmp.Or(o.Namespace, in.namespace)
+			result, err := injector.Mutate(cmd.Context(), inject.Request{Pod: p, Namespace: namespace, Auto: in.auto() || labelled[namespace]})
 			errs = append(errs, err)
 			for _, warning := range result.Warnings {
 				cmd.PrintErrln("warning:", o.Errorf("%s", warning))

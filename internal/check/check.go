@@ -39,11 +39,12 @@ type checker struct {
 
 // Check reports on the objects. Its error names those that it cannot read.
 func Check(objects []*manifests.Object, o Options) (*Report, error) {
+	labelled, err := manifests.LabelledNamespaces(objects, inject.WrapKey, inject.Auto)
 	c := &checker{
-		Options: o, storesByName: map[string][]*store{}, autoNamespaces: map[string]bool{},
+		Options: o, storesByName: map[string][]*store{}, autoNamespaces: labelled,
 		googleAccounts: map[account]string{}, needs: map[account][]reference.Secret{},
 	}
-	var errs []error
+	errs := []error{err}
 	for _, object := range objects {
 		errs = append(errs, c.index(object))
 	}
@@ -65,11 +66,6 @@ func (c *checker) index(o *manifests.Object) (err error) {
 	switch {
 	case o.Is(kindSecret), o.Is(kindConfigMap):
 		err = c.addStore(o)
-	case o.Is("Namespace"):
-		var namespace *corev1.Namespace
-		if namespace, err = pod.DecodeObject[corev1.Namespace](o.JSON); err == nil {
-			c.autoNamespaces[o.Name] = namespace.Labels[inject.WrapKey] == inject.Auto
-		}
 	case o.Is("ServiceAccount"):
 		var sa *corev1.ServiceAccount
 		if sa, err = pod.DecodeObject[corev1.ServiceAccount](o.JSON); err == nil {

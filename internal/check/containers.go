@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -76,10 +77,12 @@ func (w *workload) lookUp(kind, name string) *store {
 // checkContainer returns a finding for each reference that reaches the container.
 func (w *workload) checkContainer(c *pod.Container) (findings []Finding) {
 	env, files := w.flatten(c), w.mountedFiles(c)
+	followed := map[string]bool{} // the files that a *_FILE variable points at
 	for _, value := range inject.Values(env.vars, env.open) {
 		v, origin := env.vars[value.Index], env.origins[value.Index]
 		f := w.finding(c.Name, v.Name)
 		if file := files[path.Clean(value.Text)]; strings.HasSuffix(v.Name, plan.FileSuffix) && value.Complete && file != nil && file.isReference() {
+			followed[path.Clean(value.Text)] = true
 			origin, value = file, inject.Value{Text: file.value, Complete: true, IsReference: true}
 		}
 		if !value.IsReference {
@@ -107,10 +110,33 @@ func (w *workload) checkContainer(c *pod.Container) (findings []Finding) {
 		}
 		findings = append(findings, f)
 	}
-	if slices.ContainsFunc(slices.Concat(c.Command, c.Args), reference.IsEmbedded) {
-		f := w.finding(c.Name, "")
-		f.Source = "command or args"
-		findings = append(findings, w.embedded(f))
+	return append(findings, w.checkCommands(c, files, followed)...)
+}
+
+// checkCommands finds references in what the container runs, and paths there that lead to one.
+func (w *workload) checkCommands(c *pod.Container, files map[string]*entry, followed map[string]bool) (findings []Finding) {
+	argv := slices.Concat(c.Command, c.Args)
+	handlers := slices.Concat(c.StartupProbe.Exec.Command, c.LivenessProbe.Exec.Command, c.ReadinessProbe.Exec.Command,
+		c.Lifecycle.PostStart.Exec.Command, c.Lifecycle.PreStop.Exec.Command)
+	look := func(source string, words []string) {
+		if slices.ContainsFunc(words, reference.IsEmbedded) {
+			f := w.finding(c.Name, "")
+			f.Source = source
+			findings = append(findings, w.embedded(f))
+		}
+	}
+	look("command or args", argv)
+	look("a probe or a hook", handlers)
+
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		named := func(arg string) bool { return strings.HasSuffix(arg, name) || strings.Contains(arg, name+" ") }
+		if file := files[name]; file.isReference() && !followed[name] && slices.ContainsFunc(argv, named) {
+			f := w.finding(c.Name, "")
+			f.Status, f.Source, file.traced = verdict.Failed, file.String(), true
+			f.Problem = "its arguments name " + name + ", and that file holds the reference's text"
+			f.Fix = "put the path in a variable such as DB_PASSWORD_FILE, and write $(DB_PASSWORD_FILE) in the argument"
+			findings = append(findings, f)
+		}
 	}
 	return findings
 }

@@ -39,6 +39,11 @@ type extras struct {
 
 func (c *checker) checkWorkload(o *manifests.Object) (err error) {
 	w := &workload{checker: c, object: o, namespace: c.namespaceOf(o)}
+	if o.HasStrayReference() {
+		f := w.finding("", "")
+		f.Status, f.Problem, f.Fix = verdict.Warning, "it has a reference, and is not of a kind that check can follow", "check its apiVersion, or give check the Pods that it makes"
+		c.report.add(f)
+	}
 	if w.pod, err = manifests.Pod[pod.Pod](o); w.pod == nil {
 		return err
 	}

@@ -71,8 +71,9 @@ var callFaults = []struct {
 		"check that the webhook runs there, and that the control plane may call out; if it may not, use deploy/in-cluster"},
 	{regexp.MustCompile(`: (an error on )?the server |invalid webhook response`), "the URL answers with an error", "read the webhook's log"},
 	// Only for a 403 does the API server give no words of its own: just the page, or "unknown".
-	{regexp.MustCompile(``), "the URL answers 403; the API server calls without credentials",
+	{regexp.MustCompile(`(?i)<html|forbidden|403|denied|: unknown$`), "the URL answers 403; the API server calls without credentials",
 		"let anyone invoke the service: gcloud run services update SERVICE --no-invoker-iam-check"},
+	{regexp.MustCompile(``), "the call failed", "read the webhook's log; if the last words above are a server's own, it answered 403"},
 }
 
 func (e *exam) answers() *Result {

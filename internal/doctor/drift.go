@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,27 +20,55 @@ import (
 // unchanged looks for a controller or a person who rewrote the registration. The API server itself never does.
 func (e *exam) unchanged() *Result {
 	var changes []string
-	compared := false
+	compared, serious := false, false
 	for _, stored := range e.configurations() {
 		applied := lastApplied(stored)
 		if applied == nil {
-			applied = rebuild(stored)
-		}
-		if applied == nil {
-			continue
+			if applied = rebuild(stored); applied == nil {
+				continue
+			}
+			if writer := writers(stored, `"f:url"`, `"f:service"`); writer != "" {
+				changes, serious = append(changes, fmt.Sprintf("the address in the %s was changed by field manager %s\n", stored.Kind, writer)), true
+			}
 		}
 		compared = true
 		if diff := diffWebhooks(applied.Webhooks, stored.Webhooks); diff != "" {
-			changes = append(changes, fmt.Sprintf("the %s was changed; its webhooks were last written by field manager %s:\n%s", stored.Kind, lastWriter(stored), diff))
+			writer := cmp.Or(writers(stored, `"f:webhooks"`), "unknown (it only removed things, or another release of keyferry manifest wrote this one)")
+			changes = append(changes, fmt.Sprintf("the %s was changed; its webhooks were last written by field manager %s:\n%s", stored.Kind, writer, diff))
+			serious = serious || diffWebhooks(withoutPlatformExclusions(applied), withoutPlatformExclusions(stored)) != ""
 		}
 	}
 	switch {
-	case len(changes) > 0:
+	case serious:
 		return fail(strings.Join(changes, ""), "apply the registration again; if the change comes back, have that manager leave it alone, or put the change in your own manifest")
+	case len(changes) > 0:
+		return warn(strings.Join(changes, ""), "none is needed: the platform has left out its own namespaces, as GKE Autopilot does")
 	case !compared:
 		return nil
 	}
 	return ok()
+}
+
+var platformNamespace = regexp.MustCompile(`^(kube|gke|gmp)-`)
+
+func withoutPlatformExclusions(c *registration.Configuration) []webhook {
+	webhooks := c.DeepCopy().Webhooks
+	for _, w := range webhooks {
+		if w.NamespaceSelector == nil {
+			continue
+		}
+		var kept []metav1.LabelSelectorRequirement
+		for _, r := range w.NamespaceSelector.MatchExpressions {
+			if r.Key == corev1.LabelMetadataName && r.Operator == metav1.LabelSelectorOpNotIn {
+				if r.Values = slices.DeleteFunc(r.Values, platformNamespace.MatchString); len(r.Values) == 0 {
+					continue
+				}
+			}
+			kept = append(kept, r)
+		}
+		w.NamespaceSelector.MatchExpressions = kept
+	}
+	return webhooks
 }
 
 func lastApplied(stored *registration.Configuration) *registration.Configuration {
@@ -123,18 +152,14 @@ func fillDefaults(applied, stored *webhook) {
 	}
 }
 
-// lastWriter names who last set a webhook's field. One who only removes things owns nothing, and leaves no trace.
-func lastWriter(stored *registration.Configuration) string {
+// writers names those, other than whoever applied it, who own one of the fields. One who only removes things owns nothing.
+func writers(stored *registration.Configuration, fields ...string) string {
 	var others []string
 	for _, entry := range stored.ManagedFields {
-		fields := entry.FieldsV1.GetRawBytes()
-		applier := bytes.Contains(fields, []byte(registration.OptionsAnnotation)) || bytes.Contains(fields, []byte(corev1.LastAppliedConfigAnnotation))
-		if !applier && bytes.Contains(fields, []byte(`"f:webhooks"`)) {
+		owns := func(field string) bool { return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(field)) }
+		if !owns(registration.OptionsAnnotation) && !owns(corev1.LastAppliedConfigAnnotation) && slices.ContainsFunc(fields, owns) {
 			others = append(others, fmt.Sprintf("%q", entry.Manager))
 		}
-	}
-	if len(others) == 0 {
-		return "unknown (it only removed things, or another release of keyferry manifest wrote this one)"
 	}
 	return strings.Join(others, " or ")
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/keyferry/keyferry/internal/registration"
 )
 
-const fixRegister = "keyferry manifest --url https://WEBHOOK/TOKEN | kubectl apply -f -"
+const fixRegister = "keyferry manifest --url https://WEBHOOK/TOKEN | kubectl apply -f -   (keep any flags that you gave it before)"
 
 type webhook = registrationv1.MutatingWebhook
 

@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/reference"
 )
 
 // An Object is a Kubernetes object in a Document.
@@ -116,4 +118,28 @@ var (
 // isMisspelt keeps "kind: deployment" from passing for some other kind, with nothing in it to check.
 func isMisspelt(kind string) bool {
 	return !kindSyntax.MatchString(kind) || slices.ContainsFunc(kindsWeRead, func(known string) bool { return known != kind && strings.EqualFold(known, kind) })
+}
+
+// LabelledNamespaces returns the names of the Namespace objects that have a label with this value.
+func LabelledNamespaces(objects []*Object, key, value string) (map[string]bool, error) {
+	names := map[string]bool{}
+	var errs []error
+	for _, o := range objects {
+		if !o.Is("Namespace") {
+			continue
+		}
+		if namespace, err := pod.DecodeObject[metav1.PartialObjectMetadata](o.JSON); err != nil {
+			errs = append(errs, o.Errorf("%w", err))
+		} else if namespace.Labels[key] == value {
+			names[o.Name] = true
+		}
+	}
+	return names, errors.Join(errs...)
+}
+
+// HasStrayReference reports whether there is a reference in an object that is neither a
+// Secret, a ConfigMap nor of a kind with a Pod in it that we know: a custom resource, say.
+func (o *Object) HasStrayReference() bool {
+	_, hasPod := pod.TemplatePath(o.Group, o.Kind)
+	return !hasPod && !o.Is("Secret") && !o.Is("ConfigMap") && reference.IsEmbedded(string(o.JSON))
 }

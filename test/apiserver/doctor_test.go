@@ -46,8 +46,14 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 	}
 	allow := func(uid string) podtest.Object { return podtest.Object{"uid": uid, "allowed": true} }
 	mutatingOnly := func(manifest string) string { return strings.Split(manifest, "---\n")[0] }
-	rewrite := []string{"patch", "mutatingwebhookconfiguration", "keyferry", "--field-manager=enforcer", "--type=json", "--patch",
-		`[{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 3}, {"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}]`}
+	patch := func(operations string) []string {
+		return []string{"patch", "mutatingwebhookconfiguration", "keyferry", "--field-manager=enforcer", "--type=json", "--patch", "[" + operations + "]"}
+	}
+	rewrite := patch(`{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 3}, {"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}`)
+	exclude := func(namespace string) []string {
+		return patch(`{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-",
+			"value": {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["` + namespace + `"]}}`)
+	}
 	rewritten := []string{`FAIL  the registration is as it was applied`, `field manager "enforcer"`, "-  timeoutSeconds: 10", "+  timeoutSeconds: 3", "+    - UPDATE", "exit 1"}
 
 	for _, c := range []struct {
@@ -82,6 +88,10 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 		{name: "fails open", manifest: strings.ReplaceAll(mutatingOnly(at(page(http.StatusOK))), "Policy: Fail", "Policy: Ignore"), want: []string{"Ignore hides why", "exit 1"}},
 		{name: "rewritten", manifest: good, then: rewrite, want: rewritten},
 		{name: "rewritten, server-side", manifest: good, apply: []string{"--server-side"}, then: rewrite, want: rewritten},
+		{name: "moved, server-side", manifest: good, apply: []string{"--server-side"}, then: patch(`{"op": "replace", "path": "/webhooks/0/clientConfig/url", "value": "` + url + `"}`),
+			want: []string{`the address in the MutatingWebhookConfiguration was changed by field manager "enforcer"`, "exit 1"}},
+		{name: "narrowed", manifest: good, then: exclude("payments"), want: []string{"FAIL  the registration is as", "+      - payments", "exit 1"}},
+		{name: "narrowed by the platform", manifest: good, then: exclude("gke-managed-system"), want: []string{"warn  the registration is as", "exit 0"}},
 		{name: "not allowed", manifest: good, flags: []string{"--as=nobody"}, want: []string{"forbidden", "exit 2"}},
 		{name: "no namespace", manifest: good, flags: []string{"-n=absent"}, want: []string{"choose one with -n", "exit 2"}},
 		{name: "auto", manifest: good, then: []string{"label", "namespace", "shop", "keyferry/wrap=auto"}, want: []string{"ok    a Pod with a reference gets wrapped", "exit 0"}},

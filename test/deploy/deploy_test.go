@@ -148,6 +148,9 @@ func TestCloudRun(t *testing.T) {
 		t.Errorf("after a rotation from %s the tokens are %s and %s: %v", old, newest, kept, err)
 	}
 
+	harness.Contains(t, s.deploy(1, "--drop-old-tokens"), "keyferry-webhook.yaml was written with flags")
+	harness.Contains(t, s.deploy(1, "-- --optin"), "unknown flag", `"Check the registration's flags" failed`)
+	harness.Contains(t, s.deploy(1, "--region europe-west4 --delete"), "not in europe-west4, but in: "+region)
 	harness.Contains(t, s.run(1, `KUBECONFIG=absent.yaml KUBERNETES_MASTER=`+s.google.URL+` "$ROOT/deploy/deploy.sh" --project `+project+" --region "+region+" --delete"),
 		`"Remove the registration" failed`)
 	s.wantSent(0, "^DELETE /(v|apis/serving)")

@@ -27,7 +27,7 @@ func newShell(t *testing.T) *shell {
 	t.Parallel()
 	s := &shell{T: t, google: newMock(t), dir: t.TempDir()}
 	harness.Check(t, os.Mkdir(s.dir+"/bin", 0o700))
-	for _, program := range strings.Fields("awk bash cat dirname env git grep mktemp od paste readlink rm sed sh sleep sort tee tr uname") {
+	for _, program := range strings.Fields("awk bash cat chmod dirname env git grep mktemp od paste readlink rm sed sh sleep sort tee tr uname") {
 		path, err := exec.LookPath(program)
 		harness.Check(t, err)
 		s.install(program, path)
