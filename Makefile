@@ -52,6 +52,8 @@ FUZZTIME ?= 10m
 fuzz:
 	set -e; for package in webhook reference runner manifests; do go test -run='^$$' -fuzz=. -fuzztime=$(FUZZTIME) -fuzzminimizetime=10x ./internal/$$package; done
 
+# A cache that checkouts share would report another checkout's paths, which the exclusions do not match.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache
 lint:
 	test/scripts/tools.sh $(LINT)
 	go mod tidy -diff && go vet ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run

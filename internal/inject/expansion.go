@@ -29,7 +29,7 @@ func (m *mutation) addHelpers(t *target) {
 		return may || !defined && open && !strings.ContainsAny(name, " \t\n=$(") // a shell's $(date +%s) is no variable
 	}
 
-	var env []pod.EnvVar
+	env := make([]pod.EnvVar, 0, 2*len(t.Env))
 	add := func(name, value string) { env = append(env, pod.EnvVar{Name: name, Value: value}) }
 	helped := map[string]bool{}
 	for i := range t.env.vars {

@@ -134,6 +134,7 @@ func handlerChange(before, after Handler) change {
 
 // spliceEnv appends the removals and insertions of helpers that turn before into after, in one pass.
 func spliceEnv(patch Patch, path string, before, after []EnvVar) Patch {
+	patch = slices.Grow(patch, max(0, len(after)-len(before)))
 	for i := 0; i < len(after) || len(before) > 0; {
 		switch {
 		case i < len(after) && len(before) > 0 && before[0] == after[i]:

@@ -14,7 +14,7 @@ import (
 // The API server puts the webhook's name and a slash before this key.
 const auditWrapped = "wrapped"
 
-// maxLoggedFaults keeps a line short. The denial has them all.
+// maxLoggedFaults keeps a line short. The denial has the rest.
 const maxLoggedFaults = 10
 
 // A reviewer sends each request that concerns us to the injector, and allows all others.
