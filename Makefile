@@ -34,9 +34,12 @@ demo:
 run:
 	KEYFERRY_HOST=127.0.0.1 KEYFERRY_RUNNER_IMAGE=$${KEYFERRY_RUNNER_IMAGE:-example.com/keyferry:dev} go run ./cmd/keyferry-server
 
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
 # -count=1: some tests build programs whose sources Go's test cache does not follow. -parallel: many only wait.
 test:
-	go test -race -count=1 -parallel=8 ./...
+	$(if $(RACE),,@echo "There is no C compiler, so the race detector is off.")
+	go test $(RACE) -count=1 -parallel=5 ./...
 	cd test && go test -count=1 -timeout=30m ./...
 
 e2e:

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -10,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/registration"
 )
 
@@ -28,8 +29,7 @@ func decode[T any](result rest.Result) (*T, error) {
 		return nil, err
 	}
 	body, _ := result.Raw()
-	value := new(T)
-	return value, json.Unmarshal(body, value)
+	return pod.DecodeObject[T](body)
 }
 
 func (e *exam) gather(ctx context.Context, config *rest.Config) error {
@@ -41,7 +41,7 @@ func (e *exam) gather(ctx context.Context, config *rest.Config) error {
 	}
 	c := cluster{client}
 
-	info, err := get[struct{ GitVersion string }](ctx, c, "/version")
+	info, err := get[apiversion.Info](ctx, c, "/version")
 	if err != nil {
 		return fmt.Errorf("cannot reach the cluster: %w; check that kubectl get nodes works", err)
 	}

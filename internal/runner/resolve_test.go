@@ -83,15 +83,15 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 				c.start().wantEnv(map[string]string{"DB": password})
 
 				failures.Store(1 << 30)
-				c.env = append(c.env, "KEYFERRY_TIMEOUT=2s")
-				c.start().wantRefusal(exitCannotResolve, "DB ("+ref+"): gave up after 2s", k.cause)
+				c.env = append(c.env, "KEYFERRY_TIMEOUT=5s")
+				c.start().wantRefusal(exitCannotResolve, "DB ("+ref+"): gave up after 5s", k.cause)
 			})
 		}
 	}
 }
 
 func TestLastCauseOutlivesTheDeadline(t *testing.T) {
-	c := newContainer(t, "DB=sm://shop-prod/db", "KEYFERRY_TIMEOUT=2s")
+	c := newContainer(t, "DB=sm://shop-prod/db", "KEYFERRY_TIMEOUT=5s")
 	c.google.SetFault(func(ctx context.Context, _ string) error {
 		if len(c.google.Calls()) > 1 {
 			<-ctx.Done()

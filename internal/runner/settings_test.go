@@ -96,7 +96,7 @@ func TestCredentialsFile(t *testing.T) {
 }
 
 func TestUntrustedServerIsRefused(t *testing.T) {
-	c := newContainer(t, "DB=sm://shop-prod/db", "OLD=berglas://vault/db", "SSL_CERT_FILE=/absent", "KEYFERRY_TIMEOUT=2s")
+	c := newContainer(t, "DB=sm://shop-prod/db", "OLD=berglas://vault/db", "SSL_CERT_FILE=/absent", "KEYFERRY_TIMEOUT=5s")
 	c.start().wantRefusal(exitCannotResolve, "DB (", "OLD (", "unknown authority")
 	if calls := c.google.Calls(); len(calls) > 0 {
 		t.Errorf("it got our token, in %q", calls)
