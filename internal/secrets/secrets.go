@@ -38,6 +38,8 @@ type Request struct {
 	// Fetch sets one of these.
 	Data []byte
 	Err  error
+
+	lastRefusal error // the last failure that was more than a time-out
 }
 
 // Config is what Fetch needs to know.
@@ -81,6 +83,9 @@ func Fetch(ctx context.Context, config Config, requests []*Request) {
 		case <-time.After(pause(round)):
 		case <-ctx.Done():
 			for _, r := range requests {
+				if r.lastRefusal != nil && r.lastRefusal.Error() != r.Err.Error() {
+					r.Err = fmt.Errorf("%w\nbefore that: %w", r.Err, r.lastRefusal)
+				}
 				r.Err = fmt.Errorf("gave up after %s (KEYFERRY_TIMEOUT): %w", config.Timeout, r.Err)
 			}
 			return
@@ -118,12 +123,14 @@ func (c *client) round(ctx context.Context, patience time.Duration, requests []*
 		defer c.storage.CloseIdleConnections()
 	}
 
-	record := func(r *Request, data []byte, err error) {
+	record := func(call context.Context, r *Request, data []byte, err error) {
 		// A call that the final deadline cut off says less than the last one that failed.
 		if errors.Is(err, errTransient) && r.Err != nil && isOver(ctx) {
 			return
 		}
-		r.Data, r.Err = data, err
+		if r.Data, r.Err = data, err; !isOver(call) {
+			r.lastRefusal = err
+		}
 	}
 
 	tokenCtx, cancel := context.WithTimeout(ctx, patience)
@@ -131,7 +138,7 @@ func (c *client) round(ctx context.Context, patience time.Duration, requests []*
 	header, err := c.credentials.header(tokenCtx)
 	if err != nil {
 		for _, r := range requests {
-			record(r, nil, err)
+			record(tokenCtx, r, nil, err)
 		}
 		return
 	}
@@ -149,7 +156,7 @@ func (c *client) round(ctx context.Context, patience time.Duration, requests []*
 				read = c.readBerglas
 			}
 			data, err := read(readCtx, header, r.Secret)
-			record(r, data, err)
+			record(readCtx, r, data, err)
 		})
 	}
 	wg.Wait()
