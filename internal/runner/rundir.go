@@ -16,7 +16,15 @@ import (
 // A runDir is a container's own directory in memory, or empty if it has none. It holds tempfiles, copies and the snapshot.
 type runDir string
 
-func findRunDir() runDir { return runDir(snapshot.FindDir()) }
+// findRunDir finds none outside a Pod, in an ephemeral container, and for a runner that is installed elsewhere.
+func findRunDir() runDir {
+	self, _ := os.Executable()
+	dir := snapshot.Dir(self)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return ""
+	}
+	return runDir(dir)
+}
 
 // source returns where the source of copy n is mounted.
 func (d runDir) source(n int) string {

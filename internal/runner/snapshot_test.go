@@ -120,7 +120,22 @@ func TestProbeStartsBeforeTheLibrariesDo(t *testing.T) {
 	defer c.startApp()()
 	c.flags, c.env = []string{"--reuse"}, append(c.env, "GODEBUG=inittrace=1")
 	stdout, trace := c.start("printenv", "DB").wait(0)
-	if stdout != password+"\n" || !strings.Contains(trace, "init os ") || strings.Contains(trace, "protobuf") || strings.Contains(trace, "init crypto/sha256") {
+	if stdout != password+"\n" || !strings.Contains(trace, "init syscall ") || strings.Contains(trace, "init os ") || strings.Contains(trace, "google.golang.org") {
 		t.Errorf("it printed %q, after:\n%s", stdout, trace)
+	}
+}
+
+// A probe reads its arguments from /proc, where old kernels cut them at one page.
+func TestProbeGetsItsArgumentsWhole(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db").installed()
+	defer c.startApp()()
+	c.flags = []string{"--reuse"}
+	command := []string{"sh", "-c", `printf '[%s]' "$DB" "$@"`, "sh", "", "a b\n"}
+	fillsAPage := os.Getpagesize() - len(strings.Join(slices.Concat([]string{c.binary, "exec", "--reuse", "--"}, command, []string{"", "", ""}), "\x00"))
+	for _, length := range []int{0, fillsAPage - 1, fillsAPage, fillsAPage + 1, 100 << 10} {
+		long := strings.Repeat("x", length)
+		if got, _ := c.start(append(command, long, "")...).wait(0); got != "["+password+"][][a b\n]["+long+"][]" {
+			t.Errorf("with an argument of %d bytes: %.100q", length, got)
+		}
 	}
 }

@@ -3,25 +3,27 @@
 package execpath
 
 import (
-	"bytes"
 	"cmp"
-	"os"
 	"syscall"
+
+	"github.com/keyferry/keyferry/internal/runner/early"
 )
 
 // Find finds a program as the container runtime would: in the app's PATH, relative directories included.
 func Find(name string, environ []string) (path string, found bool) {
-	if bytes.ContainsRune([]byte(name), '/') {
+	if _, _, isPath := early.Cut(name, '/'); isPath {
 		return name, isExecutable(name)
 	}
-	var search []byte
+	var search string
 	for _, entry := range environ {
-		if value, isPath := bytes.CutPrefix([]byte(entry), []byte("PATH=")); isPath {
+		if value, isPath := early.CutPrefix(entry, "PATH="); isPath {
 			search = value
 		}
 	}
-	for dir := range bytes.SplitSeq(search, []byte(":")) {
-		if path = cmp.Or(string(dir), ".") + "/" + name; len(search) > 0 && isExecutable(path) {
+	for more := search != ""; more; {
+		var dir string
+		dir, search, more = early.Cut(search, ':')
+		if path = cmp.Or(dir, ".") + "/" + name; isExecutable(path) {
 			return path, true
 		}
 	}
@@ -30,6 +32,5 @@ func Find(name string, environ []string) (path string, found bool) {
 
 func isExecutable(path string) bool {
 	const execute = 1 // X_OK
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && syscall.Access(path, execute) == nil
+	return syscall.Access(path, execute) == nil && !early.IsDir(path)
 }

@@ -3,22 +3,22 @@
 // A probe only replays a snapshot, and initialising gRPC and protobuf would triple its CPU time. Under
 // a small CPU limit it would then time out. So this package does the work in init, and relies on the order
 // that package quarantine describes. Neither it nor its imports may use a package that is initialised
-// much later than os, such as strings, path/filepath or os/exec. A test checks the order.
+// after syscall, such as os or strings; package early replaces those. A test checks the order.
 //
 // If it cannot start the program, it returns, and package runner waits or reports why.
 package probe
 
 import (
-	"os"
 	"slices"
 	"syscall"
 
+	"github.com/keyferry/keyferry/internal/runner/early"
 	"github.com/keyferry/keyferry/internal/runner/execpath"
 	"github.com/keyferry/keyferry/internal/runner/quarantine"
 	"github.com/keyferry/keyferry/internal/runner/snapshot"
 )
 
-func init() { run(os.Args, quarantine.Environ) }
+func init() { run(early.Args(), quarantine.Environ) }
 
 func run(args, environ []string) {
 	// Only what the webhook writes: RUNNER exec --reuse[=liveness] [--no-wait] -- COMMAND...
@@ -30,7 +30,7 @@ func run(args, environ []string) {
 	if !liveness && args[2] != "--reuse" {
 		return
 	}
-	s, ok := snapshot.Load(snapshot.FindDir())
+	s, ok := snapshot.Load(snapshot.Dir(args[0]))
 	if !ok {
 		return
 	}
@@ -39,6 +39,6 @@ func run(args, environ []string) {
 	if path, found := execpath.Find(argv[0], environ); found {
 		_ = syscall.Exec(path, argv, environ) //nolint:gosec // running the author's command is the job
 	} else if liveness {
-		os.Exit(0) // see contract.Exec.Liveness
+		syscall.Exit(0) // see contract.Exec.Liveness
 	}
 }

@@ -1,8 +1,9 @@
 package snapshot
 
 import (
-	"bytes"
 	"slices"
+
+	"github.com/keyferry/keyferry/internal/runner/early"
 )
 
 // Replay returns environ with the main process's changes, and those that it applied.
@@ -11,8 +12,8 @@ func (s Snapshot) Replay(environ []string) (replayed []string, applied Snapshot)
 	replayed = slices.Clone(environ)
 	index := make(map[string]int, len(environ))
 	for i, entry := range environ {
-		if name, _, ok := bytes.Cut([]byte(entry), []byte("=")); ok {
-			index[string(name)] = i
+		if name, _, ok := early.Cut(entry, '='); ok {
+			index[name] = i
 		}
 	}
 	for _, c := range s {
@@ -35,33 +36,32 @@ func (s Snapshot) Replay(environ []string) (replayed []string, applied Snapshot)
 func (s Snapshot) RepointFiles(argv []string) []string {
 	argv = slices.Clone(argv)
 	for _, c := range s {
-		before, after := []byte(c.Before), []byte(c.After)
-		if c.Before == c.After || !bytes.HasSuffix([]byte(c.Name), []byte(fileSuffix)) || !bytes.HasPrefix(before, []byte("=/")) || !bytes.HasPrefix(after, []byte("=/")) {
+		_, isFile := early.CutSuffix(c.Name, fileSuffix)
+		mounted, wasPath := early.CutPrefix(c.Before, "=/")
+		tempfile, isPath := early.CutPrefix(c.After, "=/")
+		if !isFile || !wasPath || !isPath || mounted == tempfile {
 			continue
 		}
 		for i := range argv {
-			argv[i] = string(replacePath([]byte(argv[i]), before[1:], after[1:]))
+			argv[i] = replacePath(argv[i], "/"+mounted, "/"+tempfile)
 		}
 	}
 	return argv
 }
 
 // replacePath replaces old wherever it is not part of a longer path.
-func replacePath(text, old, with []byte) (replaced []byte) {
-	inPath := func(i int) bool {
-		return i >= 0 && i < len(text) && bytes.IndexByte([]byte("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-"), text[i]) >= 0
-	}
-	for from := 0; ; {
-		i := bytes.Index(text[from:], old)
-		if i < 0 {
-			return append(replaced, text[from:]...)
-		}
-		start, end := from+i, from+i+len(old)
-		if inPath(start-1) || inPath(end) {
-			replaced = append(replaced, text[from:end]...)
+func replacePath(text, old, with string) string {
+	var replaced []byte
+	for i := 0; i < len(text); {
+		if after, found := early.CutPrefix(text[i:], old); found && (i == 0 || !inPath(text[i-1])) && (after == "" || !inPath(after[0])) {
+			replaced, i = append(replaced, with...), i+len(old)
 		} else {
-			replaced = append(append(replaced, text[from:start]...), with...)
+			replaced, i = append(replaced, text[i]), i+1
 		}
-		from = end
 	}
+	return string(replaced)
+}
+
+func inPath(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '_' || c == '.' || c == '/' || c == '-'
 }

@@ -4,11 +4,10 @@
 package snapshot
 
 import (
-	"bytes"
-	"os"
-	"slices"
 	"strconv"
 	"syscall"
+
+	"github.com/keyferry/keyferry/internal/runner/early"
 )
 
 // These repeat package contract, which is initialised too late.
@@ -18,16 +17,12 @@ const (
 	fileSuffix = "_FILE"
 )
 
-// FindDir returns the container's own directory in memory, which is beside the installed runner. It is
-// empty where there is none: outside a Pod, in an ephemeral container, and for a runner that is installed elsewhere.
-func FindDir() string {
-	self, _ := os.Executable()
-	root, installed := bytes.CutSuffix([]byte(self), []byte(runnerPath))
-	dir := string(root) + runDir
-	if info, err := os.Stat(dir); !installed || err != nil || !info.IsDir() {
-		return ""
+// Dir returns the container's own directory in memory, which is beside the installed runner. It is empty for a runner that is elsewhere.
+func Dir(runner string) string {
+	if root, installed := early.CutSuffix(runner, runnerPath); installed {
+		return root + runDir
 	}
-	return dir
+	return ""
 }
 
 // Path returns the snapshot's file in dir.
@@ -41,7 +36,7 @@ type Change struct{ Name, Before, After string }
 
 // Encode returns the file's content: our process's ID and start time, then each change, all joined by NULs.
 func (s Snapshot) Encode() []byte {
-	pid := strconv.Itoa(os.Getpid())
+	pid := strconv.Itoa(syscall.Getpid())
 	data := []byte(pid + "\x00" + startTime(pid))
 	for _, c := range s {
 		data = append(data, "\x00"+c.Name+"\x00"+c.Before+"\x00"+c.After...)
@@ -55,43 +50,30 @@ func Load(dir string) (s Snapshot, ok bool) {
 	if dir == "" {
 		return nil, false
 	}
-	fields := bytes.Split(read(Path(dir)), []byte{0})
-	if len(fields)%3 != 2 || startTime(string(fields[0])) != string(fields[1]) {
+	pid, rest, _ := early.Cut(early.ReadFile(Path(dir)), 0)
+	started, rest, more := early.Cut(rest, 0)
+	if pid == "" || started != startTime(pid) {
 		return nil, false
 	}
-	for c := range slices.Chunk(fields[2:], 3) {
-		s = append(s, Change{string(c[0]), string(c[1]), string(c[2])})
+	for more {
+		var c Change
+		c.Name, rest, _ = early.Cut(rest, 0)
+		if c.Before, rest, ok = early.Cut(rest, 0); !ok {
+			return nil, false
+		}
+		c.After, rest, more = early.Cut(rest, 0)
+		s = append(s, c)
 	}
 	return s, true
 }
 
 // startTime returns when a process started, in the kernel's ticks, which exec does not change. It is empty if there is no such process.
-func startTime(pid string) string {
-	stat := read("/proc/" + pid + "/stat")
+func startTime(pid string) (field string) {
+	stat := early.ReadFile("/proc/" + pid + "/stat")
 	// It is the 22nd field. The 2nd is the program's name in brackets, which may hold anything.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 20 {
-		return ""
+	rest := stat[early.LastIndexByte(stat, ')')+1:]
+	for n := 2; n <= 22; n++ {
+		field, rest, _ = early.Cut(rest, ' ')
 	}
-	return string(fields[19])
-}
-
-// read returns nothing for a file that cannot be read. os.ReadFile would set up Go's poller, and the exec would have to take that down again.
-func read(path string) (data []byte) {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer syscall.Close(fd)
-	for {
-		data = slices.Grow(data, 1024)
-		switch n, err := syscall.Read(fd, data[len(data):cap(data)]); {
-		case err != nil:
-			return nil
-		case n == 0:
-			return data
-		default:
-			data = data[:len(data)+n]
-		}
-	}
+	return field
 }
