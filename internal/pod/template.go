@@ -24,15 +24,21 @@ func TemplatePath(group, kind string) (string, bool) {
 	}
 }
 
-type workload[T any] struct {
-	Spec struct {
-		Template    T `json:"template"`
-		JobTemplate struct {
-			Spec struct {
-				Template T `json:"template"`
-			} `json:"spec"`
-		} `json:"jobTemplate"`
-	} `json:"spec"`
+// templates is the part of a workload's spec that leads to its Pod.
+type templates[T any] struct {
+	Template    T `json:"template"`
+	JobTemplate struct {
+		Spec struct {
+			Template T `json:"template"`
+		} `json:"spec"`
+	} `json:"jobTemplate"`
+}
+
+func (t *templates[T]) at(path string) *T {
+	if path == inCronJob {
+		return &t.JobTemplate.Spec.Template
+	}
+	return &t.Template
 }
 
 // DecodeAt reads the Pod at an object's TemplatePath. T is Pod, or another view of one.
@@ -40,13 +46,32 @@ func DecodeAt[T any](object []byte, path string) (*T, error) {
 	if path == inPod {
 		return DecodeObject[T](object)
 	}
-	w, err := DecodeObject[workload[T]](object)
-	switch {
-	case err != nil:
+	w, err := DecodeObject[struct {
+		Spec templates[T] `json:"spec"`
+	}](object)
+	if err != nil {
 		return nil, err
-	case path == inCronJob:
-		return &w.Spec.JobTemplate.Spec.Template, nil
+	}
+	return w.Spec.at(path), nil
+}
+
+// A Holder is a Pod or a workload. It is for a decoder that reads an object before it knows the kind.
+type Holder struct {
+	Metadata *Metadata `json:"metadata"`
+	Spec     struct {
+		Spec
+		templates[*Pod]
+	} `json:"spec"`
+}
+
+// PodAt returns the Pod at a TemplatePath, or nil if the object has none there.
+func (h *Holder) PodAt(path string) *Pod {
+	switch {
+	case path != inPod:
+		return *h.Spec.at(path)
+	case h.Metadata == nil: // it was never filled
+		return nil
 	default:
-		return &w.Spec.Template, nil
+		return &Pod{h.Metadata, h.Spec.Spec}
 	}
 }

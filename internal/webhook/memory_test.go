@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/testing/podtest"
+	"github.com/keyferry/keyferry/internal/webhook/admission"
 )
 
 // allocation returns all that a review allocates, garbage included, and the reply.
@@ -41,6 +42,21 @@ func TestAllocationFollowsWeight(t *testing.T) {
 			if most := min(16*weight, 4*weight+48<<20) + 1<<20; got > most || !strings.Contains(reply, `"allowed"`) {
 				t.Errorf("%s, at scale %.3f and %s: a weight of %d kB allocates %d kB: %.200s", name, scale, path, weight>>10, got>>10, reply)
 			}
+		}
+	}
+}
+
+func TestAllocationOfAnUnweighedBodyIsSmall(t *testing.T) {
+	handler := offline(t, slog.New(slog.DiscardHandler))
+	for name := range podtest.Hostile {
+		var review []byte
+		for scale := podtest.Scale(1); review == nil || len(review) > admission.UnweighedBytes; {
+			review = podtest.HostileReview(name, scale)
+			scale *= 0.99 * admission.UnweighedBytes / podtest.Scale(len(review))
+		}
+		got, reply := allocation(handler, "/mutate", review)
+		if got > 20<<20 || !strings.Contains(reply, `"allowed"`) {
+			t.Errorf("%s: %d bytes allocate %d kB: %.200s", name, len(review), got>>10, reply)
 		}
 	}
 }

@@ -43,8 +43,8 @@ func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission
 
 	request := inject.Request{Namespace: req.Namespace, Auto: req.Route.Auto, Options: r.options}
 	var err error
-	if request.Pod, err = podOf(req, path); err == nil && updates {
-		request.Old, err = pod.DecodeAt[pod.Pod](req.OldObject, path)
+	if request.Pod, err = podOf(req.Object, path); err == nil && updates {
+		request.Old, err = podOf(req.OldObject, path)
 	}
 	if err != nil {
 		return unreadable(req, err), nil
@@ -64,27 +64,31 @@ func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission
 	return decide(request.Pod, result)
 }
 
-// A podView is a Pod that was decoded with its review. Workloads are rare, and are decoded afterwards.
-type podView pod.Pod
+// A view is an object that was decoded with its review.
+type view struct{ pod.Holder }
 
-func newView() admission.View { return new(podView) }
+func newView() admission.View { return new(view) }
 
-func (v *podView) Holds(kind metav1.GroupVersionKind) bool {
-	p := (*pod.Pod)(v)
-	return kind.Group == "" && kind.Kind == "Pod" && p.Metadata != nil && p.IsRegular() // a review with no object leaves Metadata nil
+func (v *view) Holds(kind metav1.GroupVersionKind) bool {
+	path, hasPod := pod.TemplatePath(kind.Group, kind.Kind)
+	if !hasPod {
+		return true
+	}
+	p := v.PodAt(path)
+	return p != nil && p.IsRegular()
 }
 
-func podOf(req *admission.Request, path string) (*pod.Pod, error) {
-	if v, decoded := req.View.(*podView); decoded {
-		return (*pod.Pod)(v), nil
+func podOf(object admission.Object, path string) (*pod.Pod, error) {
+	if v, decoded := object.View.(*view); decoded {
+		return v.PodAt(path), nil
 	}
-	return pod.DecodeAt[pod.Pod](req.Object, path)
+	return pod.DecodeAt[pod.Pod](object.JSON, path)
 }
 
 // reapply never denies: an update that it cannot read is the API server's to judge.
 func reapply(req *admission.Request) (admission.Decision, error) {
-	updated, updatedErr := podOf(req, "")
-	old, oldErr := pod.Decode(req.OldObject)
+	updated, updatedErr := podOf(req.Object, "")
+	old, oldErr := podOf(req.OldObject, "")
 	var patch pod.Patch
 	var err error
 	if updatedErr == nil && oldErr == nil {

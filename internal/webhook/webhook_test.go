@@ -5,9 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 
@@ -43,38 +43,81 @@ func TestPatchesANewPod(t *testing.T) {
 }
 
 // padding makes a review too heavy for a view.
-var padding = podtest.Object{"options": strings.Repeat("{", 30_000)}
+var padding = podtest.Object{"options": strings.Repeat("{", admission.UnweighedBytes)}
 
-type viewSpy struct{ got []bool }
+// workloads are the groups of the kinds that hold a Pod template.
+var workloads = map[string]string{"Deployment": "apps", "StatefulSet": "apps", "DaemonSet": "extensions", "ReplicaSet": "apps", "Job": "batch", "CronJob": "batch"}
+
+// holding returns an object of a kind that is or holds the Pod, and the change that makes a review one of that kind.
+func holding(kind string, pod json.RawMessage) (json.RawMessage, podtest.Object) {
+	change := podtest.Object{"kind": podtest.Object{"group": workloads[kind], "version": "v1", "kind": kind}}
+	object := podtest.Object{"spec": podtest.Object{"template": pod}}
+	switch kind {
+	case "Pod":
+		return pod, change
+	case "CronJob":
+		object = podtest.Object{"spec": podtest.Object{"jobTemplate": object}}
+	}
+	return podtest.JSON(object), change
+}
+
+func updateOf(old json.RawMessage) podtest.Object {
+	return podtest.Object{"operation": "UPDATE", "oldObject": old}
+}
+
+type viewSpy struct{ viewed bool }
 
 func (s *viewSpy) Review(_ context.Context, req *admission.Request) (admission.Decision, error) {
-	s.got = append(s.got, req.View != nil)
+	s.viewed = req.Object.View != nil && req.Object.JSON == nil && req.OldObject.JSON == nil
 	return admission.Decision{}, nil
 }
 
-func TestOnlyAnOrdinaryPodIsDecodedWithItsReview(t *testing.T) {
+func TestAnOrdinaryReviewIsReadOnce(t *testing.T) {
 	var spy viewSpy
-	handler := admission.NewHandler(admission.Config{Reviewer: &spy, Weigh: weigh, NewView: newView, Log: slog.New(slog.DiscardHandler)})
-	for _, change := range []podtest.Object{{}, padding, {"object": nil}, {"kind": podtest.Object{"group": "apps", "kind": "Deployment"}}} {
-		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(podtest.Review(podtest.WithValue("a"), change))))
-	}
-	if want := []bool{true, false, false, false}; !slices.Equal(spy.got, want) {
-		t.Errorf("got %v, want %v", spy.got, want)
+	var weighed bool
+	handler := admission.NewHandler(admission.Config{Reviewer: &spy, NewView: newView, Log: slog.New(slog.DiscardHandler), Weigh: func(body []byte) int64 {
+		weighed = true
+		return weigh(body)
+	}})
+	for _, kind := range []string{"Pod", "Deployment", "CronJob"} {
+		object, ofKind := holding(kind, podtest.WithValue("a"))
+		for name, c := range map[string]struct {
+			change          podtest.Object
+			viewed, weighed bool
+		}{
+			"new":           {nil, true, false},
+			"updated":       {updateOf(object), true, false},
+			"long":          {podtest.Object{"options": strings.Repeat("x", admission.UnweighedBytes)}, true, true},
+			"heavy":         {padding, false, true},
+			"no object":     {podtest.Object{"object": nil}, false, false},
+			"no old object": {podtest.Object{"operation": "UPDATE"}, false, false},
+		} {
+			spy.viewed, weighed = !c.viewed, false
+			handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(podtest.Review(object, ofKind, c.change))))
+			if spy.viewed != c.viewed || weighed != c.weighed {
+				t.Errorf("%s, %s: viewed %t, weighed %t", kind, name, spy.viewed, weighed)
+			}
+		}
 	}
 }
 
 func TestWeightDoesNotChangeTheAnswer(t *testing.T) {
 	handler := offline(t, slog.New(slog.DiscardHandler))
 	for seed := range uint64(100) {
-		object := podtest.JSON(podtest.NewGenerator(seed).Pod())
-		var replies [2]string
-		for i, review := range [][]byte{podtest.Review(object), podtest.Review(object, padding)} {
-			w := httptest.NewRecorder()
-			handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/mutate", bytes.NewReader(review)))
-			replies[i] = w.Body.String()
-		}
-		if replies[0] != replies[1] || !strings.Contains(replies[0], `"allowed"`) {
-			t.Errorf("seed %d:\nlight: %s\nheavy: %s", seed, replies[0], replies[1])
+		for kind, path := range map[string]string{"Pod": "/mutate", "Deployment": "/validate", "CronJob": "/validate"} {
+			object, ofKind := holding(kind, podtest.JSON(podtest.NewGenerator(seed).Pod()))
+			old, _ := holding(kind, podtest.JSON(podtest.NewGenerator(seed/2).Pod()))
+			for _, operation := range []podtest.Object{nil, updateOf(old)} {
+				var replies [2]string
+				for i, weight := range []podtest.Object{nil, padding} {
+					w := httptest.NewRecorder()
+					handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(podtest.Review(object, ofKind, operation, weight))))
+					replies[i] = w.Body.String()
+				}
+				if replies[0] != replies[1] || !strings.Contains(replies[0], `"allowed"`) {
+					t.Errorf("seed %d, %s:\nlight: %s\nheavy: %s", seed, kind, replies[0], replies[1])
+				}
+			}
 		}
 	}
 }
@@ -141,14 +184,7 @@ func TestValidatesPods(t *testing.T) {
 }
 
 func TestValidatesWorkloads(t *testing.T) {
-	for kind, group := range map[string]string{"Deployment": "apps", "StatefulSet": "apps", "DaemonSet": "extensions", "ReplicaSet": "apps", "Job": "batch", "CronJob": "batch"} {
-		workload := func(value string) json.RawMessage {
-			object := podtest.Object{"spec": podtest.Object{"template": json.RawMessage(podtest.WithValue(value))}}
-			if kind == "CronJob" {
-				object = podtest.Object{"spec": podtest.Object{"jobTemplate": object}}
-			}
-			return podtest.JSON(object)
-		}
+	for kind := range workloads {
 		for _, c := range []struct {
 			path, old, value string
 			allowed          bool
@@ -161,11 +197,12 @@ func TestValidatesWorkloads(t *testing.T) {
 			{"/validate", "sm://bad", "sm://bad", true, 1},
 			{"/mutate", "", "sm://bad", true, 0},
 		} {
-			request := podtest.Object{"kind": podtest.Object{"group": group, "version": "v1", "kind": kind}}
+			object, request := holding(kind, podtest.WithValue(c.value))
 			if c.old != "" {
-				request["operation"], request["oldObject"] = "UPDATE", workload(c.old)
+				old, _ := holding(kind, podtest.WithValue(c.old))
+				maps.Copy(request, updateOf(old))
 			}
-			if got, _ := send(t, c.path, podtest.Review(workload(c.value), request)); got.Allowed != c.allowed || len(got.Warnings) != c.warnings {
+			if got, _ := send(t, c.path, podtest.Review(object, request)); got.Allowed != c.allowed || len(got.Warnings) != c.warnings {
 				t.Errorf("%s %+v: %+v", kind, c, got)
 			}
 		}

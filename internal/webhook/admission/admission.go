@@ -27,13 +27,18 @@ type Request struct {
 	Namespace   string                  `json:"namespace"`
 	Operation   admissionv1.Operation   `json:"operation"`
 
-	// View is the object, decoded into what Config.NewView gave. If it is nil, Object has the JSON.
-	View              View   `json:"-"`
-	Object, OldObject []byte `json:"-"`
+	// Object is the object under review. OldObject is what an update replaces.
+	Object, OldObject Object `json:"-"`
 	Route             Route  `json:"-"`
 }
 
-// A View points to what most reviews' objects are decoded into, in the one pass that parses the review.
+// An Object has either a View, which Config.NewView gave, or its JSON.
+type Object struct {
+	View View
+	JSON []byte
+}
+
+// A View points to what most objects are decoded into, in the one pass that parses the review.
 type View interface {
 	// Holds reports whether the view has all that is needed of an object of this kind. If not, the review is parsed again.
 	Holds(kind metav1.GroupVersionKind) bool

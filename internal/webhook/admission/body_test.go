@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -95,7 +96,7 @@ func TestHeavyReviewsTakeTurns(t *testing.T) {
 	inside, finish := make(chan struct{}), make(chan struct{})
 	h := NewHandler(Config{
 		Log:   slog.New(slog.DiscardHandler),
-		Weigh: func(body []byte) int64 { return int64(len(body)-len(review)) * heavyRoom },
+		Weigh: func(body []byte) int64 { return int64(len(body)-UnweighedBytes-1) * heavyRoom },
 		Reviewer: reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
 			if req.Route.Auto {
 				close(inside)
@@ -106,7 +107,7 @@ func TestHeavyReviewsTakeTurns(t *testing.T) {
 	})
 	status := func(path string, rooms int) int {
 		w := httptest.NewRecorder()
-		h.ServeHTTP(w, post(path, padded(len(review)+rooms)))
+		h.ServeHTTP(w, post(path, padded(UnweighedBytes+1+rooms)))
 		if strings.Contains(w.Body.String(), "[pod-too-large]") {
 			return http.StatusForbidden
 		}
@@ -119,6 +120,28 @@ func TestHeavyReviewsTakeTurns(t *testing.T) {
 	close(finish)
 	if got = append(got, <-first, status("/", 2)); fmt.Sprint(got) != "[200 429 403 200 200]" {
 		t.Error(got)
+	}
+}
+
+func TestOnlyAFewBytesAtATimeGoUnweighed(t *testing.T) {
+	var h *Handler
+	var weighed []int
+	send := func(path string, size int) { h.ServeHTTP(httptest.NewRecorder(), post(path, padded(size))) }
+	h = NewHandler(Config{
+		Log:   slog.New(slog.DiscardHandler),
+		Weigh: func(body []byte) int64 { weighed = append(weighed, len(body)); return 1 },
+		Reviewer: reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
+			if req.Route.Auto { // these come while it is open
+				send("/", 1000)
+				send("/", 1001)
+			}
+			return Decision{}, nil
+		}),
+	})
+	send("/auto/mutate", UnweighedBytes-1000)
+	send("/", UnweighedBytes)
+	if send("/", UnweighedBytes+1); !slices.Equal(weighed, []int{1001, UnweighedBytes + 1}) {
+		t.Errorf("weighed bodies of %d bytes", weighed)
 	}
 }
 

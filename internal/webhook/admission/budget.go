@@ -22,6 +22,10 @@ const (
 	maxWeight   = 128 << 20
 	// A View is decoded with no limit on its lists, so a review over maxViewWeight gets none, and the reviewer decodes its object.
 	maxViewWeight = 8 << 20
+
+	// UnweighedBytes is how much of the bodies in flight may go unweighed, because weighing reads a body again.
+	// That is three typical Pods. A hostile Pod of that size allocates under 20 MiB.
+	UnweighedBytes = 32 << 10
 )
 
 var refuseBusy = &refusal{http.StatusTooManyRequests, "the webhook is busy with large reviews; try again in a second"}
@@ -30,7 +34,8 @@ var refuseBusy = &refusal{http.StatusTooManyRequests, "the webhook is busy with 
 // size, so that many huge or stalled requests fill only their own lane.
 type budget struct {
 	lanes        []lane
-	light, heavy *room
+	light, heavy *room // by weight
+	unweighed    *room // by the length of the body
 }
 
 type lane struct {
@@ -40,7 +45,7 @@ type lane struct {
 
 func newBudget() *budget {
 	newLane := func(maxBody, bodies int64) lane { return lane{maxBody, newRoom(maxBody * bodies)} }
-	return &budget{light: newRoom(lightRoom), heavy: newRoom(heavyRoom), lanes: []lane{
+	return &budget{light: newRoom(lightRoom), heavy: newRoom(heavyRoom), unweighed: newRoom(UnweighedBytes), lanes: []lane{
 		newLane(smallBody, 1024),
 		newLane(128<<10, 128), // more at once than Cloud Run sends an instance
 		newLane(1<<20, 8),
@@ -84,19 +89,34 @@ type share struct {
 	size int64
 }
 
-func (res *reservation) take(ctx context.Context, r *room, size int64) bool {
-	if size = min(size, r.capacity); !r.free.TryAcquire(size) {
-		ctx, cancel := context.WithTimeout(ctx, maxWait)
-		defer cancel()
-		defer time.AfterFunc(maxWait/2, r.hurryHolders).Stop()
-		if r.free.Acquire(ctx, size) != nil {
-			return false
-		}
+// tryTake takes room only if it is free now.
+func (res *reservation) tryTake(r *room, size int64) bool {
+	free := r.free.TryAcquire(size)
+	if free {
+		res.hold(r, size)
 	}
+	return free
+}
+
+// take waits up to maxWait for room. What is larger than the room gets all of it.
+func (res *reservation) take(ctx context.Context, r *room, size int64) bool {
+	if size = min(size, r.capacity); res.tryTake(r, size) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	defer time.AfterFunc(maxWait/2, r.hurryHolders).Stop()
+	if r.free.Acquire(ctx, size) != nil {
+		return false
+	}
+	res.hold(r, size)
+	return true
+}
+
+func (res *reservation) hold(r *room, size int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.holders[res], res.held = true, append(res.held, share{r, size})
-	return true
 }
 
 // takeWeight makes room for deciding on a review.

@@ -34,7 +34,7 @@ type Config struct {
 
 	// Weigh estimates the bytes that deciding on a body will take. If nil, that is the body's length.
 	Weigh func(body []byte) int64
-	// NewView, if set, saves parsing the object of an ordinary review twice.
+	// NewView, if set, saves parsing the objects of an ordinary review twice.
 	NewView func() View
 }
 
@@ -105,15 +105,17 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *refusal {
 		return refused
 	}
 	// A view takes memory too, so the room comes first.
-	weight := h.config.Weigh(body)
-	if weight <= maxWeight && !res.takeWeight(r.Context(), weight) {
-		return refuseBusy
+	var weight int64
+	if !res.tryTake(h.budget.unweighed, int64(len(body))) {
+		if weight = h.config.Weigh(body); weight <= maxWeight && !res.takeWeight(r.Context(), weight) {
+			return refuseBusy
+		}
 	}
-	var view View
-	if h.config.NewView != nil && weight <= maxViewWeight {
-		view = h.config.NewView()
+	newView := h.config.NewView
+	if weight > maxViewWeight {
+		newView = nil
 	}
-	req, apiVersion, err := decodeReview(body, view)
+	req, apiVersion, err := decodeReview(body, newView)
 	if err != nil {
 		return &refusal{http.StatusBadRequest, err.Error()}
 	}

@@ -76,8 +76,8 @@ func TestReviewerGetsTheObjectsAndTheRoute(t *testing.T) {
 		"/auto/mutate": {Auto: true}, "/t//auto/x": {Auto: true}, "/auto/validate": {true, true},
 	} {
 		w, _ := serve(reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
-			if req.Route != want || string(req.Object) != `{"a": 1}` || string(req.OldObject) != "[1]" {
-				t.Errorf("%s: route %+v, object %s, old %s", path, req.Route, req.Object, req.OldObject)
+			if req.Route != want || string(req.Object.JSON) != `{"a": 1}` || string(req.OldObject.JSON) != "[1]" {
+				t.Errorf("%s: route %+v, object %s, old %s", path, req.Route, req.Object.JSON, req.OldObject.JSON)
 			}
 			return Decision{Patch: []byte("[]")}, nil
 		}), post(path, body))
@@ -123,9 +123,9 @@ func TestRefusesWhatIsNoReview(t *testing.T) {
 
 func TestOurFailureIsADenial(t *testing.T) {
 	for logged, reviewer := range map[string]reviewerFunc{
-		"panic with a string": func(_ context.Context, req *Request) (Decision, error) { panic(string(req.Object)) },
+		"panic with a string": func(_ context.Context, req *Request) (Decision, error) { panic(string(req.Object.JSON)) },
 		"index out of range": func(_ context.Context, req *Request) (Decision, error) {
-			return Decision{Name: string(req.OldObject[1])}, nil
+			return Decision{Name: string(req.OldObject.JSON[1])}, nil
 		},
 		"broken": func(context.Context, *Request) (Decision, error) { return Decision{}, errors.New("broken") },
 	} {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/goccy/go-json/jsontext"
 	"github.com/goccy/go-json/v2"
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -18,18 +19,20 @@ const (
 	maxNamesBytes = 64 << 10
 )
 
-// wireReview is an AdmissionReview whose object is decoded into a T.
+// wireReview is an AdmissionReview whose objects are each decoded into a T.
 type wireReview[T any] struct {
 	metav1.TypeMeta
 	Request struct {
 		Request
-		Object    T    `json:"object"`
-		OldObject span `json:"oldObject"`
+		Object    T `json:"object"`
+		OldObject T `json:"oldObject"`
 	} `json:"request"`
 }
 
 // A span locates a value in the body, which saves a copy. A JSON null has an empty span.
 type span struct{ start, end int64 }
+
+func (s *span) of(body []byte) []byte { return body[s.start:s.end] }
 
 func (s *span) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	value, err := dec.ReadValue()
@@ -40,14 +43,16 @@ func (s *span) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// decodeReview returns the request in body, and the apiVersion to answer in. view may be nil.
-func decodeReview(body []byte, view View) (req *Request, apiVersion string, err error) {
-	if view != nil {
+// decodeReview returns the request in body, and the apiVersion to answer in. newView may be nil.
+func decodeReview(body []byte, newView func() View) (req *Request, apiVersion string, err error) {
+	if newView != nil {
 		review := new(wireReview[View])
 		wire := &review.Request
-		// A JSON null sets Object to nil. On that, or on any error, the second parse below gives the reviewer the object's JSON.
-		if wire.Object = view; review.decode(body) == nil && wire.Object == view && view.Holds(wire.Kind) {
-			wire.View = view
+		wire.Object, wire.OldObject = newView(), newView()
+		holds := func(v View) bool { return v != nil && v.Holds(wire.Kind) } // a JSON null makes it nil
+		// On any error, the second parse below gives the reviewer the objects' JSON.
+		if review.decode(body) == nil && holds(wire.Object) && (wire.Operation != admissionv1.Update || holds(wire.OldObject)) {
+			wire.Request.Object.View, wire.Request.OldObject.View = wire.Object, wire.OldObject
 			return &wire.Request, review.APIVersion, nil
 		}
 	}
@@ -56,7 +61,7 @@ func decodeReview(body []byte, view View) (req *Request, apiVersion string, err 
 		return nil, "", err
 	}
 	wire := &review.Request
-	wire.Request.Object = body[wire.Object.start:wire.Object.end]
+	wire.Request.Object.JSON, wire.Request.OldObject.JSON = wire.Object.of(body), wire.OldObject.of(body)
 	return &wire.Request, review.APIVersion, nil
 }
 
@@ -74,7 +79,6 @@ func (review *wireReview[T]) decode(body []byte) error {
 	case len(wire.UID)+len(wire.Name)+len(wire.Namespace)+len(wire.Operation)+len(wire.Kind.Kind) > maxNamesBytes:
 		return errors.New("the review's uid or names are longer than any API server's")
 	}
-	wire.Request.OldObject = body[wire.OldObject.start:wire.OldObject.end]
 	return nil
 }
 
