@@ -3,6 +3,7 @@ package inject
 import (
 	"slices"
 
+	"github.com/goccy/go-json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -15,7 +16,7 @@ type installation struct {
 	first       *Container // the first that has the runner
 	mountsImage bool       // the runner's volume is its image, and there is no installer
 	volumes     []pod.NewVolume
-	resources   corev1.ResourceRequirements
+	resources   jsontext.Value
 	lookups     []string // the installer's args
 	pulls       bool     // the lookups need the Pod's pull secrets
 }

@@ -30,6 +30,7 @@ func hasOurMounts(c *pod.Container) bool {
 
 // wrappedMounts returns the container's mounts once it is wrapped. It reuses those of an earlier wrapping, so that wrapping again gives no patch.
 func (c *Container) wrappedMounts(current []pod.MountItem, ephemeral bool) (mounts []pod.MountItem) {
+	mounts = make([]pod.MountItem, 0, len(current)+2)
 	earlier := map[[2]string]pod.MountItem{}
 	for _, item := range current {
 		if c.unwrapped && isCopyMount(c.Name, item.Name, item.SubPath) {

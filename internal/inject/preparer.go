@@ -53,7 +53,7 @@ func checkPreparer(p *pod.Pod, c *Container) diag.List {
 				WithFix("rename the container").At(diag.Location{Container: name})}
 		}
 	}
-	if _, err := c.Requirements(isBuiltIn); err != nil {
+	if _, err := pod.ParseResources(c.Resources, isBuiltIn); err != nil {
 		return diag.List{diag.Errorf(diag.ObjectUnreadable, "%v", err).At(c.location())}
 	}
 	return nil

@@ -1,9 +1,12 @@
 package inject
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"strings"
 
+	"github.com/goccy/go-json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -27,18 +30,25 @@ func anyResource(corev1.ResourceName) bool { return true }
 //
 // Init containers count for QoS, quota and scheduling, and a LimitRange fills in what they lack. A copy of c's changes none of these.
 // A device such as a GPU is copied only if a LimitRange has given the init container one.
-func (req Request) resourcesFor(c *Container, existing *pod.Container) (corev1.ResourceRequirements, error) {
+func (req Request) resourcesFor(c *Container, existing *pod.Container) (jsontext.Value, error) {
+	fixed := req.Options.installerResources
+	if len(req.Pod.Spec.Resources) > len("null") { // no container may ask for more than the Pod's own resources
+		fixed = nil
+	}
+	if len(fixed) == 0 && c.HasOnlyCPUAndMemory() {
+		return c.Resources, nil
+	}
+
 	var had corev1.ResourceRequirements
 	if existing != nil {
-		had, _ = existing.Requirements(anyResource) // they are replaced if they cannot be read
+		had, _ = pod.ParseResources(existing.Resources, anyResource) // they are replaced if they cannot be read
 	}
-	r, err := c.Requirements(func(name corev1.ResourceName) bool {
+	r, err := pod.ParseResources(c.Resources, func(name corev1.ResourceName) bool {
 		_, limited := had.Limits[name]
 		return limited || isBuiltIn(name)
 	})
-	fixed := req.Options.installerResources
-	if len(fixed) == 0 || len(req.Pod.Spec.Resources) > len("null") { // no container may ask for more than the Pod's own resources
-		return r, err
+	if err != nil || len(r.Requests)+len(r.Limits)+len(fixed) == 0 {
+		return nil, err
 	}
 	for _, list := range [...]*corev1.ResourceList{&r.Requests, &r.Limits} {
 		if *list == nil {
@@ -46,15 +56,23 @@ func (req Request) resourcesFor(c *Container, existing *pod.Container) (corev1.R
 		}
 		maps.Copy(*list, fixed)
 	}
-	return r, err
+	return json.Marshal(r)
 }
 
 // setResources changes a container's requests and limits, unless it has these already.
-func setResources(draft *pod.Draft, c *pod.Container, wanted corev1.ResourceRequirements) {
-	equal := func(a, b corev1.ResourceList) bool { return maps.EqualFunc(a, b, resource.Quantity.Equal) }
-	if had, err := c.Requirements(anyResource); err != nil || !equal(had.Limits, wanted.Limits) || !equal(had.Requests, wanted.Requests) {
-		draft.Edit(c).Resources = &wanted
+func setResources(draft *pod.Draft, c *pod.Container, resources jsontext.Value) {
+	if bytes.Equal(c.Resources, resources) {
+		return
 	}
+	equal := func(a, b corev1.ResourceList) bool { return maps.EqualFunc(a, b, resource.Quantity.Equal) }
+	wanted, _ := pod.ParseResources(resources, anyResource) // resourcesFor has checked them
+	if had, err := pod.ParseResources(c.Resources, anyResource); err == nil && equal(had.Limits, wanted.Limits) && equal(had.Requests, wanted.Requests) {
+		return
+	}
+	if resources == nil {
+		resources = jsontext.Value("{}")
+	}
+	draft.Edit(c).Resources = resources
 }
 
 // binMedium says where the runner's file goes. That is the disk, which survives a node's reboot, unless the file could get the Pod evicted.

@@ -1,6 +1,9 @@
 package pod
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"github.com/goccy/go-json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+)
 
 // These are corev1's types, with only the fields that Keyferry writes. The whole ones lead to
 // dozens of others, and the encoder would prepare for them all before the first reply.
@@ -11,7 +14,7 @@ type NewContainer struct {
 	Image                    string                          `json:"image,omitempty"`
 	Command                  []string                        `json:"command,omitempty"`
 	Args                     []string                        `json:"args,omitempty"`
-	Resources                corev1.ResourceRequirements     `json:"resources,omitzero"`
+	Resources                jsontext.Value                  `json:"resources,omitempty"`
 	VolumeMounts             []MountItem                     `json:"volumeMounts,omitempty"`
 	TerminationMessagePolicy corev1.TerminationMessagePolicy `json:"terminationMessagePolicy,omitempty"`
 	ImagePullPolicy          corev1.PullPolicy               `json:"imagePullPolicy,omitempty"`

@@ -3,6 +3,7 @@ package pod
 import (
 	"slices"
 
+	"github.com/goccy/go-json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -27,7 +28,7 @@ type ContainerDraft struct {
 	Env           []EnvItem
 	VolumeMounts  []MountItem
 	// Resources, unless it is nil, replaces the container's.
-	Resources *corev1.ResourceRequirements
+	Resources jsontext.Value
 	// SeccompProfile, unless it is nil, is set in the container's securityContext, which must exist.
 	SeccompProfile *corev1.SeccompProfile
 

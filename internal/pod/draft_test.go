@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/cli/preview"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
@@ -100,7 +99,7 @@ func TestPatchExpressesEveryEdit(t *testing.T) {
 		c, plain := d.Edit(p.Spec.Containers[0]), spec["containers"].([]any)[0].(podtest.Object)
 		c.Command, c.Args = words(), words()
 		plain["command"], plain["args"] = c.Command, c.Args
-		c.Image, c.Resources = text(), &corev1.ResourceRequirements{}
+		c.Image, c.Resources = text(), []byte("{}")
 		plain["image"], plain["resources"] = c.Image, podtest.Object{}
 		pair[InitItem]{&d.InitContainers, spec, "initContainers"}.shuffle(g.Rand,
 			func() (InitItem, podtest.Object) {

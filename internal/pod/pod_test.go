@@ -58,8 +58,26 @@ func TestHugeExponentsAreNotWorkedOut(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := p.Spec.Containers[0].Requirements(func(corev1.ResourceName) bool { return true }); err == nil {
+	c := p.Spec.Containers[0]
+	if _, err := ParseResources(c.Resources, func(corev1.ResourceName) bool { return true }); err == nil || c.HasOnlyCPUAndMemory() {
 		t.Error("it was taken for a quantity")
+	}
+}
+
+func TestHasOnlyCPUAndMemory(t *testing.T) {
+	for resources, want := range map[string]bool{
+		`{"limits":{"memory":"1Gi"}}`:                                  true,
+		`{"requests":{"cpu":0.5,"memory":"1Gi"},"limits":{"cpu":"1"}}`: true,
+
+		``: false, `null`: false, `{}`: false, `{"limits":{}}`: false, `[]`: false,
+		`{"limits":{"cpu":"1","nvidia.com/gpu":"1"}}`:      false,
+		`{"limits":{"cpu":"1"},"claims":[{"name":"gpu"}]}`: false,
+		`{"limits":{"cpu":"1","memory":"lots"}}`:           false,
+		`{"limits":{"CPU":"1"}}`:                           false,
+	} {
+		if c := (Container{Resources: []byte(resources)}); c.HasOnlyCPUAndMemory() != want {
+			t.Errorf("%s: want %t", resources, want)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/goccy/go-json/jsontext"
+	"github.com/goccy/go-json/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -18,20 +19,46 @@ type rawResources struct {
 
 type rawList map[corev1.ResourceName]jsontext.Value
 
-// Requirements returns the container's requests and limits for the resources that are wanted.
-func (c *Container) Requirements(wanted func(corev1.ResourceName) bool) (corev1.ResourceRequirements, error) {
+// ParseResources reads a container's requests and limits for the resources that are wanted.
+func ParseResources(resources jsontext.Value, wanted func(corev1.ResourceName) bool) (corev1.ResourceRequirements, error) {
 	var raw rawResources
-	if len(c.Resources) > 0 {
-		if err := decode(c.Resources, &raw, plainOptions); err != nil {
+	if len(resources) > 0 {
+		if err := decode(resources, &raw, plainOptions); err != nil {
 			return corev1.ResourceRequirements{}, fmt.Errorf("its resources cannot be read: %w", err)
 		}
 	}
 	requests, requestsOK := raw.Requests.parse(wanted)
 	limits, limitsOK := raw.Limits.parse(wanted)
 	if !requestsOK || !limitsOK {
-		return corev1.ResourceRequirements{}, errors.New("a request or a limit is not a quantity such as 250m or 64Mi")
+		return corev1.ResourceRequirements{}, errNoQuantity
 	}
 	return corev1.ResourceRequirements{Requests: requests, Limits: limits}, nil
+}
+
+var errNoQuantity = errors.New("a request or a limit is not a quantity such as 250m or 64Mi")
+
+// HasOnlyCPUAndMemory reports whether the container asks for CPU or memory, in valid quantities, and for nothing else.
+func (c *Container) HasOnlyCPUAndMemory() bool {
+	type list struct {
+		CPU    validQuantity `json:"cpu"`
+		Memory validQuantity `json:"memory"`
+	}
+	var r struct {
+		Requests list `json:"requests"`
+		Limits   list `json:"limits"`
+	}
+	return json.Unmarshal(c.Resources, &r, exactOptions) == nil && (r.Requests != list{} || r.Limits != list{})
+}
+
+// A validQuantity is true once it has been read.
+type validQuantity bool
+
+func (v *validQuantity) UnmarshalJSON(raw []byte) error {
+	if _, ok := parseQuantity(raw); !ok {
+		return errNoQuantity
+	}
+	*v = true
+	return nil
 }
 
 func (r rawList) parse(wanted func(corev1.ResourceName) bool) (list corev1.ResourceList, ok bool) {
@@ -60,8 +87,11 @@ func (c *Container) Limit(name corev1.ResourceName) resource.Quantity {
 func (p *Pod) Limit(name corev1.ResourceName) resource.Quantity { return limit(p.Spec.Resources, name) }
 
 func limit(resources jsontext.Value, name corev1.ResourceName) (quantity resource.Quantity) {
+	if !bytes.Contains(resources, []byte(name)) {
+		return quantity
+	}
 	var raw rawResources
-	if bytes.Contains(resources, []byte(name)) && decode(resources, &raw, plainOptions) == nil && raw.Limits[name] != nil {
+	if decode(resources, &raw, plainOptions) == nil && raw.Limits[name] != nil {
 		quantity, _ = parseQuantity(raw.Limits[name])
 	}
 	return quantity
