@@ -20,8 +20,8 @@ func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
 			case slog.MessageKey:
 				a.Key = "message"
 			case slog.LevelKey:
-				a = slog.String("severity", a.Value.String())
-				if a.Value.String() == "WARN" {
+				level, _ := a.Value.Any().(slog.Level)
+				if a = slog.String("severity", level.String()); level == slog.LevelWarn {
 					a.Value = slog.StringValue("WARNING")
 				}
 			}
