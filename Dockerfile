@@ -11,7 +11,7 @@ ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath -tags grpcnotrace \
     -ldflags="-s -w -X github.com/keyferry/keyferry/internal/version.release=${VERSION}" \
-    -o /out/ ./cmd/keyferry-server ./cmd/keyferry-runner ./cmd/keyferry-lookup ./cmd/keyferry \
+    -o /out/ ./cmd/keyferry-server ./cmd/keyferry-runner ./cmd/keyferry-shim ./cmd/keyferry-lookup ./cmd/keyferry \
     && mv /out/keyferry /cli
 
 FROM gcr.io/distroless/static:nonroot

@@ -20,6 +20,10 @@ const (
 	ImageRunner = "/" + RunnerName
 	// RunnerName is the runner's file name wherever it is installed.
 	RunnerName = "keyferry-runner"
+	// ShimName is a small program beside the runner in the Keyferry image. The installer gives it the runner's name.
+	ShimName = "keyferry-shim"
+	// FullSuffix is added to the runner's own name when the shim has taken it.
+	FullSuffix = "-full"
 
 	// Root holds our mounts in a wrapped container.
 	Root = "/keyferry"

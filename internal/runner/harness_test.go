@@ -3,6 +3,7 @@ package runner
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 )
 
@@ -35,17 +37,17 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "keyferry-runner")
-	if err := build(binary); err != nil {
+	if err := errors.Join(build(binary), build(filepath.Join(dir, contract.ShimName))); err != nil {
 		panic(err)
 	}
 	m.Run()
 }
 
-// build makes a runner, with the race detector if the tests have it.
+// build makes the command that binary is named after, with the race detector if the tests have it.
 func build(binary string, flags ...string) error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	args := slices.Concat([]string{"build", fmt.Sprint("-race=", race), "-o", binary}, flags, []string{"../../cmd/keyferry-runner"})
+	args := slices.Concat([]string{"build", fmt.Sprint("-race=", race), "-o", binary}, flags, []string{"../../cmd/" + filepath.Base(binary)})
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}

@@ -7,11 +7,12 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/runner/snapshot"
 )
 
 // install copies the running program into dir, and then has the entrypoints read, if there are any. A copy that is running there is not disturbed.
 func install(dir string, lookups, environ []string) error {
-	if err := copySelf(filepath.Join(dir, contract.RunnerName)); err != nil {
+	if err := installAs(filepath.Join(dir, contract.RunnerName)); err != nil {
 		return diag.Errorf(diag.WriteFailed, "cannot install the runner: %v", err).WithFix("it needs a writable directory with 16 MB free")
 	}
 	if len(lookups) > 0 {
@@ -20,16 +21,28 @@ func install(dir string, lookups, environ []string) error {
 	return nil
 }
 
-func copySelf(target string) error {
-	path, err := os.Executable()
+// installAs puts the shim in front of the runner, where a probe can use it. An image of the user's own may have no shim.
+func installAs(target string) error {
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	self, err := os.Open(path) //nolint:gosec // our own binary
+	shim := besideSelf(contract.ShimName)
+	if _, err := os.Stat(shim); err != nil || snapshot.Dir(target) == "" {
+		return copyProgram(self, target)
+	}
+	if err := copyProgram(self, target+contract.FullSuffix); err != nil {
+		return err
+	}
+	return copyProgram(shim, target)
+}
+
+func copyProgram(source, target string) error {
+	program, err := os.Open(source) //nolint:gosec // our own binary
 	if err != nil {
 		return err
 	}
-	defer self.Close()
+	defer program.Close()
 
 	// A rename replaces anything but a directory.
 	if info, err := os.Lstat(target); err == nil && info.IsDir() {
@@ -41,7 +54,7 @@ func copySelf(target string) error {
 	return replaceFile(target, 0o755, func(f *os.File) error {
 		// Large writes let the kernel cache the file in large pieces, which each probe then maps with fewer faults.
 		// The wrappers keep Go from using copy_file_range, which writes small ones.
-		if _, err := io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{self}, make([]byte, 256<<10)); err != nil {
+		if _, err := io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{program}, make([]byte, 256<<10)); err != nil {
 			return err
 		}
 		return f.Sync()

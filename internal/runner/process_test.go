@@ -9,20 +9,29 @@ import (
 	"testing"
 )
 
+// directlyAndThroughTheShim runs a test for both ways to start the runner.
+func directlyAndThroughTheShim(t *testing.T, env []string, test func(*container)) {
+	t.Run("directly", func(t *testing.T) { test(newContainer(t, env...)) })
+	t.Run("through the shim", func(t *testing.T) { test(newContainer(t, env...).installed()) })
+}
+
 func TestOnlyReferencesChange(t *testing.T) {
-	c := newContainer(t, "Z=first", "DB=sm://shop-prod/db", "EMPTY=", "odd name=a=b\n", "SPRING=sm://", "A=last")
-	stdout, stderr := c.start().wait(0)
-	want := strings.Replace(strings.Join(c.env, "\x00")+"\x00", "=sm://shop-prod/db", "="+password, 1)
-	if stdout != want || stderr != "" {
-		t.Errorf("\n got %q\nwant %q\nstderr: %s", stdout, want, stderr)
-	}
+	directlyAndThroughTheShim(t, []string{"Z=first", "DB=sm://shop-prod/db", "EMPTY=", "odd name=a=b\n", "SPRING=sm://", "A=last"}, func(c *container) {
+		stdout, stderr := c.start().wait(0)
+		want := strings.Replace(strings.Join(c.env, "\x00")+"\x00", "=sm://shop-prod/db", "="+password, 1)
+		if stdout != want || stderr != "" {
+			c.Errorf("\n got %q\nwant %q\nstderr: %s", stdout, want, stderr)
+		}
+	})
 }
 
 func TestAppTakesOverTheProcess(t *testing.T) {
-	p := newContainer(t, "DB=sm://shop-prod/db").start("sh", "-c", `echo $0 $$; exit 7`)
-	if stdout, _ := p.wait(7); stdout != fmt.Sprintln("sh", p.cmd.Process.Pid) {
-		t.Errorf("argv[0] and pid: %q; want sh and %d", stdout, p.cmd.Process.Pid)
-	}
+	directlyAndThroughTheShim(t, []string{"DB=sm://shop-prod/db"}, func(c *container) {
+		p := c.start("sh", "-c", `echo $0 $$; exit 7`)
+		if stdout, _ := p.wait(7); stdout != fmt.Sprintln("sh", p.cmd.Process.Pid) {
+			c.Errorf("argv[0] and pid: %q; want sh and %d", stdout, p.cmd.Process.Pid)
+		}
+	})
 }
 
 func TestReadsAreConcurrent(t *testing.T) {

@@ -18,8 +18,7 @@ type runDir string
 
 // findRunDir finds none outside a Pod, in an ephemeral container, and for a runner that is installed elsewhere.
 func findRunDir() runDir {
-	self, _ := os.Executable()
-	dir := snapshot.Dir(self)
+	dir := snapshot.Dir(besideSelf(contract.RunnerName))
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return ""
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/runner/snapshot"
 )
 
 // installed gives the container our two mounts.
@@ -18,9 +19,16 @@ func (c *container) installed() *container {
 	if runtime.GOOS != "linux" {
 		c.Skip("a snapshot is tied to its process through /proc")
 	}
-	check(c.T, exec.Command(binary, "install", c.dir+contract.BinDir).Run())
+	check(c.T, exec.Command(c.binary, "install", c.dir+contract.BinDir).Run())
 	check(c.T, os.Mkdir(c.dir+contract.RunDir, 0o700))
 	c.binary = c.dir + contract.Runner
+	return c
+}
+
+// withoutShim gives the container a runner that has no shim beside it, as an image of the user's own may.
+func (c *container) withoutShim() *container {
+	c.binary = filepath.Join(c.TempDir(), contract.RunnerName)
+	check(c.T, os.Link(binary, c.binary))
 	return c
 }
 
@@ -115,8 +123,31 @@ func TestProbeWhoseProgramIsMissing(t *testing.T) {
 	}
 }
 
-func TestProbeStartsBeforeTheLibrariesDo(t *testing.T) {
+func TestProbeNeedsOnlyTheShim(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db").installed()
+	defer c.startApp()()
+	check(t, os.Remove(c.binary+contract.FullSuffix))
+	c.flags = nil
+	c.with("--reuse").start().wantEnv(map[string]string{"DB": password})
+	if _, said := c.start().wait(exitCannotRun); !strings.Contains(said, "keyferry-runner-full: no such file") {
+		t.Errorf("%q", said)
+	}
+}
+
+func TestProbeRefusesAFileThatIsNoSnapshot(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db").installed()
+	defer c.startApp()()
+	path := snapshot.Path(c.dir + contract.RunDir)
+	c.flags = []string{"--reuse", "--no-wait"}
+	for _, content := range []string{c.read(path) + "\x00NAME", "", "garbage", "no\x00"} {
+		check(t, os.WriteFile(path, []byte(content), 0o600))
+		c.start().wait(exitCannotResolve)
+	}
+}
+
+// An image volume has no shim either.
+func TestProbeStartsBeforeTheLibrariesDo(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db").withoutShim().installed()
 	defer c.startApp()()
 	c.flags, c.env = []string{"--reuse"}, append(c.env, "GODEBUG=inittrace=1")
 	stdout, trace := c.start("printenv", "DB").wait(0)

@@ -16,7 +16,7 @@ import (
 type bench struct {
 	dir                    string
 	server, function, peer string
-	runner, berglas        string
+	runner, shim, berglas  string
 }
 
 func main() {
@@ -24,6 +24,7 @@ func main() {
 	defer os.RemoveAll(b.dir)
 	tests := filepath.Join(harness.Root(), "test")
 	b.server, b.runner, b.function = must(harness.Build(b.dir, "keyferry-server")), must(harness.Build(b.dir, "keyferry-runner")), must(harness.BuildFunction(b.dir))
+	b.shim = must(harness.Build(b.dir, "keyferry-shim"))
 	b.peer, b.berglas = filepath.Join(b.dir, "peer"), filepath.Join(b.dir, "berglas")
 	check(harness.BuildRelease(tests, "./bench/peer", b.peer))
 	check(harness.BuildRelease(tests, "github.com/GoogleCloudPlatform/berglas/v2", b.berglas))

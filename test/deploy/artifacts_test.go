@@ -58,11 +58,12 @@ func checkImage(t *testing.T, source string) {
 		files := tar.NewReader(mutate.Extract(image))
 		for header, err := files.Next(); err == nil; header, err = files.Next() {
 			content, _ := io.ReadAll(files)
-			if program, err := elf.NewFile(bytes.NewReader(content)); err == nil && program.Machine == elf.EM_AARCH64 && bytes.Contains(content, []byte("v1.2.3-test")) {
+			if program, err := elf.NewFile(bytes.NewReader(content)); err == nil && program.Machine == elf.EM_AARCH64 &&
+				(bytes.Contains(content, []byte("v1.2.3-test")) || header.Name == "keyferry-shim") { // it never prints a version
 				programs = append(programs, header.Name)
 			}
 		}
-		if slices.Sort(programs); !slices.Equal(programs, []string{"keyferry-lookup", "keyferry-runner", "keyferry-server", "usr/local/bin/keyferry"}) {
+		if slices.Sort(programs); !slices.Equal(programs, []string{"keyferry-lookup", "keyferry-runner", "keyferry-server", "keyferry-shim", "usr/local/bin/keyferry"}) {
 			t.Errorf("its arm64 programs with the version are %q", programs)
 		}
 	})

@@ -93,8 +93,13 @@ func BenchmarkPodStart(b *testing.B) {
 }
 
 func BenchmarkProbe(b *testing.B) {
+	timeProbes(newNamespace(b, viaServer, nil), "installer")
+	timeProbes(newNamespace(b, viaImageVolume, nil), "image volume")
+	fmt.Println()
+}
+
+func timeProbes(ns namespace, delivery string) {
 	const runs = 1000
-	ns := newNamespace(b, viaServer, nil)
 	ns.apply(fmt.Sprintf(
 		`---
 {apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [{name: web, image: %q, command: [sleep, inf], env: [{name: DB, value: "sm://shop-prod/user"}]}]}}`, busyboxImage))
@@ -104,10 +109,10 @@ func BenchmarkProbe(b *testing.B) {
 		for i, prefix := range []string{"/keyferry/bin/keyferry-runner exec --reuse --", ""} {
 			var before, after float64
 			_, err := fmt.Sscan(ns.sh(fmt.Sprintf(`set -e; now() { cut -d" " -f1 /proc/uptime; }; now; for i in $(seq %d); do %s /bin/true; done; now`, runs, prefix)), &before, &after)
-			harness.Check(b, err)
+			harness.Check(ns, err)
 			samples[i] = append(samples[i], time.Duration((after-before)*float64(time.Second)/runs))
 		}
 	}
 	wrapped, bare := median(samples[0]).Seconds()*1000, median(samples[1]).Seconds()*1000
-	fmt.Printf("\n| An exec probe, in a loop in the Pod | %.2f ms | %.2f ms | %.1f× |\n", wrapped, bare, wrapped/bare)
+	fmt.Printf("\n| An exec probe, in a loop in the Pod: %s | %.2f ms | %.2f ms | %.1f× |", delivery, wrapped, bare, wrapped/bare)
 }

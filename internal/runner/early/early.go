@@ -66,7 +66,7 @@ func IsDir(path string) bool {
 	return syscall.Stat(path, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
 }
 
-// Args is os.Args on Linux. It is nil if they cannot be read whole.
+// Args is os.Args on Linux. It is empty if they cannot be read whole.
 func Args() []string {
 	rest := ReadFile("/proc/self/cmdline")
 	if len(rest) == syscall.Getpagesize() {

@@ -52,7 +52,7 @@ func Load(dir string) (s Snapshot, ok bool) {
 	}
 	pid, rest, _ := early.Cut(early.ReadFile(Path(dir)), 0)
 	started, rest, more := early.Cut(rest, 0)
-	if pid == "" || started != startTime(pid) {
+	if started == "" || started != startTime(pid) {
 		return nil, false
 	}
 	for more {
