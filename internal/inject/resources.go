@@ -26,7 +26,7 @@ func isBuiltIn(name corev1.ResourceName) bool {
 
 func anyResource(corev1.ResourceName) bool { return true }
 
-// resourcesFor returns the requests and limits of an init container that serves c. existing is that init container, if the Pod has it.
+// resourcesFor returns the requests and limits of an init container that serves c, or nil for none. existing is that init container, if the Pod has it.
 //
 // Init containers count for QoS, quota and scheduling, and a LimitRange fills in what they lack. A copy of c's changes none of these.
 // A device such as a GPU is copied only if a LimitRange has given the init container one.
@@ -36,7 +36,7 @@ func (req Request) resourcesFor(c *Container, existing *pod.Container) (jsontext
 		fixed = nil
 	}
 	if len(fixed) == 0 && c.HasOnlyCPUAndMemory() {
-		return c.Resources, nil
+		return c.Resources, nil // the usual case, which needs no encoding
 	}
 
 	var had corev1.ResourceRequirements
@@ -47,8 +47,11 @@ func (req Request) resourcesFor(c *Container, existing *pod.Container) (jsontext
 		_, limited := had.Limits[name]
 		return limited || isBuiltIn(name)
 	})
-	if err != nil || len(r.Requests)+len(r.Limits)+len(fixed) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(r.Requests) == 0 && len(r.Limits) == 0 && len(fixed) == 0 {
+		return nil, nil
 	}
 	for _, list := range [...]*corev1.ResourceList{&r.Requests, &r.Limits} {
 		if *list == nil {
@@ -70,7 +73,7 @@ func setResources(draft *pod.Draft, c *pod.Container, resources jsontext.Value) 
 		return
 	}
 	if resources == nil {
-		resources = jsontext.Value("{}")
+		resources = jsontext.Value("{}") // to a draft, nil means no change
 	}
 	draft.Edit(c).Resources = resources
 }

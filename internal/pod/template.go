@@ -64,12 +64,13 @@ type Holder struct {
 	} `json:"spec"`
 }
 
-// PodAt returns the Pod at a TemplatePath, or nil if the object has none there.
+// PodAt returns the Pod at a TemplatePath, or nil if the object has none there. A Pod with no metadata
+// gives nil too, because it looks like a Holder that was never filled.
 func (h *Holder) PodAt(path string) *Pod {
 	switch {
 	case path != inPod:
 		return *h.Spec.at(path)
-	case h.Metadata == nil: // it was never filled
+	case h.Metadata == nil:
 		return nil
 	default:
 		return &Pod{h.Metadata, h.Spec.Spec}

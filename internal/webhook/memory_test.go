@@ -48,15 +48,24 @@ func TestAllocationFollowsWeight(t *testing.T) {
 
 func TestAllocationOfAnUnweighedBodyIsSmall(t *testing.T) {
 	handler := offline(t, slog.New(slog.DiscardHandler))
-	for name := range podtest.Hostile {
-		var review []byte
-		for scale := podtest.Scale(1); review == nil || len(review) > admission.UnweighedBytes; {
-			review = podtest.HostileReview(name, scale)
-			scale *= 0.99 * admission.UnweighedBytes / podtest.Scale(len(review))
-		}
-		got, reply := allocation(handler, "/mutate", review)
-		if got > 20<<20 || !strings.Contains(reply, `"allowed"`) {
-			t.Errorf("%s: %d bytes allocate %d kB: %.200s", name, len(review), got>>10, reply)
+	for path, reviewOf := range map[string]func(pod []byte) []byte{
+		"/mutate": func(pod []byte) []byte { return podtest.Review(pod) },
+		"/validate": func(pod []byte) []byte {
+			object, ofKind := holding("Deployment", pod)
+			old, _ := holding("Deployment", podtest.WithValue("a"))
+			return podtest.Review(object, ofKind, updateOf(old))
+		},
+	} {
+		for name, hostile := range podtest.Hostile {
+			var review []byte
+			for scale := podtest.Scale(0.1); review == nil || len(review) > admission.UnweighedBytes; {
+				review = reviewOf([]byte(hostile(scale)))
+				scale *= 0.99 * admission.UnweighedBytes / podtest.Scale(len(review))
+			}
+			got, reply := allocation(handler, path, review)
+			if got > 20<<20 || !strings.Contains(reply, `"allowed"`) {
+				t.Errorf("%s, at %s: %d bytes allocate %d kB: %.200s", name, path, len(review), got>>10, reply)
+			}
 		}
 	}
 }

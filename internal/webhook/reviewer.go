@@ -72,7 +72,7 @@ func newView() admission.View { return new(view) }
 func (v *view) Holds(kind metav1.GroupVersionKind) bool {
 	path, hasPod := pod.TemplatePath(kind.Group, kind.Kind)
 	if !hasPod {
-		return true
+		return true // nothing is read from it
 	}
 	p := v.PodAt(path)
 	return p != nil && p.IsRegular()

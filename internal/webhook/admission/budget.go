@@ -20,7 +20,7 @@ const (
 	lightRoom   = 16 << 20
 	heavyRoom   = 32 << 20
 	maxWeight   = 128 << 20
-	// A View is decoded with no limit on its lists, so a review over maxViewWeight gets none, and the reviewer decodes its object.
+	// A View is decoded with no limit on its lists, so a review weighed at over maxViewWeight gets none, and the reviewer decodes its object.
 	maxViewWeight = 8 << 20
 
 	// UnweighedBytes is how much of the bodies in flight may go unweighed, because weighing reads a body again.
@@ -119,12 +119,19 @@ func (res *reservation) hold(r *room, size int64) {
 	r.holders[res], res.held = true, append(res.held, share{r, size})
 }
 
-// takeWeight makes room for deciding on a review.
-func (res *reservation) takeWeight(ctx context.Context, weight int64) bool {
-	if weight > lightWeight {
-		return res.take(ctx, res.budget.heavy, weight)
+// takeRoomToDecide makes room for deciding on a body. Its weight is 0 if it went unweighed. One over maxWeight needs no room.
+func (res *reservation) takeRoomToDecide(ctx context.Context, body []byte, weigh func([]byte) int64) (weight int64, ok bool) {
+	if res.tryTake(res.budget.unweighed, int64(len(body))) {
+		return 0, true
 	}
-	return res.take(ctx, res.budget.light, weight)
+	switch weight = weigh(body); {
+	case weight > maxWeight:
+		return weight, true
+	case weight > lightWeight:
+		return weight, res.take(ctx, res.budget.heavy, weight)
+	default:
+		return weight, res.take(ctx, res.budget.light, weight)
+	}
 }
 
 func (res *reservation) release() {

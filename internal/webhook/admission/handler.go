@@ -105,11 +105,9 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *refusal {
 		return refused
 	}
 	// A view takes memory too, so the room comes first.
-	var weight int64
-	if !res.tryTake(h.budget.unweighed, int64(len(body))) {
-		if weight = h.config.Weigh(body); weight <= maxWeight && !res.takeWeight(r.Context(), weight) {
-			return refuseBusy
-		}
+	weight, ok := res.takeRoomToDecide(r.Context(), body, h.config.Weigh)
+	if !ok {
+		return refuseBusy
 	}
 	newView := h.config.NewView
 	if weight > maxViewWeight {

@@ -20,14 +20,20 @@ func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
 			case slog.MessageKey:
 				a.Key = "message"
 			case slog.LevelKey:
-				level, _ := a.Value.Any().(slog.Level)
-				if a = slog.String("severity", level.String()); level == slog.LevelWarn {
-					a.Value = slog.StringValue("WARNING")
+				if level, ok := a.Value.Any().(slog.Level); ok {
+					a = slog.String("severity", severity(level))
 				}
 			}
 			return a
 		},
 	}))
+}
+
+func severity(level slog.Level) string {
+	if level == slog.LevelWarn {
+		return "WARNING"
+	}
+	return level.String()
 }
 
 // logDecision writes a decision's one line. The path may hold a token, and a

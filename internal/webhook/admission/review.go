@@ -46,14 +46,8 @@ func (s *span) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 // decodeReview returns the request in body, and the apiVersion to answer in. newView may be nil.
 func decodeReview(body []byte, newView func() View) (req *Request, apiVersion string, err error) {
 	if newView != nil {
-		review := new(wireReview[View])
-		wire := &review.Request
-		wire.Object, wire.OldObject = newView(), newView()
-		holds := func(v View) bool { return v != nil && v.Holds(wire.Kind) } // a JSON null makes it nil
-		// On any error, the second parse below gives the reviewer the objects' JSON.
-		if review.decode(body) == nil && holds(wire.Object) && (wire.Operation != admissionv1.Update || holds(wire.OldObject)) {
-			wire.Request.Object.View, wire.Request.OldObject.View = wire.Object, wire.OldObject
-			return &wire.Request, review.APIVersion, nil
+		if review := decodeViews(body, newView); review != nil {
+			return &review.Request.Request, review.APIVersion, nil
 		}
 	}
 	review := new(wireReview[span])
@@ -63,6 +57,25 @@ func decodeReview(body []byte, newView func() View) (req *Request, apiVersion st
 	wire := &review.Request
 	wire.Request.Object.JSON, wire.Request.OldObject.JSON = wire.Object.of(body), wire.OldObject.of(body)
 	return &wire.Request, review.APIVersion, nil
+}
+
+// decodeViews returns nil unless the views hold all that the reviewer needs. A second parse then gives it the objects' JSON, or finds the error.
+func decodeViews(body []byte, newView func() View) *wireReview[View] {
+	review := new(wireReview[View])
+	wire := &review.Request
+	wire.Object, wire.OldObject = newView(), newView()
+	holds := func(v View) bool { return v != nil && v.Holds(wire.Kind) } // a JSON null makes it nil
+	if review.decode(body) != nil || !holds(wire.Object) {
+		return nil
+	}
+	wire.Request.Object.View = wire.Object
+	if wire.Operation == admissionv1.Update {
+		if !holds(wire.OldObject) {
+			return nil
+		}
+		wire.Request.OldObject.View = wire.OldObject
+	}
+	return review
 }
 
 func (review *wireReview[T]) decode(body []byte) error {
