@@ -78,6 +78,9 @@ func BenchmarkPodStart(b *testing.B) {
 			starter(viaNothing, mounts, ""), starter(viaNothing, mounts, idle), starter(viaServer, mounts, ""), starter(viaImageVolume, mounts, ""),
 		}
 		var samples [len(starts)][]time.Duration
+		for _, start := range starts {
+			start(0) // the node pulls the images
+		}
 		for round := range startRounds {
 			for i, start := range starts {
 				samples[i] = append(samples[i], start(round))
