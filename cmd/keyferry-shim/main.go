@@ -21,9 +21,11 @@ const (
 
 func main() {
 	self, err := os.Executable()
-	if err == nil {
-		err = syscall.Exec(self+fullSuffix, os.Args, quarantine.Environ) //nolint:gosec // our own program
+	if err != nil {
+		self = os.Args[0] // a chroot may have no /proc
 	}
-	_, _ = os.Stderr.WriteString("keyferry: cannot run " + self + fullSuffix + ": " + err.Error() + "\n")
+	runner := self + fullSuffix
+	err = syscall.Exec(runner, os.Args, quarantine.Environ) //nolint:gosec // our own program
+	_, _ = os.Stderr.WriteString("keyferry: cannot run " + runner + ": " + err.Error() + "; copy the runner with its install command, and allow both of its files to run\n")
 	os.Exit(exitCannotRun)
 }

@@ -18,18 +18,18 @@ const (
 const (
 	// ImageRunner is the runner's path in the Keyferry image.
 	ImageRunner = "/" + RunnerName
-	// RunnerName is the runner's file name wherever it is installed.
+	// RunnerName is the file name that the runner is called by, wherever it is installed.
 	RunnerName = "keyferry-runner"
 	// ShimName is a small program beside the runner in the Keyferry image. The installer gives it the runner's name.
 	ShimName = "keyferry-shim"
-	// FullSuffix is added to the runner's own name when the shim has taken it.
+	// FullSuffix is added to the runner's own name when the shim has taken it. Linux cuts a process's name just before it.
 	FullSuffix = "-full"
 
 	// Root holds our mounts in a wrapped container.
 	Root = "/keyferry"
 	// BinDir is shared by the Pod, and read-only to the app. The installer fills it, or it is the Keyferry image's root.
 	BinDir = Root + "/bin"
-	// Runner is the runner's path in a wrapped container.
+	// Runner is the path that a wrapped container calls the runner by.
 	Runner = BinDir + "/" + RunnerName
 	// RunDir is in memory and private to one container. Secret bytes go nowhere else.
 	RunDir = Root + "/run"

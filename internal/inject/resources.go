@@ -78,8 +78,8 @@ func setResources(draft *pod.Draft, c *pod.Container, resources jsontext.Value) 
 	draft.Edit(c).Resources = resources
 }
 
-// binMedium says where the runner's file goes. That is the disk, which survives a node's reboot, unless the file could get the Pod evicted.
-// It then goes to memory, if the Pod has no memory limit for it to count against.
+// binMedium says where the runner's files go. That is the disk, which survives a node's reboot, unless they could get the Pod evicted.
+// They then go to memory, if the Pod has no memory limit for them to count against.
 func binMedium(p *pod.Pod, first *Container) (corev1.StorageMedium, diag.List) {
 	disk := p.DiskLimit()
 	if disk.IsZero() || disk.Cmp(smallDisk) >= 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/keyferry/keyferry/internal/runner/snapshot"
 )
 
-// install copies the running program into dir, and then has the entrypoints read, if there are any. A copy that is running there is not disturbed.
+// install copies the runner into dir, and then has the entrypoints read, if there are any. A copy that is running there is not disturbed.
 func install(dir string, lookups, environ []string) error {
 	if err := installAs(filepath.Join(dir, contract.RunnerName)); err != nil {
 		return diag.Errorf(diag.WriteFailed, "cannot install the runner: %v", err).WithFix("it needs a writable directory with 16 MB free")
@@ -21,14 +21,15 @@ func install(dir string, lookups, environ []string) error {
 	return nil
 }
 
-// installAs puts the shim in front of the runner, where a probe can use it. An image of the user's own may have no shim.
+// installAs puts the shim in front of the runner in a Pod. Anywhere else, or from an image with no shim, the runner stays one file.
 func installAs(target string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	shim := besideSelf(contract.ShimName)
-	if _, err := os.Stat(shim); err != nil || snapshot.Dir(target) == "" {
+	_, err = os.Stat(shim)
+	if hasShim, inPod := err == nil, snapshot.Dir(target) != ""; !hasShim || !inPod {
 		return copyProgram(self, target)
 	}
 	if err := copyProgram(self, target+contract.FullSuffix); err != nil {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/keyferry/keyferry/internal/contract"
 )
 
 func TestInstallReplacesWhateverIsThere(t *testing.T) {
@@ -43,5 +45,25 @@ func TestInstallReplacesWhateverIsThere(t *testing.T) {
 	out, err := exec.Command(binary, "install", filepath.Join(victim, "bin")).CombinedOutput()
 	if err == nil || !strings.Contains(string(out), "writable directory") {
 		t.Errorf("into a file: %v\n%s", err, out)
+	}
+}
+
+// The installer runs again after a node's reboot, perhaps from another image.
+func TestInstallInAPodWithAndWithoutTheShim(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db")
+	alone, shim := c.with().withoutShim().binary, filepath.Join(filepath.Dir(binary), contract.ShimName)
+	c.binary = c.dir + contract.Runner
+	for _, step := range []struct{ installer, want string }{{alone, alone}, {binary, shim}, {binary, shim}, {alone, alone}, {binary, shim}} {
+		check(t, exec.Command(step.installer, "install", c.dir+contract.BinDir).Run())
+		if c.read(c.binary) != c.read(step.want) {
+			t.Errorf("%s did not install %s", step.installer, step.want)
+		}
+		c.start().wantEnv(map[string]string{"DB": password})
+	}
+
+	elsewhere := t.TempDir()
+	check(t, exec.Command(c.binary, "install", elsewhere).Run())
+	if c.read(filepath.Join(elsewhere, contract.RunnerName)) != c.read(binary) {
+		t.Error("a copy out of the Pod is not the whole runner")
 	}
 }

@@ -18,7 +18,7 @@ type runDir string
 
 // findRunDir finds none outside a Pod, in an ephemeral container, and for a runner that is installed elsewhere.
 func findRunDir() runDir {
-	dir := snapshot.Dir(besideSelf(contract.RunnerName))
+	dir := snapshot.Dir(besideSelf(contract.RunnerName)) // behind the shim, our own name is longer
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return ""
 	}

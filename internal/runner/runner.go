@@ -30,7 +30,7 @@ const usage = `Usage:
   keyferry-runner exec [--env-file FILE] -- COMMAND [ARG...]
                                 Resolve the references in the environment, then become COMMAND.
   keyferry-runner status        Print the secrets of this container, by name and version.
-  keyferry-runner install DIR   Copy this program into DIR.
+  keyferry-runner install DIR   Copy the runner into DIR.
   keyferry-runner version
 
 With KEYFERRY_SECRETS_DIR, sm://P/S is the file DIR/P/S, and Google is never called.

@@ -145,7 +145,7 @@ func TestProbeRefusesAFileThatIsNoSnapshot(t *testing.T) {
 	}
 }
 
-// An image volume has no shim either.
+// With no shim in front, as with an image volume, the runner runs probes itself.
 func TestProbeStartsBeforeTheLibrariesDo(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db").withoutShim().installed()
 	defer c.startApp()()

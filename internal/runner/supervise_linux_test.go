@@ -40,10 +40,10 @@ func TestSupervisorForwardsSignals(t *testing.T) {
 	p.wait(0)
 }
 
-func TestSupervisedAppStartsAsAnExecedOneDoes(t *testing.T) {
+func TestAppStartsAlikeUnderASupervisorAndThroughTheShim(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db")
 	var seen []string
-	for _, c := range []*container{c, c.with("--refresh=1h")} {
+	for _, c := range []*container{c, c.with("--refresh=1h"), c.with().installed()} {
 		p := c.command("sh", "-c", `cat; env | sort; grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n; umask`)
 		p.cmd.Path, p.cmd.Args = "/bin/sh", append([]string{"sh", "-c", `trap "" HUP; exec "$@"`, "nohup"}, p.cmd.Args...)
 		p.cmd.Stdin = strings.NewReader("typed\n")
@@ -51,8 +51,8 @@ func TestSupervisedAppStartsAsAnExecedOneDoes(t *testing.T) {
 		stdout, _ := p.wait(0)
 		seen = append(seen, stdout)
 	}
-	if seen[0] != seen[1] || !strings.HasPrefix(seen[1], "typed\n") {
-		t.Errorf("without a supervisor:\n%s\nwith one:\n%s", seen[0], seen[1])
+	if seen[0] != seen[1] || seen[0] != seen[2] || !strings.HasPrefix(seen[0], "typed\n") {
+		t.Errorf("directly:\n%s\nwith a supervisor:\n%s\nthrough the shim:\n%s", seen[0], seen[1], seen[2])
 	}
 }
 

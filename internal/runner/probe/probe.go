@@ -1,6 +1,7 @@
-// Package probe runs an exec probe or a hook before the rest of the runner is initialised.
+// Package probe runs an exec probe or a hook before the rest of the program is initialised.
+// That program is the shim, or the runner where it has no shim in front, as with an image volume.
 //
-// A probe only replays a snapshot, and initialising gRPC and protobuf would triple its CPU time. Under
+// A probe only replays a snapshot, and initialising the runner's libraries would triple its CPU time. Under
 // a small CPU limit it would then time out. So this package does the work in init, and relies on the order
 // that package quarantine describes. Neither it nor its imports may use a package that is initialised
 // after syscall, such as os or strings; package early replaces those. A test checks the order.

@@ -119,7 +119,8 @@ func (res *reservation) hold(r *room, size int64) {
 	r.holders[res], res.held = true, append(res.held, share{r, size})
 }
 
-// takeRoomToDecide makes room for deciding on a body. Its weight is 0 if it went unweighed. One over maxWeight needs no room.
+// takeRoomToDecide makes room for deciding on a body. Its weight is 0 if it went unweighed.
+// One over maxWeight needs no room, because it is not decided on.
 func (res *reservation) takeRoomToDecide(ctx context.Context, body []byte, weigh func([]byte) int64) (weight int64, ok bool) {
 	if res.tryTake(res.budget.unweighed, int64(len(body))) {
 		return 0, true

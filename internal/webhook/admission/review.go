@@ -59,7 +59,8 @@ func decodeReview(body []byte, newView func() View) (req *Request, apiVersion st
 	return &wire.Request, review.APIVersion, nil
 }
 
-// decodeViews returns nil unless the views hold all that the reviewer needs. A second parse then gives it the objects' JSON, or finds the error.
+// decodeViews returns nil unless the views hold all that the reviewer needs. After nil, the caller parses again,
+// which gives the objects' JSON or finds the error.
 func decodeViews(body []byte, newView func() View) *wireReview[View] {
 	review := new(wireReview[View])
 	wire := &review.Request
