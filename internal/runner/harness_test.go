@@ -31,6 +31,10 @@ func TestMain(m *testing.M) {
 			signal.Notify(make(chan os.Signal, 1), s)
 		}
 	}
+	// A file that our parent left open would reach most children but not all, since os/exec may reuse its number.
+	for fd := 3; fd < 1024; fd++ {
+		syscall.CloseOnExec(fd)
+	}
 	dir, err := os.MkdirTemp("", "runner")
 	if err != nil {
 		panic(err)
