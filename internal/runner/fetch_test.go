@@ -19,7 +19,10 @@ import (
 
 // closedPort holds a port of loopback that refuses connections until open is called.
 func closedPort(t *testing.T) (address string, open func() net.Listener) {
+	syscall.ForkLock.RLock() // so that no other test's child inherits the socket
 	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	syscall.CloseOnExec(fd)
+	syscall.ForkLock.RUnlock()
 	check(t, err)
 	socket := os.NewFile(uintptr(fd), "socket")
 	t.Cleanup(func() { _ = socket.Close() })

@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,6 +54,10 @@ func TestAppStartsAlikeUnderASupervisorAndThroughTheShim(t *testing.T) {
 	}
 	if seen[0] != seen[1] || seen[0] != seen[2] || !strings.HasPrefix(seen[0], "typed\n") {
 		t.Errorf("directly:\n%s\nwith a supervisor:\n%s\nthrough the shim:\n%s", seen[0], seen[1], seen[2])
+	}
+	// 3 is the directory that ls reads.
+	if !regexp.MustCompile(`\n0\n1\n2\n3\n\d+\n\d+\n$`).MatchString(seen[0]) {
+		t.Errorf("the app has files open beyond the standard three:\n%s", seen[0])
 	}
 }
 
