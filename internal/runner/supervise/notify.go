@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"fmt"
+	"math/bits"
 	"os"
 	"strings"
 	"syscall"
@@ -26,15 +27,21 @@ func (a *App) Notify(s syscall.Signal) {
 	}()
 }
 
-// expects reports whether the app catches, blocks or ignores a signal. It is true where there is no /proc.
+// expects reports whether the app catches, ignores or blocks a signal. It is true where there is no /proc.
 func (a *App) expects(s syscall.Signal) bool {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", a.pid))
-	for _, field := range []string{"SigCgt:", "SigBlk:", "SigIgn:"} {
-		var mask uint64
-		_, text, _ := strings.Cut(string(status), field)
-		if _, _ = fmt.Sscanf(text, "%x", &mask); mask&(1<<(s-1)) != 0 {
-			return true
-		}
+	if err != nil {
+		return true
 	}
-	return err != nil
+	mask := func(field string) (signals uint64) {
+		_, text, _ := strings.Cut(string(status), field)
+		_, _ = fmt.Sscanf(text, "%x", &signals)
+		return signals
+	}
+	expected := mask("SigCgt:") | mask("SigIgn:")
+	// An app blocks a few signals to read them from a signalfd. Shells and runtimes block nearly all 64, only while they fork.
+	if blocked := mask("SigBlk:"); bits.OnesCount64(blocked) < 32 {
+		expected |= blocked
+	}
+	return expected&(1<<(s-1)) != 0
 }
