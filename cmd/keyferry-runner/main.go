@@ -7,11 +7,16 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/keyferry/keyferry/internal/runner"
 	_ "github.com/keyferry/keyferry/internal/runner/probe" // runs probes before main
 	"github.com/keyferry/keyferry/internal/runner/quarantine"
 )
+
+// This keeps main on the main thread. An exec from any other makes process 1 look dead
+// for a moment, and the container runtime then fails a postStart hook or a probe.
+func init() { runtime.LockOSThread() }
 
 func main() {
 	os.Exit(runner.Main(os.Args[1:], quarantine.Environ))

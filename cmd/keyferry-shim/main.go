@@ -7,6 +7,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"syscall"
 
 	_ "github.com/keyferry/keyferry/internal/runner/probe" // runs probes before main
@@ -18,6 +19,9 @@ const (
 	fullSuffix    = "-full"
 	exitCannotRun = 126
 )
+
+// Only the main thread may exec; keyferry-runner's main.go says why.
+func init() { runtime.LockOSThread() }
 
 func main() {
 	self, err := os.Executable()
