@@ -13,9 +13,9 @@ import (
 // A wait is the time in which the runner reads secrets. The kubelet may stop the container
 // during it, most often for a liveness probe, and the termination message must then say why the app was not up.
 type wait struct {
-	flags   contract.Exec
-	signals chan os.Signal
-	done    chan struct{}
+	flags contract.Exec
+	// These are closed in this order.
+	listening, ending, ended chan struct{}
 
 	mu     sync.Mutex
 	reason string // empty until a read is slow or has failed
@@ -24,20 +24,30 @@ type wait struct {
 // startWaiting makes a stop signal end the process, with the code that a shell would report.
 // Process 1 cannot die of a signal, so Go would ignore it, exit with 2 or dump its stacks.
 func startWaiting(flags contract.Exec) *wait {
-	w := &wait{flags: flags, signals: make(chan os.Signal, 1), done: make(chan struct{})}
+	w := &wait{flags: flags, listening: make(chan struct{}), ending: make(chan struct{}), ended: make(chan struct{})}
+	go w.watch()
+	return w
+}
+
+// watch runs beside the reads, since Go takes milliseconds to catch and release this many signals, and longer on the main thread.
+func (w *wait) watch() {
+	signals := make(chan os.Signal, 1)
 	for _, s := range stopSignals() {
 		if !signal.Ignored(s) { // the app inherits that, as from nohup
-			signal.Notify(w.signals, s)
+			signal.Notify(signals, s)
 		}
 	}
+	close(w.listening)
 	go func() {
-		defer close(w.done)
-		if received, ok := <-w.signals; ok {
-			w.mu.Lock()
-			os.Exit(fail(flags, 128+int(received.(syscall.Signal)), w.stopped()))
-		}
+		<-w.ending
+		signal.Stop(signals)
+		close(signals)
 	}()
-	return w
+	if received, ok := <-signals; ok {
+		w.mu.Lock()
+		os.Exit(fail(w.flags, 128+int(received.(syscall.Signal)), w.stopped()))
+	}
+	close(w.ended)
 }
 
 // stopSignals returns the signals that an image may name as its STOPSIGNAL.
@@ -58,6 +68,7 @@ func stopSignals() []syscall.Signal {
 
 // explain logs why the wait is long. It writes the termination message too, in case SIGKILL comes.
 func (w *wait) explain(reason string) {
+	<-w.listening
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.reason = reason
@@ -75,9 +86,8 @@ func (w *wait) stopped() diag.Diagnostic {
 }
 
 func (w *wait) end() {
-	signal.Stop(w.signals)
-	close(w.signals)
-	<-w.done // a signal that has arrived must not be lost in the exec
+	close(w.ending)
+	<-w.ended // a signal that has arrived must not be lost in the exec
 	if w.reason != "" {
 		setTerminationMessage(w.flags, "")
 	}
