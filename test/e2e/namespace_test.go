@@ -33,7 +33,7 @@ func newNamespace(t testing.TB, via route, labels map[string]string) namespace {
 	t.Cleanup(func() {
 		if t.Failed() {
 			described, _ := ns.try("", "describe", "pod", "app")
-			t.Log(described)
+			t.Log(described, kube.KubeletErrors(ns.name))
 		}
 		_, _ = ns.try("", "delete", "deployments,pods", "--all", "--grace-period=1", "--wait=false")
 	})

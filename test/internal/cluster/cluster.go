@@ -37,6 +37,7 @@ type Cluster struct {
 
 	dir       string
 	processes []*harness.Process
+	kubelet   *harness.Process
 }
 
 // Start starts a control plane that keeps its files in dir. Call Stop even if it fails.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,15 +78,26 @@ func (c *Cluster) StartNode(pauseImage string) error {
 	_, controllersErr := c.start(tool("kube-controller-manager"), kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--root-ca-file="+c.path("crt"), "--flex-volume-plugin-dir=/run/volume-plugins", "--kube-api-qps=200")
 	_, schedulerErr := c.start(tool("kube-scheduler"), kubeconfig, "--leader-elect=false", "--secure-port=0")
-	kubelet, err := c.start(tool("kubelet"), kubeconfig, "--config="+c.path("kubelet.yaml"), "--node-ip="+NodeIP())
+	c.kubelet, err = c.start(tool("kubelet"), kubeconfig, "--config="+c.path("kubelet.yaml"), "--node-ip="+NodeIP())
 	if err := errors.Join(controllersErr, schedulerErr, err); err != nil {
 		return err
 	}
-	return kubelet.Await(func() error {
+	return c.kubelet.Await(func() error {
 		node, err := c.Client.CoreV1().Nodes().Get(context.Background(), "node", metav1.GetOptions{})
 		if err == nil && len(node.Spec.Taints) > 0 {
 			err = fmt.Errorf("the node has taints %v", node.Spec.Taints)
 		}
 		return err
 	})
+}
+
+// KubeletErrors returns what the kubelet has logged as errors about a namespace's Pods. An event does not say why a hook failed.
+func (c *Cluster) KubeletErrors(namespace string) string {
+	var found strings.Builder
+	for line := range strings.Lines(c.kubelet.Log()) {
+		if strings.HasPrefix(line, "E") && strings.Contains(line, `pod="`+namespace+"/") {
+			found.WriteString(line)
+		}
+	}
+	return found.String()
 }
