@@ -15,6 +15,7 @@ import (
 )
 
 // Package runner tests the stores' failures, through the real program.
+// Go reads HTTPS_PROXY once in a process, so this test needs -count=1.
 func TestValueCarriesItsVersion(t *testing.T) {
 	fake, err := fakegoogle.Start("127.0.0.1")
 	if err != nil {
