@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// Each thread has its own nice value, and keeps it through exec. So the app's shows which thread started it.
+// Each thread has its own nice value, and keeps it through exec. So the app's nice value shows which thread started it.
 func TestMainThreadBecomesTheApp(t *testing.T) {
 	directlyAndThroughTheShim(t, []string{"DB=sm://shop-prod/db"}, func(c *container) {
 		for range 10 {

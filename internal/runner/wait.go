@@ -14,7 +14,7 @@ import (
 // during it, most often for a liveness probe, and the termination message must then say why the app was not up.
 type wait struct {
 	flags contract.Exec
-	// These are closed in this order.
+	// Closed in turn: when the signals are caught, when the reads are over, and when the signals are released.
 	listening, ending, ended chan struct{}
 
 	mu     sync.Mutex
@@ -29,7 +29,8 @@ func startWaiting(flags contract.Exec) *wait {
 	return w
 }
 
-// watch runs beside the reads, since Go takes milliseconds to catch and release this many signals, and longer on the main thread.
+// watch exits the process at a stop signal. It has its own goroutine because catching and
+// releasing this many signals takes milliseconds, and longer on the locked main thread.
 func (w *wait) watch() {
 	signals := make(chan os.Signal, 1)
 	for _, s := range stopSignals() {

@@ -27,7 +27,7 @@ func (a *App) Notify(s syscall.Signal) {
 	}()
 }
 
-// expects reports whether the app catches, ignores or blocks a signal. It is true where there is no /proc.
+// expects reports whether the app is ready for a signal. It is true where there is no /proc.
 func (a *App) expects(s syscall.Signal) bool {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", a.pid))
 	if err != nil {
