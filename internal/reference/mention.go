@@ -23,7 +23,7 @@ func mentions(text string) iter.Seq[mention] {
 				width := charAt(text, end, c)
 				end, ok = end+width, ok && width > 0
 			}
-			for _, scheme := range schemes {
+			for _, scheme := range Schemes {
 				name := strings.TrimSuffix(scheme, "://")
 				if start := at - len(name); ok && start >= 0 && strings.EqualFold(text[start:at], name) && !yield(mention{start, end, end-start > len(scheme)}) {
 					return

@@ -25,7 +25,8 @@ const (
 	Berglas          = "berglas://"
 )
 
-var schemes = [...]string{SecretManager, ParameterManager, Berglas}
+// Schemes lists every scheme. The CEL of the registration is generated from it.
+var Schemes = []string{SecretManager, ParameterManager, Berglas}
 
 // A Reference names a version of a secret and says how to hand it to the app.
 type Reference struct {
@@ -86,7 +87,7 @@ func parse(value string) (Reference, error) {
 // cutScheme ignores surrounding white space and the scheme's letter case.
 func cutScheme(value string) (scheme, rest string) {
 	value = strings.TrimSpace(value)
-	for _, scheme := range schemes {
+	for _, scheme := range Schemes {
 		if len(value) >= len(scheme) && strings.EqualFold(value[:len(scheme)], scheme) {
 			return scheme, value[len(scheme):]
 		}
