@@ -227,3 +227,17 @@ func (e *Environment) Names() []string {
 func isServiceVariable(name string) bool {
 	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name, "_PORT")
 }
+
+// UsedIn returns the variables that the templates name with $(NAME), each once, in order.
+func (e *Environment) UsedIn(templates ...string) (used []*Variable) {
+	seen := map[*Variable]bool{}
+	for _, template := range templates {
+		for token := range contract.Tokens(template) {
+			if v := e.Used(token); v != nil && !seen[v] {
+				seen[v] = true
+				used = append(used, v)
+			}
+		}
+	}
+	return used
+}

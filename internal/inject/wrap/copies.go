@@ -1,0 +1,148 @@
+package wrap
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// A Copy is a mount of a selected volume, which the app sees with its references resolved. Package contract has the layout.
+type Copy struct {
+	// Mount is its index in the container's VolumeMounts.
+	Mount int
+
+	volume *Volume
+	isFile bool
+	// The container runtime cannot make a mount point inside a read-only mount. These are the ones that other mounts need in this copy.
+	nestedDirectories, nestedFiles []string
+}
+
+// HasDirectories reports whether the copy's volume has any below its top.
+func (c Copy) HasDirectories() bool { return len(c.volume.directories) > 0 }
+
+// findCopies returns the container's mounts of selected volumes.
+func findCopies(c *pod.Container, selected map[string]*Volume) (copies []Copy) {
+	if len(selected) == 0 {
+		return nil
+	}
+	const notCopied = -1
+	byPath := map[string]int{} // every mount, with the number of its copy
+	for i, mount := range c.VolumeMounts {
+		byPath[MountPath(mount)] = notCopied
+		if v := selected[mount.Name]; v != nil && mount.MountPath != TokenMountPath {
+			byPath[MountPath(mount)] = len(copies)
+			copies = append(copies, Copy{Mount: i, volume: v, isFile: v.isFile(mount.SubPath, mount.SubPathExpr)})
+		}
+	}
+	for _, mount := range c.VolumeMounts {
+		n, below, nested := enclosing(byPath, MountPath(mount))
+		if !nested || n == notCopied || copies[n].isFile {
+			continue
+		}
+		outer := &copies[n]
+		coversFile := outer.volume.files[path.Join("/", c.VolumeMounts[outer.Mount].SubPath, below)]
+		if coversFile && mount.SubPath+mount.SubPathExpr != "" {
+			outer.nestedFiles = append(outer.nestedFiles, contract.CopyName(n)+below)
+		} else {
+			outer.nestedDirectories = append(outer.nestedDirectories, contract.CopyName(n)+below)
+		}
+	}
+	return copies
+}
+
+// enclosing returns the value of the nearest directory above file, and the rest of file's path.
+func enclosing(byPath map[string]int, file string) (value int, below string, found bool) {
+	for dir := range Parents(file) {
+		if value, found := byPath[dir]; found {
+			return value, file[len(dir):], true
+		}
+	}
+	return 0, "", false
+}
+
+func (c *Container) copyFlags() (flags []contract.Copy) {
+	for _, copied := range c.Copies {
+		mount := c.VolumeMounts[copied.Mount]
+		flags = append(flags, contract.Copy{MountPath: MountPath(mount), SubPath: mount.SubPath + mount.SubPathExpr})
+	}
+	return flags
+}
+
+// copyMounts returns the mounts that show the copies to the app. They must come after the container's run mount:
+// the kubelet creates subPaths in order, and may leave a directory that it makes on the way unwritable.
+func (c *Container) copyMounts() (mounts []pod.MountItem) {
+	add := func(name, mountPath string) {
+		mounts = append(mounts, pod.MountItem{Name: contract.RunVolume, SubPath: c.Name + "/" + name, MountPath: mountPath, ReadOnly: true})
+	}
+	for n, copied := range c.Copies {
+		add(contract.CopyName(n), c.VolumeMounts[copied.Mount].MountPath)
+		for i, name := range copied.nestedDirectories {
+			add(name, fmt.Sprint(contract.SourcePath(n), "-", i)) // only so that the kubelet creates the directory
+		}
+	}
+	return mounts
+}
+
+// isCopyMount reports whether a mount is one of copyMounts.
+func isCopyMount(container, volume, subPath string) bool {
+	return volume == contract.RunVolume && strings.HasPrefix(subPath, container+"/"+contract.CopyPrefix)
+}
+
+// withoutCopies returns the container's mounts as its author wrote them, plus the runner's two.
+func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
+	authors := map[string]string{} // each source's path, to the path that the author gave it
+	for _, m := range c.VolumeMounts {
+		if isCopyMount(c.Name, m.Name, m.SubPath) {
+			authors[contract.SourceDir+"/"+strings.TrimPrefix(m.SubPath, c.Name+"/"+contract.CopyPrefix)] = m.MountPath
+		} else {
+			mounts = append(mounts, m)
+		}
+	}
+	for i := range mounts {
+		if original, moved := authors[mounts[i].MountPath]; moved {
+			mounts[i].MountPath = original
+		}
+	}
+	return mounts
+}
+
+// CopiedVolumes returns the volumes whose mounts an earlier wrapping of the container has moved.
+func CopiedVolumes(c *pod.Container) (names []string) {
+	for _, mount := range c.VolumeMounts {
+		if strings.HasPrefix(mount.MountPath, contract.SourceDir+"/") {
+			names = append(names, mount.Name)
+		}
+	}
+	if names == nil || !HasMounts(c) {
+		return nil
+	}
+	return names
+}
+
+// Placeholders returns the files, in the container's own directory, that must exist before it starts.
+func (c *Container) Placeholders() (names []string) {
+	for n, copied := range c.Copies {
+		names = append(names, copied.nestedFiles...)
+		if copied.isFile {
+			names = append(names, contract.CopyName(n))
+		}
+	}
+	return names
+}
+
+// PlaceholderMounts returns the mounts that it takes to create the Placeholders.
+// They include each file's source, because the kubelet mounts an empty directory for a key that is missing.
+func (c *Container) PlaceholderMounts() []pod.MountItem {
+	mounts := []pod.MountItem{binMount, runMount(c.Name)}
+	for n, copied := range c.Copies {
+		if m := c.VolumeMounts[copied.Mount]; copied.isFile && m.SubPathExpr == "" {
+			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.SourcePath(n), SubPath: m.SubPath, ReadOnly: true})
+		}
+	}
+	return mounts
+}

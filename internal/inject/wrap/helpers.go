@@ -1,0 +1,134 @@
+package wrap
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// A helper is an env entry that lets the runner finish a $(VAR) that may expand to a reference. Package contract explains how.
+type helper struct {
+	before int // the index of the env entry that it precedes
+	contract.Entry
+}
+
+func hasUse(text string) bool { return strings.Contains(text, "$(") }
+
+// helpers returns the container's helpers, in order.
+func (c *Container) helpers() (helpers []helper) {
+	mayNeedOne := func(v pod.Variable) bool { return v.MayKeepEarlier || hasUse(v.Entry.Value) }
+	argv := c.Argv()
+	if !slices.ContainsFunc(argv, hasUse) && !slices.ContainsFunc(c.Vars.Variables, mayNeedOne) {
+		return nil
+	}
+	add := func(before int, entries []contract.Entry) {
+		for _, entry := range entries {
+			helpers = append(helpers, helper{before, entry})
+		}
+	}
+
+	mayChange := map[string]bool{} // the names defined so far, and whether the runner may change their values
+	open := c.mayExpandFields()    // envFrom or a secret's fields may define any other name
+	mayBeReference := func(name string) bool {
+		if may, defined := mayChange[name]; defined {
+			return may
+		}
+		return open && !strings.ContainsAny(name, " \t\n=$(") // a shell's $(date +%s) is no variable
+	}
+
+	helped := map[string]bool{}
+	for i := range c.Vars.Variables {
+		v := &c.Vars.Variables[i]
+		marked, found := v.Entry.Value, false
+		if !v.IsReference {
+			marked, found = contract.Mark(v.Entry.Value, mayBeReference, reference.StartsWithScheme)
+		}
+		if v.Live && v.MayKeepEarlier {
+			add(i, contract.WasHelper(i, v.Name))
+		}
+		// The runner uses a name's latest helper, so a literal that overrides a helped entry needs one too.
+		overridesHelped := helped[v.Name] && v.Entry.ValueFrom == nil
+		if v.Live && (found || overridesHelped) {
+			add(i, contract.EnvHelper(i, v.Name, marked))
+			helped[v.Name] = true
+		}
+		mayChange[v.Name] = found || runnerMayChange(v)
+	}
+	for i, arg := range argv {
+		if marked, found := contract.Mark(arg, mayBeReference, reference.StartsWithScheme); found {
+			add(len(c.Env), contract.ArgHelper(i, marked))
+		}
+	}
+	return helpers
+}
+
+// runnerMayChange reports whether a variable may be a reference, have one, or name a file that is one.
+func runnerMayChange(v *pod.Variable) bool {
+	startsUnknown := v.Entry.ValueFrom == nil && !v.Complete && v.Text == "" // the unknown part may be "sm://"
+	return v.IsReference || v.HasInline || startsUnknown || mayHoldReference(v.Entry.ValueFrom) ||
+		strings.HasSuffix(v.Name, contract.FileSuffix)
+}
+
+// insertHelpers returns a container's own entries with the helpers in their places.
+func insertHelpers[T any](own []T, helpers []helper, entry func(contract.Entry) T) []T {
+	merged, next := make([]T, 0, len(own)+len(helpers)), 0
+	for _, h := range helpers {
+		merged = append(merged, own[next:h.before]...)
+		merged = append(merged, entry(h.Entry))
+		next = h.before
+	}
+	return append(merged, own[next:]...)
+}
+
+// withHelpers returns env with exactly these helpers. It reuses the entries of an earlier wrapping, so that wrapping again gives no patch.
+func withHelpers(env []pod.EnvItem, helpers []helper) []pod.EnvItem {
+	earlier := map[string]pod.EnvItem{}
+	for _, item := range env {
+		if contract.IsHelper(item.Name) {
+			earlier[item.Name] = item
+		}
+	}
+	if len(earlier)+len(helpers) == 0 {
+		return env
+	}
+	own := slices.DeleteFunc(env, func(item pod.EnvItem) bool { return contract.IsHelper(item.Name) })
+	return insertHelpers(own, helpers, func(h contract.Entry) pod.EnvItem {
+		item := earlier[h.Name]
+		item.Name, item.Value = h.Name, h.Value
+		return item
+	})
+}
+
+func (c *Container) declared() []string {
+	if !c.mayExpandFields() {
+		return nil
+	}
+	return c.Vars.Names()
+}
+
+// mayExpandFields reports whether the runner may meet fields=all, in a value that we see or in one that we do not.
+func (c *Container) mayExpandFields() bool {
+	for i := range c.Vars.Variables {
+		v := &c.Vars.Variables[i]
+		if mayHoldReference(v.Entry.ValueFrom) || v.IsReference && (!v.Complete || strings.Contains(v.Text, "fields=")) ||
+			v.HasInline && strings.Contains(v.Entry.Value, "fields=") {
+			return true
+		}
+	}
+	return len(c.EnvFrom) > 0 || !c.HasReference() // with none visible, it may be wrapped for one in its image's ENV
+}
+
+// mayHoldReference reports whether a source can give arbitrary text. One that a later Kubernetes adds is assumed to.
+func mayHoldReference(source *pod.EnvVarSource) bool {
+	switch {
+	case source == nil, source.ResourceFieldRef != nil:
+		return false
+	case source.FieldRef != nil:
+		return strings.HasPrefix(source.FieldRef.FieldPath, "metadata.annotations")
+	default:
+		return true
+	}
+}
