@@ -33,6 +33,101 @@ func IsReservedName(name string) bool {
 	return strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "KEYFERRY_")
 }
 
+// An option is one NAME=VALUE of a reference.
+type option struct {
+	name string
+	// set reads the value. Its error follows the words "option NAME".
+	set func(o *Options, value string) error
+	// transform, if the option has one, changes the secret's text. It is called whether the option is set or not.
+	transform func(o Options, secret string) (string, error)
+}
+
+// options is the one list of them. Secrets are transformed in this order.
+var options = []option{
+	{name: "destination", set: func(o *Options, value string) error {
+		o.Destination = value
+		if value == "tmpfile" {
+			o.Destination = Tempfile
+		}
+		return unless(!strings.HasSuffix(value, "/"), "names a directory; give the file's path, or tempfile")
+	}},
+	{name: "mode", set: func(o *Options, value string) error {
+		mode, _ := strconv.ParseUint(value, 8, 10)
+		o.Mode = fs.FileMode(mode)
+		return unless(0 < mode && mode <= 0o777, "takes permissions in octal, such as 0440")
+	}},
+	{name: "key", set: func(o *Options, value string) error {
+		o.Key = value
+		strayTildes := strings.Count(value, "~") - strings.Count(value, "~0") - strings.Count(value, "~1")
+		return unless(!strings.HasPrefix(value, "/") || strayTildes == 0, "is a JSON pointer with a stray ~; write ~0 for ~ and ~1 for /")
+	}},
+	{name: "fields", set: func(o *Options, value string) error {
+		o.AllFields = true
+		return unless(value == "all", "takes only all; for one field use key=NAME")
+	}},
+	{name: "prefix", set: func(o *Options, value string) error {
+		o.Prefix = value
+		return unless(!strings.Contains(value, "=") && !IsReservedName(value), "cannot hold = or start with LD_ or KEYFERRY_")
+	}},
+	{name: "optional", set: func(o *Options, value string) error { return setBool(&o.Optional, value) }},
+	{name: "decode", transform: decode, set: func(o *Options, value string) error {
+		o.Decode = true
+		return unless(value == "base64", "takes only base64")
+	}},
+	{name: "trim", transform: trim, set: func(o *Options, value string) error { return setBool(&o.Trim, value) }},
+	{name: "encode", transform: encode, set: func(o *Options, value string) error {
+		o.Encode = Encoding(value)
+		return unless(slices.Contains(encodings, o.Encode), "takes url, json, xml, shell, properties, base64 or raw")
+	}},
+}
+
+func unless(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(problem)
+}
+
+func setBool(field *bool, value string) error {
+	*field = value == "true"
+	return unless(*field || value == "false", "takes true or false")
+}
+
+func decode(o Options, secret string) (string, error) {
+	if !o.Decode {
+		return secret, nil
+	}
+	data, ok := DecodeBase64(secret)
+	if !ok {
+		return "", ShapeError{Option: "decode", Want: "base64"}
+	}
+	return string(data), nil
+}
+
+func trim(o Options, secret string) (string, error) {
+	if !o.Trim {
+		return secret, nil
+	}
+	return strings.TrimRight(secret, "\r\n"), nil
+}
+
+func encode(o Options, secret string) (string, error) { return o.Encode.Apply(secret) }
+
+// A ShapeError is a secret that is not what an option needs.
+type ShapeError struct{ Option, Want string }
+
+func (e ShapeError) Error() string { return "the secret is not " + e.Want }
+
+// Transform makes the changes to a secret, or to its key, that the options ask for.
+func (o Options) Transform(secret string) (text string, err error) {
+	for _, option := range options {
+		if option.transform != nil && err == nil {
+			secret, err = option.transform(o, secret)
+		}
+	}
+	return secret, err
+}
+
 func parseOptions(query string) (Options, error) {
 	var o Options
 	var seen []string
@@ -70,59 +165,19 @@ func parseOptions(query string) (Options, error) {
 	return o, nil
 }
 
-func (o *Options) set(name, value string) (err error) {
-	switch name {
-	case "destination":
-		o.Destination = value
-		if value == "tmpfile" {
-			o.Destination = Tempfile
+func (o *Options) set(name, value string) error {
+	i := slices.IndexFunc(options, func(known option) bool { return known.name == name })
+	if i < 0 {
+		var names []string
+		for _, known := range options {
+			names = append(names, known.name)
 		}
-		if strings.HasSuffix(value, "/") {
-			err = errors.New("option destination names a directory; give the file's path, or tempfile")
-		}
-	case "key":
-		o.Key = value
-		if strings.HasPrefix(value, "/") && strings.Count(value, "~") != strings.Count(value, "~0")+strings.Count(value, "~1") {
-			err = errors.New("option key is a JSON pointer with a stray ~; write ~0 for ~ and ~1 for /")
-		}
-	case "fields":
-		o.AllFields = true
-		if value != "all" {
-			err = errors.New("option fields takes only all; for one field use key=NAME")
-		}
-	case "prefix":
-		o.Prefix = value
-		if strings.Contains(value, "=") || IsReservedName(value) {
-			err = errors.New("option prefix cannot hold = or start with LD_ or KEYFERRY_")
-		}
-	case "optional":
-		o.Optional, err = parseBool(name, value)
-	case "trim":
-		o.Trim, err = parseBool(name, value)
-	case "decode":
-		if o.Decode = true; value != "base64" {
-			err = errors.New("option decode takes only base64")
-		}
-	case "encode":
-		if o.Encode = Encoding(value); !slices.Contains(encodings, o.Encode) {
-			err = errors.New("option encode takes url, json, xml, shell, properties, base64 or raw")
-		}
-	case "mode":
-		mode, _ := strconv.ParseUint(value, 8, 10)
-		if o.Mode = fs.FileMode(mode); mode == 0 || mode > 0o777 {
-			err = errors.New("option mode takes permissions in octal, such as 0440")
-		}
-	default:
-		err = fmt.Errorf("unknown option%s; the options are destination, mode, key, fields, prefix, optional, trim, decode and encode", quoteWord(name))
+		return fmt.Errorf("unknown option%s; the options are %s", quoteWord(name), strings.Join(names, ", "))
 	}
-	return err
-}
-
-func parseBool(name, value string) (bool, error) {
-	if value != "true" && value != "false" {
-		return false, fmt.Errorf("option %s takes true or false", name)
+	if err := options[i].set(o, value); err != nil {
+		return fmt.Errorf("option %s %w", name, err)
 	}
-	return value == "true", nil
+	return nil
 }
 
 // quoteWord shows an option's name only if it looks like a misspelt word.
