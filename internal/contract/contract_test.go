@@ -91,11 +91,12 @@ func TestStoredHelpers(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 
-	env := map[string]string{"KEYFERRY_EXPAND_ENV_3": "URL=x:$(keyferry=DB)sm://p/s", "KEYFERRY_EXPAND_ENV_3_1": "$(keyferry=)@db$(keyferry="}
-	got, parts, ok := ReadHelper("KEYFERRY_EXPAND_ENV_3", func(name string) (string, bool) { return env[name], env[name] != "" })
-	want := Helper{Index: 3, Variable: "URL", Pieces: []Piece{{Text: "x:"}, {Use: "DB", Text: "sm://p/s"}, {Text: "@db$(keyferry="}}}
-	if diff := cmp.Diff(want, got); !ok || len(parts) != 2 || diff != "" {
-		t.Errorf("ReadHelper: %t, %q (-want +got):\n%s", ok, parts, diff)
+	own, got := CutHelpers([]string{
+		"KEYFERRY_EXPAND_ENV_3_1=$(keyferry=)@db$(keyferry=", "A=b", "KEYFERRY_EXPAND_ENV_3=URL=x:$(keyferry=DB)sm://p/s",
+	})
+	want := []Helper{{Index: 3, Variable: "URL", Pieces: []Piece{{Text: "x:"}, {Use: "DB", Text: "sm://p/s"}, {Text: "@db$(keyferry="}}}}
+	if diff := cmp.Diff(want, got) + cmp.Diff([]string{"A=b"}, own); diff != "" {
+		t.Errorf("CutHelpers (-want +got):\n%s", diff)
 	}
 }
 

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -132,8 +133,8 @@ type Helper struct {
 	Pieces     []Piece
 }
 
-// Compare orders helpers as their env entries are.
-func (h Helper) Compare(other Helper) int {
+// compare orders helpers as their env entries are.
+func (h Helper) compare(other Helper) int {
 	rank := func(h Helper) int {
 		if h.Overridden {
 			return 0
@@ -149,8 +150,32 @@ type Piece struct {
 	Text string
 }
 
-// ReadHelper reads the helper that starts in the named variable, and returns the names of its parts. It reports false if there is none.
-func ReadHelper(name string, getenv func(string) (string, bool)) (h Helper, parts []string, ok bool) {
+// CutHelpers separates the helpers from the app's own variables. The helpers come in the order of their env entries.
+func CutHelpers(environ []string) (own []string, helpers []Helper) {
+	values := map[string]string{}
+	for _, entry := range environ {
+		if name, value, ok := strings.Cut(entry, "="); ok && IsHelper(name) {
+			values[name] = value
+		}
+	}
+	read := map[string]bool{}
+	for name := range values {
+		if h, parts, ok := readHelper(name, values); ok {
+			helpers = append(helpers, h)
+			for _, part := range parts {
+				read[part] = true
+			}
+		}
+	}
+	slices.SortFunc(helpers, Helper.compare)
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return read[name]
+	}), helpers
+}
+
+// readHelper reads the helper that starts in the named variable, and returns the names of its parts. It reports false if there is none.
+func readHelper(name string, values map[string]string) (h Helper, parts []string, ok bool) {
 	kind := name[:min(len(name), len(envHelper))]
 	if kind != envHelper && kind != argHelper && kind != wasHelper {
 		return Helper{}, nil, false
@@ -160,8 +185,13 @@ func ReadHelper(name string, getenv func(string) (string, bool)) (h Helper, part
 		return Helper{}, nil, false
 	}
 	var value strings.Builder
-	for text, set := getenv(name); set; text, set = getenv(partName(name, len(parts))) {
-		parts = append(parts, partName(name, len(parts)))
+	for {
+		part := partName(name, len(parts))
+		text, set := values[part]
+		if !set {
+			break
+		}
+		parts = append(parts, part)
 		value.WriteString(text)
 	}
 	variable, rest, ok := strings.Cut(value.String(), "=")

@@ -22,17 +22,8 @@ func changedSince(at diag.Location) diag.Diagnostic {
 
 // cutHelpers separates the webhook's helpers from the app's variables.
 func cutHelpers(all *environment) (env *environment, helpers []contract.Helper) {
-	env = all.clone()
-	for name := range all.all() {
-		if h, parts, ok := contract.ReadHelper(name, all.get); ok {
-			helpers = append(helpers, h)
-			for _, part := range parts {
-				env.unset(part)
-			}
-		}
-	}
-	slices.SortFunc(helpers, contract.Helper.Compare) // so that a use sees only the entries before it
-	return env, helpers
+	own, helpers := contract.CutHelpers(all.list())
+	return newEnvironment(own), helpers
 }
 
 // readHelpers learns from the helpers what went into each value. fromImage arguments come before those that the helpers count.

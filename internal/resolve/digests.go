@@ -1,0 +1,69 @@
+package resolve
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+)
+
+// Digests identify the parts of a runner's output that have the form of a reference. There are nearly always none.
+//
+// A runner may be started by another: a later webhook has wrapped our wrapper, or the image's entrypoint is a runner too.
+// The second must not read the first one's secrets as references, even if a script has copied them to other variables.
+type Digests map[string]bool
+
+// ParseDigests undoes [Digests.String].
+func ParseDigests(list string) Digests {
+	digests := Digests{}
+	for digest := range strings.FieldsSeq(list) {
+		digests[digest] = true
+	}
+	return digests
+}
+
+func (d Digests) String() string { return strings.Join(slices.Sorted(maps.Keys(d)), " ") }
+
+// Match reports whether text has the form of a reference in a part that is among the digests.
+func (d Digests) Match(text string) bool {
+	return len(d) > 0 && slices.ContainsFunc(digestsOf(text), func(digest string) bool { return d[digest] })
+}
+
+// Digests returns what a later runner must take for data.
+func (out Output) Digests() Digests {
+	texts := slices.Clone(out.secrets)
+	for _, arg := range out.Argv {
+		if reference.HasInline(arg) { // a bare one is the author's own, perhaps for a second runner
+			texts = append(texts, arg)
+		}
+	}
+	for _, text := range environ.New(out.Env).All() {
+		texts = append(texts, text)
+	}
+	digests := Digests{}
+	for _, text := range texts {
+		for _, digest := range digestsOf(text) {
+			digests[digest] = true
+		}
+	}
+	return digests
+}
+
+// digestsOf returns the digest of each part of text that Discover would take for a reference.
+func digestsOf(text string) (digests []string) {
+	add := func(part string) {
+		sum := sha256.Sum256([]byte(strings.TrimSpace(part)))
+		digests = append(digests, hex.EncodeToString(sum[:8]))
+	}
+	if reference.Is(text) || reference.IsFile(text) {
+		add(text)
+	}
+	for _, m := range reference.Find(text) {
+		add(text[m.Start:m.End])
+	}
+	return digests
+}

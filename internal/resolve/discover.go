@@ -1,0 +1,201 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+)
+
+// A discovery is a Plan in the making.
+type discovery struct {
+	*Plan
+	problems diag.List
+	// follows reports whether to look into the file that a variable points at.
+	follows    func(name string) bool
+	expansions map[string]expansion
+	// known makes a variable and every $(…) of it share their sources, and so their tempfiles.
+	known map[string]map[string]value // by name and text
+	// earlier holds the value that a variable had before its latest optional reference.
+	earlier map[string]value
+}
+
+// Discover finds the references. It goes on after a problem, so that one message can list them all.
+func Discover(in Input) (*Plan, diag.List) {
+	p := &Plan{in: in, tempfiles: map[tempfile]string{}, followed: map[string]string{}}
+	return discover(p, func(name string) bool { return strings.HasSuffix(name, contract.FileSuffix) })
+}
+
+// Rediscover reads the files again under a running app. Tempfiles keep their paths. A *_FILE variable
+// that led to no reference before is not followed now, because the app may have written that file.
+func (p *Plan) Rediscover() (*Plan, diag.List) {
+	next := &Plan{in: p.in, tempfiles: maps.Clone(p.tempfiles), followed: maps.Clone(p.followed)}
+	return discover(next, func(name string) bool { return p.followed[name] != "" })
+}
+
+func discover(p *Plan, follows func(name string) bool) (*Plan, diag.List) {
+	p.env = environ.New(p.in.Env)
+	p.variables, p.arguments, p.declared = map[string]value{}, map[int]value{}, map[string]int{}
+	for i, name := range p.in.Declared {
+		p.declared[name] = i + 1
+	}
+	d := &discovery{
+		Plan: p, follows: follows,
+		expansions: map[string]expansion{}, known: map[string]map[string]value{}, earlier: map[string]value{},
+	}
+	d.findSecretFiles()
+	d.readMounts()
+	d.readVariables()
+	d.readArguments()
+	d.dropOverridden()
+	d.placeDestinations()
+	for _, s := range d.sources {
+		if s.Problem != nil {
+			d.problems = append(d.problems, diag.From(s.Problem).At(s.At))
+		}
+	}
+	return p, d.problems
+}
+
+func (d *discovery) readVariables() {
+	d.readVariableHelpers()
+	for name, text := range d.env.All() {
+		if d.in.Data.Variables[name] || d.in.Data.Digests.Match(text) {
+			continue
+		}
+		if v := d.valueOf(name, text); v != nil {
+			d.variables[name] = v
+		}
+	}
+}
+
+func (d *discovery) readArguments() {
+	d.readArgumentHelpers()
+	for i, arg := range d.in.Argv {
+		_, helped := d.arguments[i]
+		isData := d.in.Data.Arguments || d.in.Data.Digests.Match(arg)
+		if !helped && !isData && reference.HasInline(arg) {
+			d.arguments[i] = d.findInline(diag.Argument(i), value{{text: arg}})
+		}
+	}
+}
+
+// valueOf returns the parts of a variable's text, or nil if it is ordinary.
+func (d *discovery) valueOf(name, text string) value {
+	// A helper whose text differs belongs to an entry that a later valueFrom has overridden.
+	e, helped := d.expansions[name]
+	helped = helped && e.text == text
+	if helped && e.value.holdsSecret() {
+		return e.value // what is built from a secret is data, even if it starts as a reference does
+	}
+	if v := d.known[name][text]; v != nil {
+		return v
+	}
+	if s := d.findWhole(name, text); s != nil {
+		if s.Optional && !s.AllFields {
+			s.earlier = d.earlier[name]
+		}
+		return d.remember(name, text, value{{text: text, source: s, scanned: true}})
+	}
+	if helped {
+		return e.value
+	}
+	if v := d.findInline(diag.Location{Variable: name}, value{{text: text}}); v.isScanned() {
+		return d.remember(name, text, v)
+	}
+	return nil
+}
+
+func (d *discovery) remember(name, text string, v value) value {
+	if d.known[name] == nil {
+		d.known[name] = map[string]value{}
+	}
+	d.known[name][text] = v
+	return v
+}
+
+// findWhole returns the source of a variable that is a bare reference, or that points at a file which is one. It is nil for any other.
+func (d *discovery) findWhole(name, text string) *source {
+	at := diag.Location{Variable: name}
+	if reference.Is(text) {
+		ref, err := reference.Parse(text)
+		s := d.addSource(at, text, reference.Match{Reference: ref, Err: err})
+		s.Bare = true
+		return s
+	}
+	content := d.follow(name, text)
+	if !reference.IsFile(content) || d.in.Data.Digests.Match(content) {
+		return nil
+	}
+	d.followed[name] = content
+	ref, err := reference.ParseFileVariable(content)
+	s := d.addSource(at, "", reference.Match{Reference: ref})
+	s.Via = path.Clean(text)
+	if err != nil {
+		s.Problem = diag.MalformedInFile(err)
+	}
+	return s
+}
+
+// follow returns the content of the small file that a *_FILE variable points at. If that is gone, its last reference stays.
+func (d *discovery) follow(name, file string) (content string) {
+	if !d.follows(name) || d.secretFiles[path.Clean(file)] {
+		return ""
+	}
+	// LOG_FILE may be a pipe or a device, which blocks or loses data if it is read.
+	info, err := fs.Stat(d.in.FS, d.in.fsPath(file))
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > reference.MaxFileBytes {
+		return d.followed[name]
+	}
+	data, _ := fs.ReadFile(d.in.FS, d.in.fsPath(file))
+	return cmp.Or(string(data), d.followed[name])
+}
+
+// fsPath returns the name that FS has for a path.
+func (in Input) fsPath(file string) string {
+	if !path.IsAbs(file) {
+		file = path.Join("/", in.Dir, file)
+	}
+	return cmp.Or(path.Clean(file)[1:], ".")
+}
+
+// addSource adds a reference. text is how a variable or an argument spells it.
+func (d *discovery) addSource(at diag.Location, text string, m reference.Match) *source {
+	s := &source{Use: Use{At: at, Reference: m.Reference}}
+	if m.Err != nil && !strings.Contains(text, Unknown) {
+		s.Problem = diag.Malformed(m.Err)
+	}
+	if stray, ok := errors.AsType[reference.StrayError](m.Err); ok {
+		s.Secret = stray.Secret
+	}
+	d.sources = append(d.sources, s)
+	return s
+}
+
+// dropOverridden works out when each source is needed, and forgets those that never reach the app.
+func (d *discovery) dropOverridden() {
+	for _, v := range d.variables {
+		v.require(always)
+	}
+	for _, v := range d.arguments {
+		v.require(always)
+	}
+	d.sources = slices.DeleteFunc(d.sources, func(s *source) bool { return s.need == overridden })
+}
+
+func (v value) require(level need) {
+	for _, p := range v {
+		if p.source != nil && p.source.need < level {
+			p.source.need = level
+			p.source.earlier.require(asFallback)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// An expansion is a text that the kubelet made from $(…) uses, and the parts that a helper shows in it.
+// Package contract explains the helpers.
+type expansion struct {
+	text  string
+	value value
+}
+
+var errChanged = diag.Errorf(diag.ValueChanged, "it uses a secret through $(…), and was changed after Keyferry wrapped the container").
+	WithFix("register the webhook with reinvocationPolicy: IfNeeded, or run keyferry inject last")
+
+func (d *discovery) readVariableHelpers() {
+	for _, h := range d.in.Helpers {
+		if h.Overridden {
+			d.readEarlier(h.Variable, h.Text())
+		} else if h.Variable != "" {
+			d.expansions[h.Variable] = d.expand(diag.Location{Variable: h.Variable}, h)
+		}
+	}
+	for name, e := range d.expansions {
+		text := d.env.Get(name)
+		if text != e.text && !reference.Is(text) && e.leavesReferenceIn(text) {
+			d.problems = append(d.problems, errChanged.At(diag.Location{Variable: name}))
+		}
+	}
+}
+
+func (d *discovery) readArgumentHelpers() {
+	for _, h := range d.in.Helpers {
+		if h.Variable != "" {
+			continue
+		}
+		e := d.expand(diag.Argument(h.Index), h)
+		if h.Index < len(d.in.Argv) && d.in.Argv[h.Index] == e.text {
+			d.arguments[h.Index] = e.value
+		} else if slices.ContainsFunc(d.in.Argv, e.leavesReferenceIn) {
+			d.problems = append(d.problems, errChanged.At(diag.Argument(h.Index)))
+		}
+	}
+}
+
+// readEarlier notes the text that $(name) gave just before an optional reference of that name.
+func (d *discovery) readEarlier(name, text string) {
+	if text == "$("+name+")" {
+		return // it had none
+	}
+	earlier := d.valueOf(name, text)
+	if earlier == nil {
+		earlier = value{{text: text}}
+	}
+	d.earlier[name] = earlier
+	delete(d.known, name) // the same reference may have had another earlier value
+}
+
+func (d *discovery) expand(at diag.Location, h contract.Helper) expansion {
+	e := expansion{text: h.Text()}
+	for _, piece := range h.Pieces {
+		e.value = append(e.value, d.partsOf(piece)...)
+	}
+	// valueOf reads such a variable as one reference.
+	isWhole := h.Variable != "" && reference.Is(e.text) && !e.value.holdsSecret()
+	if !isWhole {
+		e.value = d.findInline(at, e.value)
+	}
+	return e
+}
+
+func (d *discovery) partsOf(piece contract.Piece) value {
+	if piece.Use == contract.EscapeUse {
+		return value{{text: piece.Text, scanned: true}}
+	}
+	// Format 1 marked $(sm://…) like a variable.
+	if piece.Use == "" || reference.StartsWithScheme(piece.Use) {
+		return plain(piece.Text)
+	}
+	used := d.valueOf(piece.Use, piece.Text)
+	if own := used.ownSource(); own != nil {
+		return value{{text: piece.Text, use: piece.Use, source: own, scanned: true}}
+	}
+	if used != nil {
+		return used.asScanned()
+	}
+	if piece.Text == "" && d.isDeclared(piece.Use) {
+		return nil // no field can replace it
+	}
+	return value{{text: piece.Text, use: piece.Use}}
+}
+
+func (e expansion) leavesReferenceIn(text string) bool {
+	return slices.ContainsFunc(e.value, func(p part) bool {
+		return p.source != nil && p.use != "" && strings.Contains(text, p.text)
+	})
+}

@@ -1,0 +1,172 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference/document"
+)
+
+// DataLink is the symlink through which the kubelet swaps in a volume's files. It points at a directory named for the time.
+const DataLink = "..data"
+
+// The limits for all of one container's mounts, which are held in memory.
+const (
+	maxFiles = 100_000
+	maxBytes = 64 << 20
+)
+
+var (
+	errMountsTooLarge = diag.Errorf(diag.FilesTooLarge,
+		"the container's selected files are over %d MiB, or over %d in number", maxBytes>>20, maxFiles).
+		WithFix("list only the volumes that have references in %s", contract.FilesAnnotation)
+	errFileTooLarge = diag.Errorf(diag.FilesTooLarge, "%v", document.ErrTooLarge).WithFix("split the file")
+)
+
+// A Tree is the content of one mount.
+type Tree struct {
+	Mount
+	Index int // in Input.Mounts
+	// Version is what DataLink points at. It is empty for a subPath, which has no such link.
+	Version string
+	// Files has each directory before what is in it.
+	Files []File
+}
+
+// A File is a file or a directory of a Tree.
+type File struct {
+	Name    string // within the mount; "." for the mount itself
+	Content string
+	Mode    fs.FileMode
+	Source  fs.FileInfo // of the file that it was read from
+
+	document *document.Document // nil if the content is copied as it is
+	sources  []*source          // one for each of the document's uses
+}
+
+// PlainFiles returns the mounts without the files that have references.
+func (p *Plan) PlainFiles() []Tree {
+	trees := slices.Clone(p.trees)
+	for i, t := range trees {
+		trees[i].Files = slices.DeleteFunc(slices.Clone(t.Files), func(f File) bool { return f.document != nil })
+	}
+	return trees
+}
+
+// Versions returns the version of each mount as the plan read it.
+func (p *Plan) Versions() (versions []string) {
+	for _, t := range p.trees {
+		versions = append(versions, t.Version)
+	}
+	return versions
+}
+
+// CurrentVersions returns the version that each mount has now. That is one readlink for each.
+func (p *Plan) CurrentVersions() (versions []string) {
+	for _, m := range p.in.Mounts {
+		versions = append(versions, p.in.versionOf(m))
+	}
+	return versions
+}
+
+func (in Input) versionOf(m Mount) string {
+	version, _ := fs.ReadLink(in.FS, path.Join(in.fsPath(m.Source), DataLink))
+	return version
+}
+
+// A usage counts what has been read against the limits.
+type usage struct{ files, bytes int }
+
+func (d *discovery) readMounts() {
+	var used usage
+	for i, m := range d.in.Mounts {
+		t := Tree{Mount: m, Index: i}
+		if err := d.in.readOneVersion(&t, &used); err != nil {
+			problem := diag.From(err)
+			problem.Location.File = cmp.Or(problem.Location.File, m.Path)
+			d.problems = append(d.problems, problem)
+			if problem.Code == diag.FilesTooLarge {
+				return
+			}
+			continue
+		}
+		for n := range t.Files {
+			d.findInFile(t, &t.Files[n])
+		}
+		d.trees = append(d.trees, t)
+	}
+}
+
+// readOneVersion fills a tree. The kubelet removes the old version when it updates a volume, so a read may have to start again.
+func (in Input) readOneVersion(t *Tree, used *usage) error {
+	before := *used
+	for {
+		t.Version, t.Files, *used = in.versionOf(t.Mount), nil, before
+		err := in.walk(t, used)
+		if in.versionOf(t.Mount) != t.Version {
+			continue
+		}
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			return diag.Errorf(diag.ReadFailed, "cannot read the volume: %s /%s: %v", failed.Op, failed.Path, failed.Err)
+		}
+		return err
+	}
+}
+
+func (in Input) walk(t *Tree, used *usage) error {
+	root := path.Join(in.fsPath(t.Source), t.Version)
+	return fs.WalkDir(in.FS, root, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
+			return err // the kubelet writes only files and directories
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		f := File{Name: path.Join(".", strings.TrimPrefix(file, root)), Mode: info.Mode(), Source: info}
+		if info.Size() > document.MaxBytes {
+			return errFileTooLarge.At(t.location(f))
+		}
+		if !entry.IsDir() {
+			data, err := fs.ReadFile(in.FS, file)
+			if errors.Is(err, fs.ErrPermission) {
+				f.Mode = 0 // the app could not have read it either
+			} else if err != nil {
+				return err
+			}
+			f.Content = string(data)
+		}
+		used.files++
+		used.bytes += len(f.Content)
+		if used.files > maxFiles || used.bytes > maxBytes {
+			return errMountsTooLarge
+		}
+		t.Files = append(t.Files, f)
+		return nil
+	})
+}
+
+func (t Tree) location(f File) diag.Location { return diag.Location{File: path.Join(t.Path, f.Name)} }
+
+// findInFile adds a source for each of a file's references.
+func (d *discovery) findInFile(t Tree, f *File) {
+	at := t.location(*f)
+	f.document = document.Parse(f.Content, at.File, path.Join(t.SubPath, f.Name))
+	if f.document == nil {
+		return
+	}
+	d.secretFiles[at.File] = true
+	for _, use := range f.document.Uses {
+		at.Line = use.Line
+		s := d.addSource(at, "", use.Match)
+		s.encode, s.need = use.Encode, always
+		f.sources = append(f.sources, s)
+		d.noteDestination(s.Reference)
+	}
+}

@@ -1,0 +1,124 @@
+package resolve
+
+import (
+	"path"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+)
+
+// A Plan says where the references are, and what becomes of them. It is not modified once it is returned.
+type Plan struct {
+	in       Input
+	env      *environ.Env
+	declared map[string]int // each env entry's place, from 1
+
+	variables map[string]value // those that may change, by name
+	arguments map[int]value    // likewise
+	trees     []Tree
+	sources   []*source
+
+	secretFiles map[string]bool // the paths that hold secrets, or will
+
+	// Rediscover carries these over.
+	tempfiles map[tempfile]string // to its path
+	followed  map[string]string   // the reference that each *_FILE variable's file last held
+}
+
+// A Use is one place where a reference stands.
+type Use struct {
+	At diag.Location
+	// Reference is the zero value if it has an [Unknown] part. With a Problem, it is at most a guess.
+	reference.Reference
+	// Bare says that the reference is a variable's whole value, with no $(…) around it.
+	Bare bool
+	// Via is the file that has the reference, if a *_FILE variable points there.
+	Via string
+	// Problem is a diag.Diagnostic that says why the app cannot get the secret, whatever that is.
+	Problem error
+}
+
+// InFile reports whether the app reads the secret from a file, where a refresh can change it.
+func (u Use) InFile() bool { return u.Destination != "" || u.At.File != "" }
+
+// A source is a Use, with what rendering needs.
+type source struct {
+	Use
+	path string // of the file that it writes, if it has a destination
+	// encode escapes the secret for the text around the reference. It is nil for a whole value.
+	encode func(string) (string, error)
+	// earlier is the variable's earlier value, which stays if this optional secret is not found.
+	earlier value
+	need    need
+}
+
+// A need says when the app gets a source's secret.
+type need int
+
+const (
+	overridden need = iota // never: a later env entry has the same name
+	asFallback             // only if an optional secret is not found
+	always
+)
+
+// Uses returns the references that the app gets, or may get in place of an optional one.
+func (p *Plan) Uses() []Use {
+	uses := make([]Use, len(p.sources))
+	for i, s := range p.sources {
+		uses[i] = s.Use
+	}
+	return uses
+}
+
+// Strays returns the bare references inside longer variables and arguments. The app gets them as text.
+func (p *Plan) Strays() (uses []Use) {
+	find := func(at diag.Location, text string, v value) {
+		if v != nil {
+			text = v.withoutSources()
+		}
+		for _, stray := range reference.Strays(text) {
+			problem := diag.Embedded().WithFix("write it as %s", stray.Form())
+			uses = append(uses, Use{At: at, Reference: reference.Reference{Secret: stray.Secret}, Problem: problem})
+		}
+	}
+	for name, text := range p.env.All() {
+		find(diag.Location{Variable: name}, text, p.variables[name])
+	}
+	for i, arg := range p.in.Argv {
+		find(diag.Argument(i), arg, p.arguments[i])
+	}
+	return uses
+}
+
+// Requests returns one request for each version of a secret, however often it is used.
+func (p *Plan) Requests() (requests []Request) {
+	index := map[reference.Secret]int{}
+	for _, s := range p.sources {
+		if s.Problem != nil {
+			continue
+		}
+		i, seen := index[s.Secret]
+		if !seen {
+			i = len(requests)
+			index[s.Secret] = i
+			requests = append(requests, Request{Secret: s.Secret, Optional: true})
+		}
+		if s.need == always && !s.Optional {
+			requests[i].Optional = false
+		}
+	}
+	return requests
+}
+
+// Setting returns a variable's value, unless that waits for a secret or names a file that does.
+func (p *Plan) Setting(name string) string {
+	text := p.env.Get(name)
+	if p.variables[name].isPending() || p.secretFiles[path.Clean(text)] {
+		return ""
+	}
+	return text
+}
+
+// isDeclared reports whether a variable of this name, if it is set, wins over a secret's field.
+func (p *Plan) isDeclared(name string) bool { return p.in.Declared == nil || p.declared[name] > 0 }

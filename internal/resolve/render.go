@@ -1,0 +1,271 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/reference/document"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+)
+
+// MaxEntryBytes is Linux's MAX_ARG_STRLEN: the most that NAME=VALUE and its closing NUL may take.
+const MaxEntryBytes = 128 << 10
+
+// An Output is all that the app gets.
+type Output struct {
+	Env, Argv    []string
+	Trees        []Tree
+	Destinations []Destination
+
+	secrets []string // each one that was used, as its options made it
+}
+
+// A Destination is a secret that goes to a file of its own.
+type Destination struct {
+	At        diag.Location
+	Path      string
+	Temporary bool // the reference left the path to us
+	Content   string
+	Mode      fs.FileMode
+}
+
+// A rendering is an Output in the making.
+type rendering struct {
+	*Plan
+	out      Output
+	problems diag.List
+	reader   *reader
+	outcomes map[*source]outcome
+	writers  []*source         // of out.Destinations
+	fields   map[string]string // the variables that fields=all defines
+	bytes    int               // in all outcomes
+}
+
+// Render puts the secrets in their places. It does not repeat the problems that Discover has reported.
+func (p *Plan) Render(secrets Secrets) (Output, diag.List) {
+	r := &rendering{Plan: p, reader: newReader(secrets), outcomes: make(map[*source]outcome, len(p.sources))}
+	r.mergeFields()
+	for _, s := range p.sources {
+		if s.need == always {
+			r.outcome(s)
+		}
+	}
+	if r.bytes > maxBytes {
+		return Output{}, r.problems
+	}
+	for _, s := range conflicting(r.writers) {
+		r.report(diag.Conflict(s.Path()), s.At)
+	}
+	r.renderEnv()
+	r.renderArgv()
+	r.renderTrees()
+	r.out.secrets = r.reader.texts()
+	return r.out, r.problems
+}
+
+func (r *rendering) report(err error, at diag.Location) {
+	r.problems = append(r.problems, diag.From(err).At(at))
+}
+
+// withSecret returns the source's location with the name of its secret.
+func (s *source) withSecret() diag.Location {
+	at := s.At
+	at.Secret = s.Secret.String()
+	return at
+}
+
+// outcome resolves a source the first time that it is needed. So an earlier value is neither checked nor written unless it is used.
+func (r *rendering) outcome(s *source) outcome {
+	if o, done := r.outcomes[s]; done {
+		return o
+	}
+	if s.Problem != nil || r.bytes > maxBytes {
+		return outcome{failed: true}
+	}
+	o, err := r.place(s)
+	if err != nil {
+		r.report(err, s.withSecret())
+		o = outcome{failed: true}
+	} else if !o.present && s.earlier != nil {
+		o = r.fallBack(s.earlier)
+	}
+	r.outcomes[s] = o
+	return o
+}
+
+// place returns the text that takes the place of a reference: its secret, or the path of its destination.
+func (r *rendering) place(s *source) (outcome, error) {
+	o, err := r.reader.read(s.Reference)
+	if err != nil {
+		return o, err
+	}
+	if o.present && s.path != "" {
+		r.writers = append(r.writers, s)
+		r.out.Destinations = append(r.out.Destinations, Destination{
+			At: s.withSecret(), Path: s.path, Temporary: s.Destination == reference.Tempfile, Content: o.text, Mode: cmp.Or(s.Mode, 0o600),
+		})
+		o.text = s.path
+	}
+	if s.encode != nil {
+		if o.text, err = s.encode(o.text); err != nil {
+			return o, unsafe(err)
+		}
+	}
+	r.bytes += len(o.text)
+	switch {
+	case r.bytes <= maxBytes:
+		return o, nil
+	case s.At.File != "":
+		return o, errMountsTooLarge
+	default:
+		return o, diag.Errorf(diag.ValueUnfit, "the variables and arguments would be over %d MiB", maxBytes>>20)
+	}
+}
+
+func (r *rendering) fallBack(earlier value) outcome {
+	if own := earlier.ownSource(); own != nil {
+		return r.outcome(own)
+	}
+	return outcome{present: true, text: r.text(earlier)}
+}
+
+// mergeFields collects the variables of every fields=all. As with envFrom, the later source wins.
+func (r *rendering) mergeFields() {
+	sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
+		return !s.AllFields || r.variables[s.At.Variable].ownSource() != s
+	})
+	// The kubelet shuffles the environment, so only Declared has the author's order.
+	slices.SortFunc(sources, func(a, b *source) int {
+		return cmp.Or(cmp.Compare(r.declared[a.At.Variable], r.declared[b.At.Variable]), cmp.Compare(a.At.Variable, b.At.Variable))
+	})
+	r.fields = map[string]string{}
+	for _, s := range sources {
+		maps.Copy(r.fields, r.outcome(s).fields)
+	}
+}
+
+func (r *rendering) renderEnv() {
+	env := environ.New(r.in.Env)
+	for name, v := range r.variables {
+		at := diag.Location{Variable: name}
+		if own := v.ownSource(); own != nil {
+			if !r.outcome(own).present {
+				env.Unset(name)
+				continue
+			}
+			at = own.withSecret()
+		}
+		text := r.text(v)
+		if err := checkFits(name + "=" + text); err != nil {
+			r.report(err, at)
+		}
+		env.Set(name, text)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.fields)) {
+		if !env.Has(name) || !r.isDeclared(name) {
+			env.Set(name, r.fields[name])
+		}
+	}
+	r.out.Env = env.List()
+}
+
+func (r *rendering) renderArgv() {
+	r.out.Argv = slices.Clone(r.in.Argv)
+	for i, v := range r.arguments {
+		r.out.Argv[i] = r.text(v)
+		if err := checkFits(r.out.Argv[i]); err != nil {
+			r.report(err, diag.Argument(i))
+		}
+	}
+}
+
+// text returns a value's final text.
+func (r *rendering) text(v value) string {
+	var b strings.Builder
+	for _, p := range v {
+		text, defined := p.text, !p.isUndefined()
+		if p.source != nil {
+			o := r.outcome(p.source)
+			text, defined = o.text, o.present
+		}
+		if field, ok := r.fields[p.use]; ok && (!defined || !r.isDeclared(p.use)) {
+			text = field
+		} else if !defined && p.use != "" {
+			text = "$(" + p.use + ")" // as the kubelet leaves the use of an optional key that is missing
+		}
+		b.WriteString(text)
+		if b.Len() > MaxEntryBytes {
+			break // checkFits refuses it
+		}
+	}
+	return b.String()
+}
+
+// checkFits refuses an argument or a NAME=VALUE that execve would, with a better reason.
+func checkFits(entry string) error {
+	const fix = "add ?destination=tempfile to get it as a file"
+	switch {
+	case strings.Contains(entry, "\x00"):
+		return diag.Errorf(diag.ValueUnfit, "the value holds a NUL byte, which no variable or argument can").WithFix(fix)
+	case len(entry) >= MaxEntryBytes:
+		return diag.Errorf(diag.ValueUnfit, "the value is too long for a variable or an argument, which Linux limits to 128 KiB").
+			WithFix(fix)
+	}
+	return nil
+}
+
+func (r *rendering) renderTrees() {
+	bytes := 0
+	for _, t := range r.trees {
+		rendered := t
+		rendered.Files = nil
+		for _, f := range t.Files {
+			file, keep, err := r.renderFile(f)
+			bytes += max(len(f.Content), len(file.Content))
+			if bytes > maxBytes {
+				r.report(errMountsTooLarge, t.location(f))
+				return
+			}
+			if err != nil {
+				r.report(err, t.location(f))
+			} else if keep {
+				rendered.Files = append(rendered.Files, file)
+			}
+		}
+		r.out.Trees = append(r.out.Trees, rendered)
+	}
+}
+
+// renderFile reports false for a file whose reference has failed, and for one that is an optional reference which was not found.
+// The kubelet leaves out a missing optional key too. A single-file mount has to stay, and is then empty.
+func (r *rendering) renderFile(f File) (rendered File, keep bool, err error) {
+	if f.document == nil {
+		return f, true, nil
+	}
+	keep = true
+	values := make([]string, len(f.sources))
+	for i, s := range f.sources {
+		o := r.outcome(s)
+		if o.failed {
+			return f, false, nil
+		}
+		values[i] = o.text
+		if f.document.Uses[i].Whole {
+			f.Mode = cmp.Or(s.Mode, f.Mode)
+			keep = o.present || f.Name == "."
+		}
+	}
+	f.Content, err = f.document.Render(values)
+	if errors.Is(err, document.ErrTooLarge) {
+		return f, false, errFileTooLarge
+	} else if err != nil {
+		return f, false, unsafe(err)
+	}
+	return f, keep, nil
+}

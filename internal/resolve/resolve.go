@@ -1,0 +1,71 @@
+// Package resolve finds the references that a process is given, and puts secrets in their place.
+//
+// [Discover] reads the environment, the arguments and the mounted files, and returns a [Plan]. The caller
+// reads the secrets that the plan requests, and [Plan.Render] works out what the app gets. Secrets come in
+// only after discovery is over, so none is ever read as a reference.
+//
+// The package writes nothing and calls nobody, so the runner and the CLI share it and cannot disagree.
+package resolve
+
+import (
+	"io/fs"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// Unknown stands, in a variable or an argument, for text that is known only once the container starts.
+// A real process cannot be given this byte.
+const Unknown = "\x00"
+
+// An Input is what a process starts with.
+type Input struct {
+	// Env and Argv are as the kubelet has expanded them. [contract.CutHelpers] separates Env from Helpers.
+	Env, Argv []string
+	Helpers   []contract.Helper
+	// Declared is [contract.Exec.Declared].
+	Declared []string
+	// Mounts are the volumes whose files are searched.
+	Mounts []Mount
+	// FS is the container's file system, from its root. Relative paths start at Dir.
+	FS  fs.FS
+	Dir string
+	// Tempfiles go in TempDir, or else in $TMPDIR or /tmp. Their names start with TempName.
+	TempDir, TempName string
+	Data              Data
+}
+
+// A Mount is a Secret, ConfigMap or projected volume, or a part of one.
+type Mount struct {
+	Path    string // where the app sees it
+	SubPath string // the author's; for a single file, its extension may tell the format
+	Source  string // the absolute path at which FS has it
+}
+
+// Data is the part of an Input that is never read for references, because an earlier runner has resolved it.
+type Data struct {
+	Variables map[string]bool
+	Arguments bool
+	// Files hold secrets, so a *_FILE variable is not followed into them.
+	Files []string
+	// Digests finds that runner's results wherever a script has copied them.
+	Digests Digests
+}
+
+// A Request asks for one version of a secret.
+type Request struct {
+	Secret reference.Secret
+	// Optional says that the app may be able to start without it.
+	Optional bool
+}
+
+// A Result is a store's answer to a Request.
+type Result struct {
+	Data []byte
+	// Version is the one that was read, also where the reference said latest or named an alias.
+	Version string
+	Err     error // a diag.Diagnostic
+}
+
+// Secrets holds a Result for each of a plan's requests.
+type Secrets map[reference.Secret]Result

@@ -1,0 +1,125 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// A value is a variable's or an argument's text, in parts.
+type value []part
+
+// A part is a run of text as the kubelet handed it over.
+type part struct {
+	text    string
+	use     string  // the variable whose $(…) gave the text, if any
+	source  *source // if the text is a reference
+	scanned bool    // its references have been found, so what is left is data
+}
+
+func plain(text string) value {
+	if text == "" {
+		return nil
+	}
+	return value{{text: text}}
+}
+
+// isUndefined reports whether the kubelet left a use as it was. A secret's field may still define it.
+func (p part) isUndefined() bool { return p.use != "" && p.text == "$("+p.use+")" }
+
+func (v value) holdsSecret() bool {
+	return slices.ContainsFunc(v, func(p part) bool { return p.source != nil })
+}
+
+// isScanned reports whether a scan has found something to change.
+func (v value) isScanned() bool {
+	return slices.ContainsFunc(v, func(p part) bool { return p.scanned })
+}
+
+func (v value) asScanned() value {
+	v = slices.Clone(v)
+	for i := range v {
+		v[i].scanned = true
+	}
+	return v
+}
+
+// isPending reports whether the text may change once the secrets are in.
+func (v value) isPending() bool { return v.holdsSecret() || slices.ContainsFunc(v, part.isUndefined) }
+
+// ownSource returns the source of a variable that is itself a reference, or nil.
+func (v value) ownSource() *source {
+	if len(v) == 1 && v[0].use == "" {
+		return v[0].source
+	}
+	return nil
+}
+
+// findInline returns the value with a part for each $(REFERENCE) and each escape in it.
+// It scans the whole text, because the parts around a reference show whether it is in a URL.
+func (d *discovery) findInline(at diag.Location, v value) value {
+	text := v.masked(withoutOpeners)
+	matches := reference.Find(text)
+	if matches == nil {
+		return v
+	}
+	if at.Variable == "" {
+		matches = reference.WithoutFields(matches)
+	}
+	var out, head value
+	from := 0
+	for _, m := range matches {
+		head, v = v.cut(m.Start - from)
+		out = append(out, head...)
+		_, v = v.cut(m.End - m.Start)
+		from = m.End
+
+		found := part{text: m.Literal, scanned: true}
+		if !m.Escape {
+			found.text = text[m.Start:m.End]
+			found.source = d.addSource(at, found.text, m)
+			found.source.encode = m.Place.Apply
+		}
+		out = append(out, found)
+	}
+	return append(out, v...)
+}
+
+// masked returns the value's text with stars for its references, and with mask applied to the other parts. Its length stays the same.
+func (v value) masked(mask func(part) string) string {
+	var b strings.Builder
+	for _, p := range v {
+		if p.source != nil {
+			b.WriteString(strings.Repeat("*", len(p.text)))
+		} else {
+			b.WriteString(mask(p))
+		}
+	}
+	return b.String()
+}
+
+func (v value) withoutSources() string { return v.masked(func(p part) string { return p.text }) }
+
+// withoutOpeners keeps a part that has been scanned from opening a reference. valueOf has scanned what a use brings in.
+func withoutOpeners(p part) string {
+	if !p.scanned && p.use == "" {
+		return p.text
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(p.text, "$", "*"), "%", "*")
+}
+
+// cut splits the value after n bytes of its text. It reuses v's memory.
+func (v value) cut(n int) (head, rest value) {
+	for len(v) > 0 && n > 0 {
+		first := v[0]
+		if n < len(first.text) {
+			v[0] = part{text: first.text[n:], scanned: first.scanned}
+			return append(head, part{text: first.text[:n], scanned: first.scanned}), v
+		}
+		head, v = append(head, first), v[1:]
+		n -= len(first.text)
+	}
+	return head, v
+}
