@@ -134,7 +134,7 @@ register() {
     say "$output holds the token, so keep it out of version control."
     say "A new service can refuse calls for some minutes. To finish, repeat the first command until it succeeds, then run the others:"
     printf '\n  curl --fail %q\n  kubectl apply -f %q\n  keyferry doctor\n\n' "$service_url/health" "$output"
-    say "From Kubernetes 1.30, also apply the guard: deploy/guard.yaml, or -- --guard warn (docs/guard.md)."
+    say "From Kubernetes 1.30, also apply the guard: deploy/guard.yaml, or -- --guard warn (docs/registration.md)."
     return
   fi
   await_webhook
