@@ -24,7 +24,8 @@ type metadataServer struct {
 	host      string
 	impatient bool
 	client    *http.Client
-	// isVM is set once Compute Engine's own server has answered. With Workload Identity, GKE's answers in its place.
+	// isVM is set once Compute Engine's own server has answered.
+	// With Workload Identity, GKE's metadata server answers instead.
 	isVM atomic.Bool
 }
 
