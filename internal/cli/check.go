@@ -27,7 +27,8 @@ it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_AUTO_SKIP.`
 	flags.BoolVar(&o.AllowSkipped, "allow-skipped", false, "a reference in a container under keyferry/skip is no fault")
 	flags.StringVar(&o.Project, "project", "", "the `ID` of the cluster's project, for the grants")
 	flags.StringVar(&o.ProjectNumber, "project-number", "", "the `number` of the cluster's project, for the grants")
-	live := flags.Bool("live", false, "ask Google, with your own credentials, whether each secret exists, is enabled and is granted; no value is read")
+	live := flags.Bool("live", false,
+		"ask Google, with your own credentials, whether each secret exists, is enabled and is granted; no value is read")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, all, err := in.read(cmd)

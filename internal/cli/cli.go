@@ -18,7 +18,8 @@ var errFaults = errors.New("faults found")
 
 // Main runs the command line, and returns the exit code.
 func Main() int {
-	switch err := newRoot().Execute(); {
+	err := newRoot().Execute()
+	switch {
 	case errors.Is(err, errFaults):
 		return 1
 	case err != nil:

@@ -34,7 +34,8 @@ the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
 	}
 	findCluster, flags := addCluster(cmd), cmd.Flags()
 	podLabels := flags.StringP("labels", "l", "", "the labels of the Pods that you ask about, as `k=v,k=v`")
-	everywhere := flags.BoolP("all-namespaces", "A", false, "look for unresolved references in the Secrets and ConfigMaps of every namespace")
+	everywhere := flags.BoolP("all-namespaces", "A", false,
+		"look for unresolved references in the Secrets and ConfigMaps of every namespace")
 	secret := flags.String("secret", "", "a `reference` for a real Pod to read")
 	account := flags.String("service-account", "", "the `name` of that Pod's ServiceAccount (default default)")
 	show := addOutput(cmd)
@@ -44,9 +45,10 @@ the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
 		var err error
 		if flags.Changed("secret") {
 			ref, err := reference.Parse(*secret)
-			if o.Secret = ref.Secret; err != nil {
+			if err != nil {
 				return fmt.Errorf("--secret: %w", err)
 			}
+			o.Secret = ref.Secret
 		} else if *account != "" {
 			return errors.New("--service-account is for the Pod of --secret")
 		}
@@ -56,11 +58,13 @@ the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
 			}
 		}
 		config, namespace, err := findCluster()
-		if o.Namespace = namespace; err != nil {
+		if err != nil {
 			return err
 		}
+		o.Namespace = namespace
 		cmd.PrintErrf("cluster %s, namespace %s\n", config.Host, o.Namespace)
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // so that the Pod is still deleted
+		// An interrupted run must still delete its Pod.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		report, err := doctor.Examine(ctx, config, o)
 		if err != nil {

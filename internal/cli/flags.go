@@ -1,14 +1,14 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
-	"github.com/goccy/go-json/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/keyferry/keyferry/internal/cli/objects"
@@ -82,14 +82,15 @@ func addOutput(cmd *cobra.Command) (show func(report) error) {
 	format := &choice{value: "text", allowed: []string{"text", "json"}}
 	cmd.Flags().VarP(format, "output", "o", "the form of the report")
 	return func(r report) (err error) {
-		text := []byte(r.String())
 		if format.value == "json" {
-			if text, err = json.Marshal(r, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)); err != nil {
-				return err
-			}
-			text = append(text, '\n')
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			encoder.SetEscapeHTML(false)
+			err = encoder.Encode(r)
+		} else {
+			_, err = io.WriteString(cmd.OutOrStdout(), r.String())
 		}
-		if _, err = cmd.OutOrStdout().Write(text); err == nil && r.Failed() {
+		if err == nil && r.Failed() {
 			return errFaults
 		}
 		return err

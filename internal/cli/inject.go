@@ -30,8 +30,10 @@ The webhook's settings, such as KEYFERRY_MIRRORS and KEYFERRY_PIN_IMAGES, apply 
   helm template shop ./chart | keyferry inject --runner-image "$IMAGE" --annotate -f - | kubectl apply -f -`,
 	}
 	in := addInput(cmd)
-	runnerImage := cmd.Flags().String("runner-image", os.Getenv("KEYFERRY_RUNNER_IMAGE"), "the Keyferry `image`, as in the webhook's KEYFERRY_RUNNER_IMAGE, which is the default")
-	annotate := cmd.Flags().Bool("annotate", false, "add keyferry/wrap and keyferry/files where the input's Secrets and ConfigMaps have references")
+	runnerImage := cmd.Flags().String("runner-image", os.Getenv("KEYFERRY_RUNNER_IMAGE"),
+		"the Keyferry `image`, as in the webhook's KEYFERRY_RUNNER_IMAGE, which is the default")
+	annotate := cmd.Flags().Bool("annotate", false,
+		"add keyferry/wrap and keyferry/files where the input's Secrets and ConfigMaps have references")
 	diff := cmd.Flags().Bool("diff", false, "print what would change, not the manifests")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -43,35 +45,24 @@ The webhook's settings, such as KEYFERRY_MIRRORS and KEYFERRY_PIN_IMAGES, apply 
 			return err
 		}
 		policy.Workstation = true
-		before, all, err := in.read(cmd)
+		documents, all, err := in.read(cmd)
 		if err != nil {
 			return err
 		}
 		run := injection{
-			cmd: cmd, input: in, options: options,
+			cmd: cmd, input: in, options: options, diff: *diff,
 			injector: &inject.Injector{RunnerImage: *runnerImage, Images: image.New(policy)},
 		}
-		if run.labelled, err = objects.LabelledNamespaces(all, contract.WrapKey, contract.Auto); err == nil && *annotate {
+		run.labelled, err = objects.LabelledNamespaces(all, contract.WrapKey, contract.Auto)
+		if err == nil && *annotate {
 			run.missing, err = check.MissingAnnotations(all, check.Options{Namespace: in.namespace, Auto: in.auto(), Injection: options})
 		}
 		if err != nil {
 			return err
 		}
-		after, err := run.all(before)
+		out, err := run.all(documents)
 		if err != nil {
 			return err
-		}
-
-		out := objects.Join(after)
-		if *diff {
-			out = nil
-			for i, d := range before {
-				text, err := d.Diff(after[i])
-				if err != nil {
-					return err
-				}
-				out = append(out, text...)
-			}
 		}
 		_, err = cmd.OutOrStdout().Write(out)
 		return err

@@ -21,65 +21,92 @@ type injection struct {
 	options  inject.Options
 	labelled map[string]bool                         // the namespaces that the input labels keyferry/wrap=auto
 	missing  map[*objects.Object][]map[string]string // the annotations that --annotate adds
+	diff     bool
+	faults   error // errFaults, once an error has been reported
 }
 
-// all goes through every document before it fails, so that one run names every fault.
-func (run injection) all(documents []*objects.Document) ([]*objects.Document, error) {
-	var injected []*objects.Document
+// all returns what to print. It goes through every document before it fails, so that one run names every fault.
+func (run *injection) all(documents []*objects.Document) ([]byte, error) {
+	var diffs []byte
 	var errs []error
-	var faults error
-	for _, d := range documents {
-		var patch pod.Patch
+	for i, d := range documents {
+		var patched []*objects.Object
 		for _, o := range d.Objects {
-			more, problems, err := run.object(o)
-			patch, errs = append(patch, more...), append(errs, err)
-			for _, problem := range problems {
-				line := diag.Printable(o.Errorf("%w", problem).Error())
-				if problem.Severity == diag.Error {
-					faults = errFaults
-				} else {
-					line = "warning: " + line
-				}
-				run.cmd.PrintErrln(line)
+			after, err := run.object(o)
+			patched, errs = append(patched, cmp.Or(after, o)), append(errs, err)
+			if run.diff && err == nil {
+				diff, err := o.Diff(after)
+				diffs, errs = append(diffs, diff...), append(errs, err)
 			}
 		}
-		patched, err := d.Patched(patch)
-		injected, errs = append(injected, patched), append(errs, err)
+		if !run.diff {
+			after, err := d.With(patched)
+			documents[i], errs = after, append(errs, err)
+		}
 	}
-	return injected, cmp.Or(errors.Join(errs...), faults)
+	if err := cmp.Or(errors.Join(errs...), run.faults); err != nil || run.diff {
+		return diffs, err
+	}
+	return objects.Join(documents), nil
 }
 
-func (run injection) object(o *objects.Object) (patch pod.Patch, problems diag.List, err error) {
+func (run *injection) object(o *objects.Object) (*objects.Object, error) {
 	templates, err := o.Templates()
-	if o.HasStrayReference() {
-		problems = append(problems, diag.Warningf(diag.KindUnknown, "it has a reference that inject cannot follow to a container; its Pods are not wrapped for that"))
+	if err != nil {
+		return nil, err
 	}
+	if o.HasStrayReference() {
+		run.report(o, diag.Warningf(diag.KindUnknown,
+			"it has a reference that inject cannot follow to a container; its Pods are not wrapped for that"))
+	}
+	var patch pod.Patch
 	for i, t := range templates {
-		if !t.CanPatch() {
-			if slices.ContainsFunc(inject.Analyze(run.request(t.Pod, o)).Containers, func(c *inject.Container) bool { return c.Decision == inject.Wrap }) {
-				problems = append(problems, diag.Warningf(diag.KindUnknown, "it has no place for Keyferry's init container, so its containers are not wrapped").
-					WithFix("register the webhook, which wraps the Pods that it makes"))
-			}
-			continue
-		}
 		var annotations map[string]string
 		if run.missing != nil {
 			annotations = run.missing[o][i]
 		}
-		p, draft := t.Pod, t.Pod.Draft()
-		for key, value := range annotations {
-			draft.Annotate(key, value)
-			p = p.Annotated(annotations)
+		more, err := run.template(t, annotations)
+		if err != nil {
+			return nil, err
 		}
-		annotating, annotateErr := draft.Patch()
-		result, mutateErr := run.injector.Mutate(run.cmd.Context(), run.request(p, o))
-		patch, problems = append(patch, t.Rebase(append(annotating, result.Patch...))...), append(problems, result.Diagnostics...)
-		err = errors.Join(err, annotateErr, mutateErr)
+		patch = append(patch, t.Rebase(more)...)
 	}
-	return patch, problems, err
+	return o.Patched(patch)
 }
 
-func (run injection) request(p *pod.Pod, o *objects.Object) inject.Request {
+func (run *injection) template(t *objects.Template, annotations map[string]string) (pod.Patch, error) {
+	if !t.CanPatch() {
+		isWrapped := func(c *inject.Container) bool { return c.Decision == inject.Wrap }
+		if slices.ContainsFunc(inject.Analyze(run.request(t.Pod, t.Object)).Containers, isWrapped) {
+			d := diag.Warningf(diag.KindUnknown, "it has no place for Keyferry's init container, so its containers are not wrapped")
+			run.report(t.Object, d.WithFix("register the webhook, which wraps the Pods that it makes"))
+		}
+		return nil, nil
+	}
+	p, draft := t.Pod, t.Pod.Draft()
+	for key, value := range annotations {
+		draft.Annotate(key, value)
+		p = p.Annotated(annotations)
+	}
+	annotating, annotateErr := draft.Patch()
+	result, mutateErr := run.injector.Mutate(run.cmd.Context(), run.request(p, t.Object))
+	run.report(t.Object, result.Diagnostics...)
+	return append(annotating, result.Patch...), errors.Join(annotateErr, mutateErr)
+}
+
+func (run *injection) report(o *objects.Object, problems ...diag.Diagnostic) {
+	for _, problem := range problems {
+		line := diag.Printable(o.Errorf("%w", problem).Error())
+		if problem.Severity == diag.Error {
+			run.faults = errFaults
+		} else {
+			line = "warning: " + line
+		}
+		run.cmd.PrintErrln(line)
+	}
+}
+
+func (run *injection) request(p *pod.Pod, o *objects.Object) inject.Request {
 	namespace := cmp.Or(o.Namespace, run.namespace)
 	return inject.Request{Pod: p, Namespace: namespace, Auto: run.auto() || run.labelled[namespace], Options: run.options}
 }

@@ -23,7 +23,8 @@ what it has rolled or is still rolling does not count.`,
 	}
 	findCluster, show := addCluster(cmd), addOutput(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every namespace")
-	restart := cmd.Flags().Bool("restart", false, "roll the stale Deployments, StatefulSets and DaemonSets, as kubectl rollout restart does")
+	restart := cmd.Flags().Bool("restart", false,
+		"roll the stale Deployments, StatefulSets and DaemonSets, as kubectl rollout restart does")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, namespace, err := findCluster()

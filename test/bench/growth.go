@@ -39,7 +39,8 @@ func growth() {
 			b.ReportAllocs()
 			for b.Loop() {
 				w := httptest.NewRecorder()
-				if handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(review))); !bytes.Contains(w.Body.Bytes(), []byte(`"patchType"`)) {
+				handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(review)))
+				if !bytes.Contains(w.Body.Bytes(), []byte(`"patchType"`)) {
 					panic(w.Body.String())
 				}
 			}
@@ -56,8 +57,12 @@ func growth() {
 		{"containers", 50, func(n int) []byte { return reviewOf(n, 5, plain) }},
 		{"variables", 500, func(n int) []byte { return reviewOf(1, n, plain) }},
 		{"references", 500, func(n int) []byte { return reviewOf(1, n, func(i int) string { return fmt.Sprint("sm://p/s", i) }) }},
-		{"`$(VAR)` uses, in a chain", 500, func(n int) []byte { return reviewOf(1, n, func(i int) string { return fmt.Sprintf("x$(V%d)", i-1) }) }},
-		{"`$(VAR)` uses, in one value", 300, func(n int) []byte { return reviewOf(1, 1, func(int) string { return strings.Repeat("x$(V0)", n) }) }},
+		{"`$(VAR)` uses, in a chain", 500, func(n int) []byte {
+			return reviewOf(1, n, func(i int) string { return fmt.Sprintf("x$(V%d)", i-1) })
+		}},
+		{"`$(VAR)` uses, in one value", 300, func(n int) []byte {
+			return reviewOf(1, 1, func(int) string { return strings.Repeat("x$(V0)", n) })
+		}},
 	} {
 		compare(axis.name, axis.from, measure(axis.review(axis.from)), measure(axis.review(10*axis.from)))
 	}
@@ -65,7 +70,8 @@ func growth() {
 }
 
 func compare(name string, from int, small, large testing.BenchmarkResult) {
-	fmt.Printf("| %s | %d | %.1f× | %.1f× |\n", name, from, ratio(large.NsPerOp(), small.NsPerOp()), ratio(large.AllocedBytesPerOp(), small.AllocedBytesPerOp()))
+	fmt.Printf("| %s | %d | %.1f× | %.1f× |\n", name, from,
+		ratio(large.NsPerOp(), small.NsPerOp()), ratio(large.AllocedBytesPerOp(), small.AllocedBytesPerOp()))
 }
 
 func renderYAML(references int) testing.BenchmarkResult {
@@ -73,7 +79,8 @@ func renderYAML(references int) testing.BenchmarkResult {
 	return testing.Benchmark(func(b *testing.B) {
 		b.ReportAllocs()
 		for b.Loop() {
-			if rendered := must(document.Parse(text, "a.yaml").Render(slices.Repeat([]string{"secret"}, references))); strings.Count(rendered, "secret") != references {
+			rendered := must(document.Parse(text, "a.yaml").Render(slices.Repeat([]string{"secret"}, references)))
+			if strings.Count(rendered, "secret") != references {
 				panic("the secrets are not in the file")
 			}
 		}

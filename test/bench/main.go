@@ -1,5 +1,5 @@
 // Command bench measures Keyferry and its peers side by side, on Linux, and prints the tables of docs/performance.md.
-// Arguments choose among its parts: cpu, start, runner, idle, memory and growth.
+// Arguments choose among its parts: cpu, start, runner, idle, memory, cli and growth.
 package main
 
 import (
@@ -33,7 +33,10 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"cpu", b.cpu}, {"start", b.start}, {"runner", b.runners}, {"idle", b.idle}, {"memory", b.memory}, {"growth", growth}} {
+	}{
+		{"cpu", b.cpu}, {"start", b.start}, {"runner", b.runners}, {"idle", b.idle},
+		{"memory", b.memory}, {"cli", b.cli}, {"growth", growth},
+	} {
 		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
 			part.run()
 		}

@@ -3,13 +3,13 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path"
 	"sync"
 	"time"
 
-	"github.com/goccy/go-json/v2"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 
@@ -44,7 +44,8 @@ func New(ctx context.Context) (*Catalog, error) {
 	for deadline := time.Now().Add(tokenTimeout); ; time.Sleep(time.Second) {
 		attempt, cancel := context.WithTimeout(ctx, callTimeout)
 		_, err := client.Session(attempt, true).Header()
-		if cancel(); !inPod || !diag.Is(err, diag.TokenUnavailable) || time.Now().After(deadline) {
+		cancel()
+		if !inPod || !diag.Is(err, diag.TokenUnavailable) || time.Now().After(deadline) {
 			return &Catalog{session: client.Session(ctx, true), limiters: map[string]*rate.Limiter{}}, err
 		}
 	}
@@ -107,11 +108,13 @@ func get[T any](ctx context.Context, c *Catalog, s reference.Secret, path string
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	body, err := c.session.Next(ctx).Call(ctx, s.Host(), path, nil) // a long run outlives a token
-	switch refusal, refused := errors.AsType[*google.APIError](err); {
+	refusal, refused := errors.AsType[*google.APIError](err)
+	switch {
 	case refused && refusal.Code == codes.NotFound:
 		return diag.Errorf(diag.SecretNotFound, "not found (%s)", refusal.Message)
 	case refused && refusal.IsIAMDenial():
-		return diag.Errorf(diag.SecretDenied, "you may not read its metadata (%s)", refusal.Message).WithFix("ask for a viewer role, such as roles/secretmanager.viewer")
+		return diag.Errorf(diag.SecretDenied, "you may not read its metadata (%s)", refusal.Message).
+			WithFix("ask for a viewer role, such as roles/secretmanager.viewer")
 	case refused:
 		return c.session.Explain(refusal)
 	case err != nil:

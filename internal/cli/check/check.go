@@ -80,7 +80,7 @@ func Check(ctx context.Context, all []*objects.Object, o Options) (*Report, erro
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Grants: c.grants(), Unseen: slices.Sorted(maps.Keys(c.unseen))}
+	report := &Report{Findings: []Finding{}, Grants: append([]Grant{}, c.grants()...), Unseen: append([]string{}, slices.Sorted(maps.Keys(c.unseen))...)}
 	for _, w := range c.workloads {
 		report.Findings = append(report.Findings, slices.Concat(w.findings(), w.predictions(), w.lookalikes())...)
 		if cost, refreshes := w.cost(); refreshes {

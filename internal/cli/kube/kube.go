@@ -1,12 +1,13 @@
-// Package kube is a small client for the API server. It takes raw paths, since the typed clients would link every API group, and know only current versions.
+// Package kube is a small client for the API server.
+// It takes raw paths, since the typed clients would link every API group, and know only current versions.
 package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -50,7 +51,8 @@ type Item struct {
 	Metadata metav1.ObjectMeta
 }
 
-// List returns the objects of a core kind in a namespace, or in all if that is empty. It leaves out the Secrets that no container is meant to resolve.
+// List returns the objects of a core kind in a namespace, or in all if that is empty.
+// It leaves out the Secrets that no container is meant to resolve.
 func (c Client) List(ctx context.Context, namespace, kind string) (items []Item, err error) {
 	resource := strings.ToLower(kind) + "s"
 	path := "/api/v1/" + resource
@@ -63,8 +65,8 @@ func (c Client) List(ctx context.Context, namespace, kind string) (items []Item,
 			request.Param("fieldSelector", "type!="+strings.Join(registration.UnguardedSecretTypes, ",type!="))
 		}
 		page, err := Decode[struct {
-			Metadata metav1.ListMeta  `json:"metadata"`
-			Items    []jsontext.Value `json:"items"`
+			Metadata metav1.ListMeta   `json:"metadata"`
+			Items    []json.RawMessage `json:"items"`
 		}](request.Do(ctx))
 		if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", resource, err)
@@ -77,9 +79,11 @@ func (c Client) List(ctx context.Context, namespace, kind string) (items []Item,
 				return nil, fmt.Errorf("cannot read one of the %s: %w", resource, err)
 			}
 			meta := view.Metadata
-			items = append(items, Item{&objects.Object{Kind: kind, Namespace: meta.Namespace, Name: meta.Name, JSON: item, Place: "the cluster"}, meta})
+			object := &objects.Object{Kind: kind, Namespace: meta.Namespace, Name: meta.Name, JSON: item, Place: "the cluster"}
+			items = append(items, Item{object, meta})
 		}
-		if token = page.Metadata.Continue; token == "" {
+		token = page.Metadata.Continue
+		if token == "" {
 			return items, nil
 		}
 	}

@@ -13,13 +13,17 @@ const (
 	maxAliasGrowth = 10
 )
 
-var errAliases = fmt.Errorf("its aliases repeat too much text: a file may grow by %d MiB, plus %d times its size", maxAliasBytes>>20, maxAliasGrowth)
+var errAliases = fmt.Errorf("its aliases repeat too much text: a file may grow by %d MiB, plus %d times its size",
+	maxAliasBytes>>20, maxAliasGrowth)
 
 // An aliasBudget is the bytes that a file's aliases may still add. The YAML library counts aliases, and not their size.
 type aliasBudget struct{ left int }
 
 // spend takes what expanding root's aliases would add, without expanding them.
 func (b *aliasBudget) spend(root *yaml.Node) error {
+	if b.left < 0 {
+		return errors.New("not read, because of the aliases above")
+	}
 	const nodeBytes = 16
 	sizes := map[*yaml.Node]int{} // of the anchored nodes, which come before their aliases
 	var size func(node *yaml.Node) int
@@ -37,11 +41,9 @@ func (b *aliasBudget) spend(root *yaml.Node) error {
 		}
 		return total
 	}
-	before := b.left
-	if size(root); b.left < 0 && before >= 0 {
+	size(root)
+	if b.left < 0 {
 		return errAliases
-	} else if b.left < 0 {
-		return errors.New("not read, because of the aliases above")
 	}
 	return nil
 }

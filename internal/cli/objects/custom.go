@@ -97,8 +97,8 @@ func (s *search) walk(value any, pointer string, inherited object) {
 			s.walk(item, pointer+"/"+strconv.Itoa(i), inherited)
 		}
 	case object:
-		if spec, _ := value["spec"].(object); isContainerList(spec["containers"]) && !slices.ContainsFunc(slices.Collect(maps.Keys(value)), isNotOfTemplate) {
-			s.addTemplate(value, spec, pointer)
+		if isTemplate(value) {
+			s.addTemplate(value, pointer)
 			return
 		}
 		inherited = inherit(inherited, value)
@@ -111,7 +111,15 @@ func (s *search) walk(value any, pointer string, inherited object) {
 	}
 }
 
-func isNotOfTemplate(key string) bool { return key != "metadata" && key != "spec" }
+func isTemplate(fields object) bool {
+	for key := range fields {
+		if key != "metadata" && key != "spec" {
+			return false
+		}
+	}
+	spec, _ := fields["spec"].(object)
+	return isContainerList(spec["containers"])
+}
 
 func isContainer(value any) bool {
 	fields, _ := value.(object)
@@ -126,8 +134,8 @@ func isContainerList(value any) bool {
 	return slices.ContainsFunc(items, isContainer)
 }
 
-func (s *search) addTemplate(template, spec object, pointer string) {
-	containers := spec["containers"].(list)
+func (s *search) addTemplate(template object, pointer string) {
+	containers := template["spec"].(object)["containers"].(list)
 	for i, item := range containers {
 		name := "user-container" // as Knative names them
 		if len(containers) > 1 {
@@ -150,12 +158,15 @@ func (s *search) addLoose(owner object, pointer string, inherited object) (taken
 			value = set[inner]
 		}
 		if isContainer(value) {
-			containers, loose.pointers, taken[key] = append(containers, named(value, "main")), append(loose.pointers, "/"+field), true
+			containers = append(containers, named(value, "main"))
+			loose.pointers = append(loose.pointers, "/"+field)
+			taken[key] = true
 		} else if isContainerList(value) {
 			for i, item := range value.(list) {
 				containers = append(containers, named(item, field+"-"+strconv.Itoa(i)))
-				loose.pointers, taken[key] = append(loose.pointers, "/"+field+"/"+strconv.Itoa(i)), true
+				loose.pointers = append(loose.pointers, "/"+field+"/"+strconv.Itoa(i))
 			}
+			taken[key] = true
 		}
 	}
 	if containers == nil {
@@ -167,8 +178,8 @@ func (s *search) addLoose(owner object, pointer string, inherited object) (taken
 	s.add(&Template{pointer: pointer, loose: loose}, object{
 		"metadata": object{"annotations": annotations},
 		"spec": object{
-			"containers": containers, "initContainers": owner["initContainers"],
-			"volumes": inherited["volumes"], "serviceAccountName": inherited["serviceAccountName"], "imagePullSecrets": inherited["imagePullSecrets"],
+			"containers": containers, "initContainers": owner["initContainers"], "volumes": inherited["volumes"],
+			"serviceAccountName": inherited["serviceAccountName"], "imagePullSecrets": inherited["imagePullSecrets"],
 		},
 	})
 	return taken
@@ -205,10 +216,8 @@ func annotationsOf(metadata any) object {
 
 // named gives a container the name that its controller would, if it has none.
 func named(container any, name string) any {
-	if fields, ok := container.(object); ok {
-		if fields["name"] == nil {
-			fields["name"] = name
-		}
+	if fields, ok := container.(object); ok && fields["name"] == nil {
+		fields["name"] = name
 	}
 	return container
 }

@@ -1,14 +1,15 @@
 package objects
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/pod"
@@ -42,7 +43,27 @@ type header struct {
 		Name         string `json:"name"`
 		GenerateName string `json:"generateName"`
 	} `json:"metadata"`
-	Items jsontext.Value `json:"items"`
+	Items json.RawMessage `json:"items"`
+}
+
+var (
+	kindSyntax  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+	kindsWeRead = []string{
+		"Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob",
+		"Secret", "ConfigMap", "List", "PodList",
+	}
+)
+
+// validate keeps "kind: deployment" from passing for some other kind, with nothing in it to check.
+func (h *header) validate() error {
+	if h.Kind == "" || h.APIVersion == "" {
+		return errors.New("not a Kubernetes object: it has no kind or no apiVersion; for a chart, give the output of helm template")
+	}
+	differsInCase := func(known string) bool { return known != h.Kind && strings.EqualFold(known, h.Kind) }
+	if !kindSyntax.MatchString(h.Kind) || slices.ContainsFunc(kindsWeRead, differsInCase) {
+		return fmt.Errorf("%.40q is not how Kubernetes spells a kind", h.Kind)
+	}
+	return nil
 }
 
 // maxListDepth is past any List that a tool writes. Each level reads its items again.
@@ -63,24 +84,14 @@ func (d *Document) collect(data []byte, pointer string, list header) error {
 	if h.Kind == "" {
 		h.APIVersion, h.Kind = list.APIVersion, strings.TrimSuffix(list.Kind, "List")
 	}
-	if h.Kind == "" || h.APIVersion == "" {
-		return at(errors.New("not a Kubernetes object: it has no kind or no apiVersion; for a chart, give the output of helm template"))
+	if err := h.validate(); err != nil {
+		return at(err)
 	}
-
-	if isMisspelt(h.Kind) {
-		return at(fmt.Errorf("%.40q is not how Kubernetes spells a kind", h.Kind))
-	}
-
-	if strings.HasSuffix(h.Kind, "List") && h.Items.Kind() == '[' {
-		items, err := pod.DecodeObject[[]jsontext.Value](h.Items)
-		if err != nil || strings.Count(pointer, "/") >= 2*maxListDepth {
+	if strings.HasSuffix(h.Kind, "List") && bytes.HasPrefix(h.Items, []byte("[")) {
+		if strings.Count(pointer, "/") >= 2*maxListDepth {
 			return at(errors.New("its Lists are nested too deeply"))
 		}
-		var errs []error
-		for i, item := range *items {
-			errs = append(errs, d.collect(item, fmt.Sprintf("%s/items/%d", pointer, i), *h))
-		}
-		return errors.Join(errs...)
+		return d.collectItems(h.Items, pointer+"/items", *h)
 	}
 
 	group, _, grouped := strings.Cut(h.APIVersion, "/")
@@ -94,16 +105,13 @@ func (d *Document) collect(data []byte, pointer string, list header) error {
 	return nil
 }
 
-var (
-	kindSyntax  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
-	kindsWeRead = []string{
-		"Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Secret", "ConfigMap", "List", "PodList",
+func (d *Document) collectItems(array []byte, pointer string, list header) error {
+	var items []json.RawMessage
+	errs := []error{json.Unmarshal(array, &items)}
+	for i, item := range items {
+		errs = append(errs, d.collect(item, fmt.Sprintf("%s/%d", pointer, i), list))
 	}
-)
-
-// isMisspelt keeps "kind: deployment" from passing for some other kind, with nothing in it to check.
-func isMisspelt(kind string) bool {
-	return !kindSyntax.MatchString(kind) || slices.ContainsFunc(kindsWeRead, func(known string) bool { return known != kind && strings.EqualFold(known, kind) })
+	return errors.Join(errs...)
 }
 
 // LabelledNamespaces returns the names of the Namespace objects that have a label with this value.

@@ -6,6 +6,7 @@ package objects
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +16,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/goccy/go-json/jsontext"
 	goyaml "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -27,7 +28,7 @@ import (
 // Stdin is the path that means standard input.
 const Stdin = "-"
 
-// A Document is one YAML document or JSON value.
+// A Document is one JSON value, one YAML document, or one part of a YAML List.
 type Document struct {
 	// Place names its file and its number there.
 	Place string
@@ -37,6 +38,8 @@ type Document struct {
 	text   []byte // as it was written
 	json   []byte
 	isJSON bool
+	// continues says that it is a later part of a List, with no --- before it.
+	continues bool
 }
 
 // Read reads every path. A directory means the .yaml, .yml and .json files under it. The error names every input that cannot be read.
@@ -99,7 +102,8 @@ func Parse(name string, data []byte) ([]*Document, error) {
 	}
 	texts, isJSON := splitJSON(data)
 	if !isJSON {
-		if texts, err = splitYAML(data); err != nil {
+		texts, err = splitYAML(data)
+		if err != nil {
 			return nil, fmt.Errorf("%s, document %d: %w", name, len(texts)+1, err)
 		}
 	}
@@ -108,7 +112,11 @@ func Parse(name string, data []byte) ([]*Document, error) {
 	var errs []error
 	aliases := &aliasBudget{left: maxAliasBytes + maxAliasGrowth*len(data)}
 	for i, text := range texts {
-		d := &Document{Place: fmt.Sprintf("%s, document %d", name, i+1), text: text, json: text, isJSON: isJSON}
+		d := &Document{Place: fmt.Sprintf("%s, document %d", name, i+1), text: text, isJSON: isJSON}
+		if parts := d.splitList(aliases); parts != nil {
+			documents = append(documents, parts...)
+			continue
+		}
 		if err := d.parse(aliases); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", d.Place, err))
 		}
@@ -119,13 +127,16 @@ func Parse(name string, data []byte) ([]*Document, error) {
 
 // splitJSON reports false unless all of data is JSON objects, one after another.
 func splitJSON(data []byte) (texts [][]byte, ok bool) {
-	decoder := jsontext.NewDecoder(bytes.NewReader(data), jsontext.AllowDuplicateNames(true))
+	if !utf8.Valid(data) { // encoding/json would replace the bytes, and the YAML parser refuses them
+		return nil, false
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	for {
-		value, err := decoder.ReadValue()
-		if err != nil || value.Kind() != '{' {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil || value[0] != '{' {
 			return texts, errors.Is(err, io.EOF)
 		}
-		texts = append(texts, append(value.Clone(), '\n'))
+		texts = append(texts, append(value, '\n'))
 	}
 }
 
@@ -150,34 +161,43 @@ func splitYAML(data []byte) (texts [][]byte, err error) {
 // syntaxError matches the parser's errors that quote nothing of the input.
 var syntaxError = regexp.MustCompile(`^yaml: (line \d+: .*|[a-z ]*(UTF-8|characters|not allowed)[a-z ]*)$`)
 
-func (d *Document) parse(aliases *aliasBudget) error {
-	if !d.isJSON {
-		root, err := parseYAML(d.text)
-		if err != nil {
-			return err
-		}
-		if err := aliases.spend(root); err != nil {
-			return err
-		}
-		if d.json, err = yaml.YAMLToJSON(d.text); err != nil {
-			return describeYAMLError(err)
-		}
+func (d *Document) parse(aliases *aliasBudget) (err error) {
+	if d.isJSON {
+		var compact bytes.Buffer // kubectl's indentation is two thirds of its text
+		err = json.Compact(&compact, d.text)
+		d.json = bytes.Clone(compact.Bytes())
+	} else {
+		d.json, err = toJSON(d.text, aliases)
 	}
-	if string(d.json) == "null" {
-		return nil
+	if err != nil || string(d.json) == "null" {
+		return err
 	}
 	return d.collect(d.json, "", header{})
+}
+
+func toJSON(text []byte, aliases *aliasBudget) ([]byte, error) {
+	root, err := parseYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	if err := aliases.spend(root); err != nil {
+		return nil, err
+	}
+	data, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, describeYAMLError(err)
+	}
+	return data, nil
 }
 
 // parseYAML returns a document's nodes, with its aliases not expanded.
 func parseYAML(text []byte) (*goyaml.Node, error) {
 	decoder := goyaml.NewDecoder(bytes.NewReader(text))
 	var root, next goyaml.Node
-	switch err := decoder.Decode(&root); {
-	case errors.Is(err, io.EOF):
-	case err != nil:
+	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
 		return nil, describeYAMLError(err)
-	case !errors.Is(decoder.Decode(&next), io.EOF): // YAMLToJSON would silently drop the rest
+	}
+	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) { // YAMLToJSON would silently drop the rest
 		return nil, errors.New("more follows the end of the document; put a --- line before it")
 	}
 	return &root, nil

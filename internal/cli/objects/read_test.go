@@ -39,7 +39,9 @@ func TestFilesAsEditorsAndShellsSaveThem(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		sample, "\uFEFF---\r\n# a\r\n--- # b\n" + sample + "...\n",
-		`{"apiVersion": "v1", "kind": "PodList", "items": [{"spec": {"containers": [{"name": "a"}]}}]} {"apiVersion": "v1", "kind": "Secret"}`,
+		`{"apiVersion": "v1", "kind": "PodList", "items": [{"spec": {"containers": [{"name": "a"}]}}]}
+		{"apiVersion": "v1", "kind": "Secret"}`,
+		"apiVersion: v1\nitems:\n  - a: |+\n      b\n\n# c\n  - {d: &e f}\nkind: PodList\n",
 		"{apiVersion: batch/v1, kind: CronJob, spec: {jobTemplate: &a {spec: {template: {}}}, b: *a}}",
 	} {
 		f.Add([]byte(seed))

@@ -24,26 +24,45 @@ func rewriteYAML(text, before, after []byte) ([]byte, error) {
 	if err := errors.Join(err, fromErr, toErr); err != nil {
 		return nil, err
 	}
+	margin := 0
+	if top := root.Content[0]; top.Kind == yaml.SequenceNode { // a List's item must line up with the others
+		margin = top.Column - 1
+	}
 	root.Content[0] = withAnchors(merge(root.Content[0], from, to), map[string]*yaml.Node{})
 
 	// The encoder gets some block scalars wrong, so its output is read back as Kubernetes would. Double quotes always work.
 	for _, quoteBlocks := range []bool{false, true} {
 		prepare(root, false, quoteBlocks)
-		var out bytes.Buffer
-		encoder := yaml.NewEncoder(&out)
-		if encoder.SetIndent(2); !indentsLists(root) {
-			encoder.CompactSeqIndent()
-		}
-		err := errors.Join(encoder.Encode(root), encoder.Close())
-		written, _ := kubeyaml.YAMLToJSON(out.Bytes())
-		if got, _ := decodeJSON(written); err == nil && reflect.DeepEqual(got, to) {
-			return out.Bytes(), nil
+		out, err := encode(root, margin)
+		written, _ := kubeyaml.YAMLToJSON(out)
+		got, _ := decodeJSON(written)
+		if err == nil && reflect.DeepEqual(got, to) {
+			return out, nil
 		}
 	}
 	return nil, errors.New("it cannot be written back as YAML without changing a value; convert it to JSON first")
 }
 
-// merge returns the node for after, sharing all that it can with node, which stands for before. It never changes node, which may have aliases.
+// encode writes a document with margin spaces before each line.
+func encode(root *yaml.Node, margin int) ([]byte, error) {
+	var text, indented bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if !indentsLists(root) {
+		encoder.CompactSeqIndent()
+	}
+	err := errors.Join(encoder.Encode(root), encoder.Close())
+	for line := range bytes.Lines(text.Bytes()) {
+		if line[0] != '\n' {
+			indented.WriteString(strings.Repeat(" ", margin))
+		}
+		indented.Write(line)
+	}
+	return indented.Bytes(), err
+}
+
+// merge returns the node for after, sharing all that it can with node, which stands for before.
+// It never changes node, which may have aliases.
 func merge(node *yaml.Node, before, after any) *yaml.Node {
 	if reflect.DeepEqual(before, after) {
 		return node
@@ -80,11 +99,14 @@ func mergeFields(pairs []*yaml.Node, before, after object) (merged []*yaml.Node)
 		key := pair[0].Value
 		old, had := before[key]
 		if value, has := after[key]; has || !had {
-			merged, own[key] = append(merged, pair[0], merge(pair[1], old, value)), true
+			merged = append(merged, pair[0], merge(pair[1], old, value))
+			own[key] = true
 		}
 	}
 	for _, key := range sortedKeys(after) {
-		if old, had := before[key]; !own[key] && (!had || !reflect.DeepEqual(old, after[key])) {
+		old, had := before[key]
+		changed := !had || !reflect.DeepEqual(old, after[key])
+		if changed && !own[key] {
 			merged = append(merged, newNode(key), newNode(after[key]))
 		}
 	}
@@ -115,7 +137,8 @@ func mergeItems(nodes []*yaml.Node, before, after list) []*yaml.Node {
 		for j, item := range after {
 			if k := key(item); merged[j] == nil && len(waiting[k]) > 0 {
 				i := waiting[k][0]
-				merged[j], paired[i], waiting[k] = merge(nodes[i], before[i], item), true, waiting[k][1:]
+				waiting[k], paired[i] = waiting[k][1:], true
+				merged[j] = merge(nodes[i], before[i], item)
 			}
 		}
 	}
@@ -139,6 +162,10 @@ func sortedKeys(fields object) []string {
 // yaml11Word matches the plain scalars that Kubernetes's YAML 1.1 reads as something other than a string, and the encoder would not quote.
 var yaml11Word = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|[-+]?[0-9][0-9_:.]*)$`)
 
+func hasUnprintable(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
+}
+
 func newNode(value any) *yaml.Node {
 	switch value := value.(type) {
 	case object:
@@ -155,7 +182,7 @@ func newNode(value any) *yaml.Node {
 		return node
 	case string:
 		node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
-		if yaml11Word.MatchString(value) || strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		if yaml11Word.MatchString(value) || hasUnprintable(value) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 		return node
@@ -164,7 +191,8 @@ func newNode(value any) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: string(text)}
 }
 
-// withAnchors returns node with each alias whose anchor is no longer above it replaced by the anchored node. defined holds the anchors so far.
+// withAnchors returns node with each alias whose anchor is no longer above it replaced by the anchored node.
+// defined holds the anchors so far.
 func withAnchors(node *yaml.Node, defined map[string]*yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		if defined[node.Value] == node.Alias {
@@ -190,7 +218,7 @@ func prepare(node *yaml.Node, inFlow, quoteBlocks bool) {
 		node.Tag = ""
 	case node.Tag == "!!null" && node.Value == "" && inFlow:
 		node.Value = "null"
-	case node.Kind == yaml.ScalarNode && quoteBlocks && strings.ContainsFunc(node.Value, func(r rune) bool { return !unicode.IsPrint(r) }):
+	case node.Kind == yaml.ScalarNode && quoteBlocks && hasUnprintable(node.Value):
 		node.Style = node.Style&yaml.TaggedStyle | yaml.DoubleQuotedStyle
 	}
 	for _, child := range node.Content {
@@ -203,7 +231,9 @@ func indentsLists(root *yaml.Node) bool {
 	for queue := []*yaml.Node{root}; len(queue) > 0; queue = queue[1:] {
 		node := queue[0]
 		for i, child := range node.Content {
-			if node.Kind == yaml.MappingNode && i%2 == 1 && child.Kind == yaml.SequenceNode && child.Style&yaml.FlowStyle == 0 && child.Line > node.Content[i-1].Line {
+			isValue := node.Kind == yaml.MappingNode && i%2 == 1
+			isBlockList := child.Kind == yaml.SequenceNode && child.Style&yaml.FlowStyle == 0
+			if isValue && isBlockList && child.Line > node.Content[i-1].Line {
 				return child.Column > node.Content[i-1].Column
 			}
 		}

@@ -23,11 +23,25 @@ func patched(t *testing.T, text string, patch ...pod.Operation) string {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	after, err := documents[0].Patched(patch)
-	if err != nil {
-		t.Fatalf("%v\n%s", err, text)
+	return string(patchAll(t, documents[0], patch...).text)
+}
+
+// patchAll applies a patch to each of a document's objects.
+func patchAll(t *testing.T, d *Document, patch ...pod.Operation) *Document {
+	t.Helper()
+	var all []*Object
+	for _, o := range d.Objects {
+		after, err := o.Patched(patch)
+		if err != nil {
+			t.Fatalf("%v\n%s", err, d.text)
+		}
+		all = append(all, after)
 	}
-	return string(after.text)
+	after, err := d.With(all)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, d.text)
+	}
+	return after
 }
 
 func TestRewriteChangesOnlyWhatItMust(t *testing.T) {
@@ -58,12 +72,16 @@ second:
 		old, want string
 	}{
 		{pod.Operation{Op: "add", Path: "/values/new", Value: "no"}, "two\n", "two\n  new: \"no\"\n"},
-		{pod.Operation{Op: "add", Path: "/first/args/0", Value: "--"}, "first: *base\n", "first:\n  # about args\n  args:\n    - --\n    - 'a' # first\n    - b\n"},
+		{
+			pod.Operation{Op: "add", Path: "/first/args/0", Value: "--"},
+			"first: *base\n", "first:\n  # about args\n  args:\n    - --\n    - 'a' # first\n    - b\n",
+		},
 		{pod.Operation{Op: "remove", Path: "/second/args/0"}, "z: 1\n", "z: 1\n  args:\n    - b\n"},
-		{pod.Operation{Op: "add", Path: "/base/x", Value: 1}, "", ""}, // Patched reads its output back, so the aliases must have kept their value
+		{pod.Operation{Op: "add", Path: "/base/x", Value: 1}, "", ""}, // With reads its output back, so the aliases kept their value
 	} {
 		got := patched(t, text, c.op)
-		if diff := cmp.Diff(strings.Replace(text, c.old, c.want, 1), got); c.old != "" && diff != "" || !strings.Contains(got, "<<: *base") {
+		diff := cmp.Diff(strings.Replace(text, c.old, c.want, 1), got)
+		if c.old != "" && diff != "" || !strings.Contains(got, "<<: *base") {
 			t.Errorf("%+v (-want +got):\n%s", c.op, diff)
 		}
 	}
@@ -77,7 +95,8 @@ func TestRewriteKeepsEveryValue(t *testing.T) {
 			return `"` + quoted + `"`
 		}
 		key, value, added := secrettest.Text(r), secrettest.Text(r), secrettest.Text(r)
-		block := []string{"|", ">", "|+", ">-", "|2"}[r.IntN(5)] + "\n" + []string{"  a\n", "\n  a\n   b\n\n  c \n\n", "  a\n  \tb\n", "    a\n"}[r.IntN(4)]
+		block := []string{"|", ">", "|+", ">-", "|2"}[r.IntN(5)] + "\n"
+		block += []string{"  a\n", "\n  a\n   b\n\n  c \n\n", "  a\n  \tb\n", "    a\n"}[r.IntN(4)]
 		text := fmt.Sprintf("kind: Thing\napiVersion: a/v1\nflow: {%s: %s, empty: }\nlist:\n- %s", quote(key), quote(value), block)
 
 		var want, got map[string]any

@@ -1,10 +1,9 @@
 package objects
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
-
-	"github.com/goccy/go-json/jsontext"
 
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
@@ -32,7 +31,7 @@ func (o *Object) Templates() ([]*Template, error) {
 	if err != nil {
 		return nil, o.Errorf("%w", err)
 	}
-	raw, _ := pod.DecodeAt[jsontext.Value](o.JSON, pointer)
+	raw, _ := pod.DecodeAt[json.RawMessage](o.JSON, pointer)
 	return []*Template{{Object: o, Pod: p, json: *raw, pointer: pointer}}, nil
 }
 
@@ -51,13 +50,13 @@ func View[T any](t *Template) (*T, error) {
 	return view, nil
 }
 
-// Rebase returns a patch for the template as a patch for its document.
+// Rebase returns a patch for the template as a patch for its object.
 func (t *Template) Rebase(patch pod.Patch) pod.Patch {
 	rebase := func(path string) string {
 		if t.loose != nil {
 			path = t.loose.rebase(path)
 		}
-		return t.Object.pointer + t.pointer + path
+		return t.pointer + path
 	}
 	patch = slices.Clone(patch)
 	for i := range patch {
@@ -65,7 +64,8 @@ func (t *Template) Rebase(patch pod.Patch) pod.Patch {
 		if op.Op == "replace" && strings.HasPrefix(op.Path, "/metadata/") {
 			op.Op = "add" // the annotation may be inherited
 		}
-		if op.Path = rebase(op.Path); op.From != "" {
+		op.Path = rebase(op.Path)
+		if op.From != "" {
 			op.From = rebase(op.From)
 		}
 	}

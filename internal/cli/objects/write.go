@@ -1,59 +1,87 @@
 package objects
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
-
-	"github.com/goccy/go-json/jsontext"
 
 	"github.com/keyferry/keyferry/internal/cli/preview"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// Patched returns the document with a patch applied.
-func (d *Document) Patched(patch pod.Patch) (*Document, error) {
+// Patched returns the object with a patch applied. It is o itself if the patch is empty.
+func (o *Object) Patched(patch pod.Patch) (*Object, error) {
 	if len(patch) == 0 {
+		return o, nil
+	}
+	data, err := apply(o.JSON, patch)
+	if err != nil {
+		return nil, o.Errorf("%w", err)
+	}
+	patched := *o
+	patched.JSON = data
+	return &patched, nil
+}
+
+func apply(data []byte, patch pod.Patch) ([]byte, error) {
+	encoded, err := patch.JSON()
+	if err != nil {
+		return nil, err
+	}
+	return preview.ApplyCreating(data, encoded)
+}
+
+// Diff shows how an object became after. It is empty if nothing changed.
+func (o *Object) Diff(after *Object) (string, error) {
+	if o == after {
+		return "", nil
+	}
+	return preview.Diff(o.Place, o.Place+" (injected)", o.JSON, after.JSON)
+}
+
+// With returns the document with each of its Objects replaced by the patched one at the same index.
+func (d *Document) With(patched []*Object) (*Document, error) {
+	var patch pod.Patch
+	for i, o := range patched {
+		if o != d.Objects[i] {
+			patch = append(patch, pod.Operation{Op: "replace", Path: o.pointer, Value: json.RawMessage(o.JSON)})
+		}
+	}
+	if patch == nil {
 		return d, nil
 	}
-	encoded, err := patch.JSON()
-	patched := &Document{Place: d.Place, isJSON: d.isJSON}
+	after := *d
+	after.Objects = patched
+	var err error
+	after.json, err = apply(d.json, patch)
 	if err == nil {
-		patched.json, err = preview.ApplyCreating(d.json, encoded)
-	}
-	if err == nil {
-		patched.text, err = d.format(patched.json)
+		after.text, err = d.format(after.json)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.Place, err)
 	}
-	return patched, nil
+	return &after, nil
 }
 
-func (d *Document) format(object []byte) ([]byte, error) {
-	if d.isJSON {
-		text, err := jsontext.AppendFormat(nil, object, jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true))
-		return append(text, '\n'), err
+func (d *Document) format(data []byte) ([]byte, error) {
+	if !d.isJSON {
+		return rewriteYAML(d.text, d.json, data)
 	}
-	return rewriteYAML(d.text, d.json, object)
-}
-
-// Diff shows how a document became after. It is empty if nothing changed.
-func (d *Document) Diff(after *Document) (string, error) {
-	if d == after {
-		return "", nil
-	}
-	return preview.Diff(d.Place, d.Place+" (injected)", d.json, after.json)
+	var text bytes.Buffer
+	err := json.Indent(&text, data, "", "  ")
+	return append(text.Bytes(), '\n'), err
 }
 
 // Join returns the documents as one stream: JSON if they all are, else YAML.
 func Join(documents []*Document) []byte {
-	allJSON := !slices.ContainsFunc(documents, func(d *Document) bool { return !d.isJSON })
-	var out []byte
+	isYAML := slices.ContainsFunc(documents, func(d *Document) bool { return !d.isJSON })
+	var texts [][]byte
 	for _, d := range documents {
-		if !allJSON {
-			out = append(out, "---\n"...)
+		if isYAML && !d.continues {
+			texts = append(texts, []byte("---\n"))
 		}
-		out = append(out, d.text...)
+		texts = append(texts, d.text)
 	}
-	return out
+	return bytes.Join(texts, nil)
 }
