@@ -59,7 +59,7 @@ bench:
 # The seeds are whole Pods, and minimising each find would take most of the time.
 FUZZTIME ?= 10m
 fuzz:
-	set -e; for target in webhook:Handler reference:Parse reference/document:YAML runner:Expansion runner:EnvFile contract:Flags cli/objects:Parse; do \
+	set -e; for target in webhook:Handler reference:Parse reference/document:YAML runner:Expansion runner/envfile:EnvFile contract:Flags cli/objects:Parse; do \
 	  go test -run='^$$' -fuzz=Fuzz$${target#*:} -fuzztime=$(FUZZTIME) -fuzzminimizetime=10x ./internal/$${target%:*}; \
 	done
 

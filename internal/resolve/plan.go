@@ -111,6 +111,9 @@ func (p *Plan) Requests() (requests []Request) {
 	return requests
 }
 
+// HasVariable reports whether the input had a variable, unlike one that a secret's field has made.
+func (p *Plan) HasVariable(name string) bool { return p.env.Has(name) }
+
 // Setting returns a variable's value, unless that waits for a secret or names a file that does.
 func (p *Plan) Setting(name string) string {
 	text := p.env.Get(name)

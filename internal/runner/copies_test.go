@@ -68,7 +68,8 @@ func TestCopies(t *testing.T) {
 			}
 		}
 		names, _ := filepath.Glob(dir + "/*")
-		if got := strings.ReplaceAll(fmt.Sprint(names), dir+"/", ""); got != "[..2026_01 ..data a binary empty key]" {
+		version, _ := os.Readlink(dir + "/..data")
+		if got := strings.ReplaceAll(fmt.Sprint(names), dir+"/", ""); got != "["+version+" ..data a binary empty key]" {
 			t.Errorf("the copy has %s", got)
 		}
 		before, _ := mounted.Stat()

@@ -20,7 +20,9 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/pod"
-	"github.com/keyferry/keyferry/internal/runner/store"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/runner/rundir"
+	"github.com/keyferry/keyferry/internal/store/directory"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
@@ -118,25 +120,20 @@ func (d deployment) delivers(t *testing.T) bool {
 
 	seen := d.mountAll(t, &admitted.Spec.Containers[0])
 	env, argv := d.start(&admitted.Spec.Containers[0])
-	app := process{argv, newEnvironment(nil)}
-	for name, value := range env {
-		app.env.set(name, value)
-	}
-	if flags, argv, wrapped := contract.CutPrefix(argv); wrapped {
-		plan, unreadable := discover(input{process: process{argv, app.env}, flags: flags, runDir: runDir(d.root + contract.RunDir)})
-		found := secrets{}
-		for _, request := range plan.requests() {
-			found[request.Secret] = store.Result{Value: store.Value{Data: []byte("secret")}}
-		}
-		unstaged := stage(plan.copies)
-		out, unresolved := render(plan, found)
-		if app = out.process; len(slices.Concat(unreadable, unstaged, unresolved, commit(out))) > 0 {
+	c, wrapped := callOf(env, argv)
+	app := resolve.Output{Env: c.env.List(), Argv: argv}
+	if wrapped {
+		c.dir = rundir.Dir(d.root + contract.RunDir)
+		c.env.Set(directory.Variable, "testdata/secrets")
+		started, problems := c.resolve(c.mainInput(), c.dir)
+		if len(problems) > 0 {
 			return false
 		}
+		app = started.Current.Output
 	}
 
-	texts := slices.Concat(app.argv, app.env.list())
-	keyFile, _ := app.env.get("KEY_FILE")
+	texts := slices.Concat(app.Argv, app.Env)
+	keyFile := variablesOf(app)["KEY_FILE"]
 	for _, path := range seen {
 		files, _ := filepath.Glob(path + "/*")
 		for _, file := range append(files, path) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 )
 
@@ -64,7 +65,7 @@ func TestSecretsAreData(t *testing.T) {
 
 func TestValueThatNoEnvironmentHolds(t *testing.T) {
 	c := newContainer(t, "FITS=sm://p/long")
-	longest := marker + strings.Repeat("x", maxEntryBytes-len("FITS=\x00"+marker))
+	longest := marker + strings.Repeat("x", resolve.MaxEntryBytes-len("FITS=\x00"+marker))
 	c.google.Set("p/long", longest)
 	c.start().wantEnv(map[string]string{"FITS": longest})
 

@@ -36,18 +36,3 @@ LATER=first`
 	}
 	c.with("--env-file", "absent.env").start().wantRefusal(exitCannotResolve, "absent.env", "no such file")
 }
-
-// Any text is read or refused, and any value survives being quoted.
-func FuzzEnvFile(f *testing.F) {
-	f.Add("export A=b # c\nD='e\nf'\nG=\"h\\n\"\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		if line, err := parseEnvFile(text, newEnvironment(nil)); err != nil && (line < 1 || line > strings.Count(text, "\n")+1) {
-			t.Errorf("%q fails at line %d", text, line)
-		}
-		env := newEnvironment(nil)
-		_, err := parseEnvFile(`A="`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text)+`"`, env)
-		if got, _ := env.get("A"); got != text && !strings.Contains(text, "\x00") {
-			t.Errorf("%q is read as %q, %v", text, got, err)
-		}
-	})
-}

@@ -18,7 +18,8 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/pod"
-	"github.com/keyferry/keyferry/internal/runner/store"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
@@ -33,16 +34,29 @@ var vault = map[string]string{
 // absent is not in the vault. Its twin is an optional key that the Secret lacks.
 const absent = "sm://p/absent?optional=true"
 
-func fetchFromVault(p *plan) secrets {
-	found := secrets{}
-	for _, r := range p.requests() {
+func fetchFromVault(p *resolve.Plan) resolve.Secrets {
+	found := resolve.Secrets{}
+	for _, r := range p.Requests() {
+		found[r.Secret] = resolve.Result{Data: []byte(vault[r.Secret.String()])}
 		if r.Secret.Name == "absent" {
-			found[r.Secret] = store.Result{Err: diag.Errorf(diag.SecretNotFound, "not found")}
-			continue
+			found[r.Secret] = resolve.Result{Err: diag.Errorf(diag.SecretNotFound, "not found")}
 		}
-		found[r.Secret] = store.Result{Value: store.Value{Data: []byte(vault[r.Secret.String()])}}
 	}
 	return found
+}
+
+// callOf returns the call that the kubelet makes for a wrapped container.
+func callOf(env map[string]string, argv []string) (c *call, wrapped bool) {
+	c = &call{env: environ.New(nil)}
+	for name, value := range env { // in no fixed order, as the kubelet gives it
+		c.env.Set(name, value)
+	}
+	c.flags, c.argv, wrapped = contract.CutPrefix(argv)
+	return c, wrapped
+}
+
+func variablesOf(out resolve.Output) map[string]string {
+	return maps.Collect(environ.New(out.Env).All())
 }
 
 // A kubelet is a model of how the real one starts a container. It shares no code with package contract.
@@ -117,7 +131,7 @@ func (k kubelet) start(c *corev1.Container) (env map[string]string, argv []strin
 }
 
 // throughKeyferry takes a container through the webhook, the model and the runner. It also returns the patched Pod.
-func throughKeyferry(t *testing.T, c corev1.Container, secret map[string]string) (process, []byte) {
+func throughKeyferry(t *testing.T, c corev1.Container, secret map[string]string) (resolve.Output, []byte) {
 	t.Helper()
 	c.Name, c.Command = "web", []string{"/app"}
 	object := podtest.JSON(podtest.Object{
@@ -138,33 +152,33 @@ func throughKeyferry(t *testing.T, c corev1.Container, secret map[string]string)
 	check(t, json.Unmarshal(patched, &admitted))
 
 	env, argv := kubelet{secret: secret}.start(&admitted.Spec.Containers[0])
-	var environ []string
-	for name, value := range env { // in no fixed order, as the kubelet gives it
-		if environ = append(environ, name+"="+value); len(name+value) >= maxEntryBytes {
+	for name, value := range env {
+		if len(name+value) >= resolve.MaxEntryBytes {
 			t.Fatalf("Linux would not start a process with %s, which has %d bytes", name, len(value))
 		}
 	}
-	flags, argv, _ := contract.CutPrefix(argv)
-	plan, unreadable := discover(input{process: process{argv, newEnvironment(environ)}, flags: flags})
-	a, unresolved := render(plan, fetchFromVault(plan))
+	call, _ := callOf(env, argv)
+	plan, unreadable := resolve.Discover(call.input())
+	out, unresolved := plan.Render(fetchFromVault(plan))
 	if problems := slices.Concat(unreadable, unresolved); len(problems) > 0 {
 		t.Fatalf("%v\nSecret: %q\n%s", problems, secret, patched)
 	}
-	return a.process, patched
+	return out, patched
 }
 
 // checkAgainstTwin wants the app to get what its twin gets.
 func checkAgainstTwin(t *testing.T, c corev1.Container, secret map[string]string) (usedSecret bool) {
 	t.Helper()
 	a, patched := throughKeyferry(t, c, secret)
+	gotEnv := variablesOf(a)
 	c.Command = []string{"/app"}
 	wantEnv, wantArgv := kubelet{secret: secret, twin: true}.start(&c)
 	// The kubelet expands $(B) alike if B is unset and if its text is $(B), so an optional reference cannot keep that value.
 	maps.DeleteFunc(wantEnv, func(name, value string) bool {
-		_, set := a.env.get(name)
+		_, set := gotEnv[name]
 		return !set && value == "$("+name+")"
 	})
-	if diff := cmp.Diff(wantEnv, maps.Collect(a.env.all())) + cmp.Diff(wantArgv, a.argv); diff != "" {
+	if diff := cmp.Diff(wantEnv, gotEnv) + cmp.Diff(wantArgv, a.Argv); diff != "" {
 		t.Fatalf("(-secretKeyRef +reference):\n%s\nSecret: %q\n%s", diff, secret, patched)
 	}
 	return strings.Contains(fmt.Sprint(wantArgv), vault["sm://p/a"])

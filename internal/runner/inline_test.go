@@ -3,7 +3,6 @@ package runner
 import (
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"strings"
@@ -67,7 +66,7 @@ func TestInlineBesideTheKubeletsExpansion(t *testing.T) {
 
 	got, _ := throughKeyferry(t, c, map[string]string{"FROM": "x://:$(sm://p/a)@h $$(sm://p/a)", "BASE": "pg://"})
 	wantArgv := []string{"/app", a, "$(sm://p/a)", "$(sm://p/a)=" + a + "=" + vault["sm://p/c"]}
-	if diff := cmp.Diff(want, maps.Collect(got.env.all())) + cmp.Diff(wantArgv, got.argv); diff != "" {
+	if diff := cmp.Diff(want, variablesOf(got)) + cmp.Diff(wantArgv, got.Argv); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

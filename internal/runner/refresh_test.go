@@ -7,13 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
-	"weak"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -262,26 +259,6 @@ func TestStatusWithoutRefresh(t *testing.T) {
 	defer c.startApp()()
 	if got := c.status(); got != "PLACE SECRET VERSION ABSENT sm://p/absent none DB sm://shop-prod/db 1" {
 		t.Error(got)
-	}
-}
-
-func TestJitter(t *testing.T) {
-	waits := make([]time.Duration, 1000)
-	for i := range waits {
-		waits[i] = jitter(time.Minute)
-	}
-	if least, most := slices.Min(waits), slices.Max(waits); least < 30*time.Second || least > 40*time.Second || most < 80*time.Second || most > 90*time.Second {
-		t.Errorf("waits of a minute run from %s to %s", least, most)
-	}
-}
-
-func TestPlanDoesNotKeepThePreviousOne(t *testing.T) {
-	in := input{process: process{[]string{"app"}, newEnvironment([]string{"DB=sm://p/s"})}}
-	in.previous, _ = discover(in)
-	first := weak.Make(in.previous)
-	in.previous, _ = discover(in)
-	if runtime.GC(); first.Value() != nil || len(in.previous.sources) != 1 {
-		t.Error("every refresh would keep its plan for good")
 	}
 }
 

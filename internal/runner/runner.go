@@ -1,12 +1,6 @@
-// Package runner is the program inside a wrapped container. It starts the app in four steps:
-//
-//   - discover finds the references, and returns a plan.
-//   - fetch reads the secrets that the plan needs.
-//   - render works out the app's environment, arguments and files.
-//   - commit writes the files.
-//
-// Secrets come in only after discovery is over, so none is ever read as a reference.
-// With --refresh the runner stays as the app's parent, and repeats the steps.
+// Package runner is the program inside a wrapped container. It chooses a mode once, in modes.go, and then
+// takes the app through package pipeline: discover the references, fetch the secrets, render, and commit the files.
+// It then becomes the app. With --refresh it stays as the app's parent, and package refresh repeats the pipeline.
 package runner
 
 import (
@@ -16,6 +10,9 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/runner/install"
+	"github.com/keyferry/keyferry/internal/runner/mounts"
+	"github.com/keyferry/keyferry/internal/runner/report"
 	"github.com/keyferry/keyferry/internal/version"
 )
 
@@ -40,27 +37,32 @@ cannot be resolved, 126 if COMMAND cannot be run, and 127 if it is not found.
 
 // Main runs a command line in the app's environment. It returns only if no app took over, or once a supervised app has exited.
 func Main(args, environ []string) (exitCode int) {
+	command := ""
+	if len(args) > 0 {
+		command, args = args[0], args[1:]
+	}
+	var log report.Log
 	switch {
-	case len(args) >= 1 && args[0] == "exec":
-		return execMain(args[1:], environ)
-	case len(args) >= 2 && args[0] == "install":
-		if err := install(args[1], args[2:], environ); err != nil {
-			return fail(contract.Exec{}, 1, err)
+	case command == "exec":
+		return execMain(args, environ)
+	case command == failCommand:
+		return exitCannotResolve
+	case command == "install" && len(args) > 0:
+		if err := install.Run(args[0], args[1:], environ); err != nil {
+			return log.Fail(1, err)
 		}
-	case len(args) == 1 && args[0] == "status":
-		if err := printStatus(findRunDir()); err != nil {
-			say(contract.Exec{}, err.Error())
+	case command == "prepare" && len(args) > 0:
+		if err := prepare(args); err != nil {
+			return log.Fail(1, diag.Errorf(diag.WriteFailed, "cannot prepare the files of %s: %v", contract.FilesAnnotation, err))
+		}
+	case command == "status" && len(args) == 0:
+		if err := printStatus(); err != nil {
+			log.Say(err.Error())
 			return 1
 		}
-	case len(args) >= 1 && args[0] == failCommand:
-		return exitCannotResolve
-	case len(args) >= 2 && args[0] == "prepare":
-		if err := findRunDir().createPlaceholders(args[1:]); err != nil {
-			return fail(contract.Exec{}, 1, diag.Errorf(diag.WriteFailed, "cannot prepare the files of %s: %v", contract.FilesAnnotation, err))
-		}
-	case len(args) == 1 && (args[0] == "version" || args[0] == "--version"):
+	case command == "version", command == "--version":
 		fmt.Println(version.String())
-	case len(args) == 1 && (args[0] == "help" || args[0] == "--help" || args[0] == "-h"):
+	case command == "help", command == "--help", command == "-h":
 		fmt.Print(usage)
 	default:
 		fmt.Fprint(os.Stderr, usage)
@@ -69,47 +71,20 @@ func Main(args, environ []string) (exitCode int) {
 	return 0
 }
 
-func execMain(args, environ []string) (exitCode int) {
-	flags, argv, err := contract.ParseExec(args)
-	if err == nil && len(argv) == 0 && !flags.FromImage {
-		err = errors.New("no command follows the --")
+func prepare(names []string) error {
+	dir, found := findRunDir()
+	if !found {
+		return errors.New(contract.RunDir + " is not mounted")
 	}
-	if err != nil {
-		return fail(flags, exitCannotResolve, diag.Errorf(diag.SettingInvalid, "%v\nUsage: keyferry-runner exec -- COMMAND [ARG...]", err))
-	}
+	return mounts.CreatePlaceholders(string(dir), names, dir.Source)
+}
 
-	in := input{process: process{argv, newEnvironment(environ)}, flags: flags, runDir: findRunDir()}
-	if in.runDir != "" && flags.Container == "" {
-		in.flags.TerminationLog = os.DevNull // the container keeps running, so its termination message is not ours to write
+func printStatus() error {
+	dir, _ := findRunDir()
+	if _, running := dir.Snapshot(0); !running {
+		return diag.Errorf(diag.AppNotStarted, "no wrapped app is running here").
+			WithFix("run %s status in its container, with kubectl exec", contract.Runner)
 	}
-	if err := addEnvFiles(in.env, flags.EnvFiles); err != nil {
-		return fail(in.flags, exitCannotResolve, err)
-	}
-	if flags.FromImage {
-		if in.argv, in.fromImage, err = withEntrypoint(flags.Container, argv); err != nil {
-			return fail(in.flags, exitCannotResolve, err)
-		}
-	}
-	app, problems := prepare(in)
-	if len(problems) > 0 {
-		fail(in.flags, exitCannotResolve, notStarted(problems))
-		failThroughLauncher(in)
-		return exitCannotResolve
-	}
-
-	problem, found := diag.Diagnostic{}, true
-	if flags.Refresh == 0 || app.plan == nil {
-		problem, found = app.exec()
-	} else if exitCode, problem = supervised(in, app); problem.Code == "" {
-		return exitCode
-	}
-	// The name is quoted as it was written, before any secret went into it.
-	problem.Cause = fmt.Sprintf("cannot run %q: %s", in.argv[0], problem.Cause)
-	switch {
-	case flags.Liveness && !found:
-		return fail(in.flags, 0, problem)
-	case problem.Code == diag.CommandNotFound:
-		return fail(in.flags, exitNotFound, problem)
-	}
-	return fail(in.flags, exitCannotRun, problem)
+	_, err := fmt.Print(dir.Status())
+	return err
 }

@@ -1,0 +1,64 @@
+// Package atomicfile replaces a file by renaming a new one over it, so that no reader sees a part of it.
+package atomicfile
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path.
+func Write(path string, mode fs.FileMode, fill func(*os.File) error) error {
+	temporary, err := Stage(path, mode, fill)
+	if err != nil {
+		return err
+	}
+	return Rename(temporary, path)
+}
+
+// Text fills a file with text.
+func Text(text string) func(*os.File) error {
+	return func(f *os.File) error {
+		_, err := f.WriteString(text)
+		return err
+	}
+}
+
+// Stage writes a file under a temporary name in path's directory, and returns that name.
+func Stage(path string, mode fs.FileMode, fill func(*os.File) error) (temporary string, err error) {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // the file's own mode guards it
+		return "", err
+	}
+	f, err := os.CreateTemp(dir, ".keyferry-*")
+	if err != nil {
+		return "", err
+	}
+	if err := cmp.Or(fill(f), f.Chmod(mode), f.Close()); err != nil {
+		_ = os.Remove(f.Name())
+		return "", err
+	}
+	return f.Name(), nil
+}
+
+// Rename puts a staged file in place. If that fails, it removes the staged file.
+func Rename(temporary, path string) error {
+	err := os.Rename(temporary, path)
+	if err != nil {
+		_ = os.Remove(temporary)
+	}
+	return err
+}
+
+// Cause drops the file's name from an error, since that may be a temporary one.
+func Cause(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	if failed, ok := errors.AsType[*os.LinkError](err); ok {
+		return failed.Err
+	}
+	return err
+}

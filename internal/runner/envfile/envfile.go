@@ -1,0 +1,115 @@
+// Package envfile reads the files of --env-file.
+package envfile
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/runner/atomicfile"
+)
+
+// maxBytes is all that Linux gives a process by default.
+const maxBytes = 2 << 20
+
+// Add adds the variables that env lacks. Of two files, the later wins.
+func Add(env *environ.Env, paths []string) error {
+	added := environ.New(nil)
+	for _, path := range paths {
+		text, err := readText(path)
+		if err != nil {
+			return diag.Errorf(diag.SettingInvalid, "--env-file: %v", atomicfile.Cause(err)).At(diag.Location{File: path})
+		}
+		if line, err := parse(text, added); err != nil {
+			return diag.Errorf(diag.SettingInvalid, "%v", err).At(diag.Location{File: path, Line: line})
+		}
+	}
+	for name, value := range added.All() {
+		if !env.Has(name) {
+			env.Set(name, value)
+		}
+	}
+	return nil
+}
+
+func readText(path string) (string, error) {
+	f, err := os.Open(path) //nolint:gosec // the user's own
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	if len(data) > maxBytes {
+		return "", errors.New("it is over 2 MiB")
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), err
+}
+
+// parse reads NAME=VALUE lines. The dotenv libraries would expand $(sm://…), and quote values in their errors.
+func parse(text string, into *environ.Env) (line int, err error) {
+	for line = 1; text != ""; {
+		rest, err := parseEntry(text, into)
+		if err != nil {
+			return line, err
+		}
+		line += strings.Count(text[:len(text)-len(rest)], "\n")
+		text = rest
+	}
+	return 0, nil
+}
+
+// parseEntry reads the entry, comment or blank line at the start of text, and returns the lines after it.
+func parseEntry(text string, into *environ.Env) (rest string, err error) {
+	line, rest, _ := strings.Cut(text, "\n")
+	if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
+		return rest, nil
+	}
+	before, _, hasValue := strings.Cut(line, "=")
+	name := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(before), "export "))
+	if !hasValue || name == "" || strings.ContainsAny(name, " \t\x00") {
+		return "", errors.New("want NAME=VALUE")
+	}
+	value, rest, err := cutValue(text[len(before)+len("="):])
+	if err != nil {
+		return "", err
+	}
+	if strings.Contains(value, "\x00") {
+		return "", errors.New("the value holds a NUL byte")
+	}
+	into.Set(name, value)
+	return rest, nil
+}
+
+var unescapeQuoted = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n")
+
+// cutValue returns the value at the start of text, and the lines after it. A quoted value may span lines.
+func cutValue(text string) (value, rest string, err error) {
+	quoted := strings.TrimLeft(text, " \t")
+	if quoted == "" || quoted[0] != '"' && quoted[0] != '\'' {
+		value, rest, _ = strings.Cut(text, "\n")
+		value, _, _ = strings.Cut(value, " #") // a # with no space before it is a reference's version
+		value, _, _ = strings.Cut(value, "\t#")
+		return strings.TrimSpace(value), rest, nil
+	}
+	for i := 1; i < len(quoted); i++ {
+		if quoted[0] == '"' && quoted[i] == '\\' {
+			i++
+		} else if quoted[i] == quoted[0] {
+			after, rest, _ := strings.Cut(quoted[i+1:], "\n")
+			if after = strings.TrimSpace(after); after != "" && after[0] != '#' {
+				return "", "", errors.New("text follows the value's closing quote")
+			}
+			if value = quoted[1:i]; quoted[0] == '"' {
+				value = unescapeQuoted.Replace(value)
+			}
+			return value, rest, nil
+		}
+	}
+	return "", "", errors.New("the value's quote is never closed")
+}

@@ -1,0 +1,137 @@
+package runner
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/runner/envfile"
+	"github.com/keyferry/keyferry/internal/runner/fetch"
+	"github.com/keyferry/keyferry/internal/runner/install"
+	"github.com/keyferry/keyferry/internal/runner/mounts"
+	"github.com/keyferry/keyferry/internal/runner/pipeline"
+	"github.com/keyferry/keyferry/internal/runner/refresh"
+	"github.com/keyferry/keyferry/internal/runner/report"
+	"github.com/keyferry/keyferry/internal/runner/rundir"
+	"github.com/keyferry/keyferry/internal/store"
+)
+
+// digestsVariable holds the [resolve.Digests] of a runner that is not a container's main process.
+const digestsVariable = "KEYFERRY_RESOLVED"
+
+// A call is one "keyferry-runner exec".
+type call struct {
+	flags  contract.Exec
+	argv   []string
+	env    *environ.Env
+	log    report.Log
+	dir    rundir.Dir
+	hasDir bool
+	// fromImage counts the arguments that the image's entrypoint has put before the kubelet's.
+	fromImage int
+}
+
+func execMain(args, env []string) (exitCode int) {
+	flags, argv, err := contract.ParseExec(args)
+	c := &call{flags: flags, argv: argv, env: environ.New(env)}
+	c.log = report.Log{Container: flags.Container, TerminationLog: flags.TerminationLog}
+	if err == nil && len(argv) == 0 && !flags.FromImage {
+		err = errors.New("no command follows the --")
+	}
+	if err != nil {
+		return c.log.Fail(exitCannotResolve, diag.Errorf(diag.SettingInvalid, "%v\nUsage: keyferry-runner exec -- COMMAND [ARG...]", err))
+	}
+	c.dir, c.hasDir = findRunDir()
+	if c.hasDir && flags.Container == "" {
+		c.log.TerminationLog = os.DevNull // the container keeps running, so its termination message is not ours to write
+	}
+	err = envfile.Add(c.env, flags.EnvFiles)
+	if err == nil && flags.FromImage {
+		c.argv, c.fromImage, err = install.WithEntrypoint(flags.Container, argv)
+	}
+	if err != nil {
+		return c.log.Fail(exitCannotResolve, err)
+	}
+	return c.run()
+}
+
+func findRunDir() (rundir.Dir, bool) {
+	return rundir.Find(install.BesideSelf(contract.RunnerName)) // behind the shim, our own name is longer
+}
+
+// input describes this process to package resolve.
+func (c *call) input() resolve.Input {
+	in := resolve.Input{
+		Argv: c.argv, Declared: c.flags.Declared, FS: os.DirFS("/"),
+		TempDir: string(c.dir), TempName: "secret-" + rand.Text(),
+		Data: resolve.Data{Digests: resolve.ParseDigests(c.env.Get(digestsVariable))},
+	}
+	in.Dir, _ = os.Getwd() // if it is gone, so are the files in it
+	in.Env, in.Helpers = contract.CutHelpers(c.env.List())
+	for i, h := range in.Helpers {
+		if h.Variable == "" {
+			in.Helpers[i].Index += c.fromImage
+		}
+	}
+	return in
+}
+
+// An app has its files in place, and is ready to start.
+type app struct {
+	*pipeline.Pipeline
+	retrier store.Retrier
+}
+
+// resolve runs the pipeline for the first time. Each step goes as far as it can, so that one message lists every problem.
+func (c *call) resolve(in resolve.Input, recorder pipeline.Recorder) (a app, problems diag.List) {
+	a.Pipeline = &pipeline.Pipeline{Files: mounts.NewWriter(string(c.dir)), Recorder: recorder}
+	plan, problems := resolve.Discover(in)
+	problems = append(problems, a.WritePlainFiles(plan)...)
+
+	if len(plan.Requests()) > 0 || c.flags.Refresh > 0 { // an update of a volume may bring the first reference
+		var err error
+		if a.retrier, err = fetch.Connect(plan, c.env, c.flags, c.log); err != nil {
+			return a, append(problems, diag.From(err))
+		}
+	}
+	first, unresolved := pipeline.Prepare(plan, func(requests []resolve.Request) resolve.Secrets {
+		return fetch.Await(a.retrier, requests, c.log)
+	})
+	problems = a.Commit(first, append(problems, unresolved...))
+	a.Files.Sweep()
+	return a, problems
+}
+
+// start becomes the app, or with --refresh its parent.
+func (c *call) start(a app, env *environ.Env) (exitCode int) {
+	argv := a.Current.Output.Argv
+	if c.flags.Refresh == 0 {
+		return c.cannotRun(launch(argv, env.List(), syscall.Exec))
+	}
+	parent := &refresh.Refresher{Rotation: c.flags.Rotation, Pipeline: a.Pipeline, Retrier: a.retrier, Log: c.log}
+	if err := launch(argv, env.List(), parent.Start); err != nil {
+		return c.cannotRun(err)
+	}
+	return parent.Wait()
+}
+
+// refuse reports why the app cannot get its secrets.
+func (c *call) refuse(problems diag.List) (exitCode int) {
+	return c.log.Fail(exitCannotResolve, report.NotStarted(problems))
+}
+
+// cannotRun reports an error of launch. It quotes the command as it was written, before any secret went into it.
+func (c *call) cannotRun(err error) (exitCode int) {
+	problem := diag.From(err)
+	problem.Cause = fmt.Sprintf("cannot run %q: %s", c.argv[0], problem.Cause)
+	if problem.Code == diag.CommandNotFound {
+		return c.log.Fail(exitNotFound, problem)
+	}
+	return c.log.Fail(exitCannotRun, problem)
+}

@@ -1,0 +1,176 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/runner/fetch"
+	"github.com/keyferry/keyferry/internal/runner/pipeline"
+	"github.com/keyferry/keyferry/internal/runner/snapshot"
+)
+
+const (
+	// hookTimeout is how long a hook waits for the main process, unless KEYFERRY_TIMEOUT is set.
+	// The kubelet does nothing else for the Pod while postStart runs, not even delete it.
+	hookTimeout = 10 * time.Second
+	// snapshotGrace keeps a hook from giving up just before the main process gets its secrets.
+	snapshotGrace = 2 * time.Second
+)
+
+// run chooses the mode. Each returns an exit code, unless the app has taken over the process.
+func (c *call) run() int {
+	if c.flags.Reuse {
+		return c.runProbe()
+	}
+	// A runner that is part of the app's image is not beside the run directory.
+	mainProcess, appIsRunning := cmp.Or(c.dir, contract.RunDir).Snapshot(0)
+	byWebhook := c.flags.Container != ""
+	switch {
+	case appIsRunning && byWebhook:
+		return c.runNested(mainProcess)
+	case appIsRunning:
+		return c.runBesideApp(mainProcess)
+	case byWebhook && c.hasDir:
+		return c.runMain()
+	case len(c.flags.Copies) > 0:
+		return c.refuse(diag.List{diag.Errorf(diag.SettingInvalid, "--copy needs the container's %s mount", contract.RunDir)})
+	case byWebhook:
+		return c.runEphemeral()
+	default:
+		return c.runByHand()
+	}
+}
+
+// runMain starts a container's main process, which owns the run directory and the copies of mounts.
+func (c *call) runMain() int {
+	c.dir.Clear()
+	a, problems := c.resolve(c.mainInput(), c.dir)
+	if len(problems) > 0 {
+		return c.refuseStep(problems)
+	}
+	a.SaveStatus("")
+	env := environ.New(a.Current.Output.Env)
+	if err := c.dir.SaveSnapshot(c.env, env); err != nil {
+		return c.refuseStep(diag.List{diag.From(err)})
+	}
+	return c.start(a, env)
+}
+
+func (c *call) mainInput() resolve.Input {
+	in := c.input()
+	for n, m := range c.flags.Copies {
+		in.Mounts = append(in.Mounts, resolve.Mount{Path: m.MountPath, SubPath: m.SubPath, Source: c.dir.Source(n)})
+	}
+	return in
+}
+
+// runEphemeral starts a container that has no run directory.
+func (c *call) runEphemeral() int { return c.runUnrecorded(c.input(), c.refuseStep) }
+
+// runByHand serves a laptop, CI, or an image that calls the runner itself.
+func (c *call) runByHand() int { return c.runUnrecorded(withOwnArguments(c.input()), c.refuse) }
+
+// runNested serves a wrapper that a later webhook has wrapped again. The first runner had these arguments too.
+func (c *call) runNested(mainProcess snapshot.Snapshot) int {
+	return c.runUnrecorded(c.follow(mainProcess), c.refuseStep)
+}
+
+// runBesideApp serves kubectl exec, or a script in a wrapped container. The caller has the app's
+// secrets and may have put one in an argument, so we cannot tell whether that is a reference.
+func (c *call) runBesideApp(mainProcess snapshot.Snapshot) int {
+	in := withOwnArguments(c.follow(mainProcess))
+	for i, arg := range in.Argv {
+		if reference.HasInline(arg) && !in.Data.Digests.Match(arg) {
+			problem := diag.Errorf(diag.ReferenceInProbe, "$(sm://…) is not resolved in the arguments of a second runner in a wrapped container")
+			return c.refuse(diag.List{problem.WithFix("put it in a variable").At(diag.Argument(i))})
+		}
+	}
+	return c.runUnrecorded(in, c.refuse)
+}
+
+// runProbe gives a probe or a hook the main process's values. It never reads a secret itself.
+// Package probe does the same sooner, if the values are there already.
+func (c *call) runProbe() int {
+	timeout := hookTimeout
+	if set, _ := fetch.Timeout(c.env); set > 0 { // the main process reports a bad one
+		timeout = set + snapshotGrace
+	}
+	if c.flags.NoWait {
+		timeout = 0
+	}
+	mainProcess, running := c.dir.Snapshot(timeout)
+	if !running {
+		return c.refuse(diag.List{diag.Errorf(diag.AppNotStarted, "the container's main process has not got its secrets").
+			WithFix("kubectl logs says why; set %s to wait longer", contract.TimeoutVariable)})
+	}
+	env, _ := mainProcess.Replay(c.env.List())
+	err := launch(mainProcess.RepointFiles(c.argv), env, syscall.Exec)
+	exitCode := c.cannotRun(err)
+	if c.flags.Liveness && (errors.Is(err, errNoProgram) || errors.Is(err, errNotExecutable)) {
+		return 0 // see contract.Exec.Liveness
+	}
+	return exitCode
+}
+
+// runUnrecorded starts an app that has no run directory of its own. A later runner learns from a variable what is data.
+func (c *call) runUnrecorded(in resolve.Input, refuse func(diag.List) int) int {
+	a, problems := c.resolve(in, pipeline.Discard{})
+	if len(problems) > 0 {
+		return refuse(problems)
+	}
+	env := environ.New(a.Current.Output.Env)
+	if digests := a.Current.Output.Digests(); len(digests) > 0 {
+		maps.Copy(digests, resolve.ParseDigests(env.Get(digestsVariable)))
+		list := digests.String()
+		env.Set(digestsVariable, strings.TrimSpace(list[:min(len(list), resolve.MaxEntryBytes/2)]))
+	}
+	return c.start(a, env)
+}
+
+// follow takes on the main process's values, and returns an input in which they are data.
+func (c *call) follow(mainProcess snapshot.Snapshot) resolve.Input {
+	env, applied := mainProcess.Replay(c.env.List())
+	c.env = environ.New(env)
+	c.flags.Rotation = contract.Rotation{} // the main process refreshes
+
+	in := c.input()
+	in.Data.Arguments = true
+	in.Data.Variables = map[string]bool{}
+	maps.Copy(in.Data.Digests, cmp.Or(c.dir, contract.RunDir).Digests())
+	for _, change := range applied {
+		in.Data.Variables[change.Name] = true
+		if change.Before != change.After { // it may now name its destination
+			in.Data.Files = append(in.Data.Files, c.env.Get(change.Name))
+		}
+	}
+	return in
+}
+
+// withOwnArguments drops the helpers that describe the container's arguments, for a command that has others.
+func withOwnArguments(in resolve.Input) resolve.Input {
+	in.Helpers = slices.DeleteFunc(in.Helpers, func(h contract.Helper) bool { return h.Variable == "" })
+	return in
+}
+
+// refuseStep is refuse for a container's command, which may be a pipeline's launcher.
+func (c *call) refuseStep(problems diag.List) int {
+	exitCode := c.refuse(problems)
+	if self, err := os.Executable(); err == nil {
+		if argv := failingStep(c.argv, self); argv != nil {
+			c.log.ClearTermination()                     // Tekton keeps its results there, as JSON
+			_ = launch(argv, c.env.List(), syscall.Exec) // the failure that matters has been reported
+		}
+	}
+	return exitCode
+}

@@ -1,0 +1,135 @@
+package mounts
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/runner/atomicfile"
+)
+
+// stageCopy lays a copy out as the kubelet laid out its source.
+func (u *Update) stageCopy(target string, tree resolve.Tree) (swap func() error, err error) {
+	switch {
+	case tree.Version != "":
+		return u.stageVolume(target, tree.Files)
+	case len(tree.Files) == 1 && !tree.Files[0].Mode.IsDir():
+		return func() error { return writeInPlace(target, tree.Files[0]) }, nil
+	default:
+		return u.stageSubPath(target, tree.Files)
+	}
+}
+
+// stageVolume fills a new directory. The swap renames a link to that over resolve.DataLink, which is what reloaders watch for.
+func (u *Update) stageVolume(target string, files []resolve.File) (swap func() error, err error) {
+	dir, err := os.MkdirTemp(target, time.Now().UTC().Format("..2006_01_02_15_04_05."))
+	if err != nil {
+		return nil, err
+	}
+	u.staged = append(u.staged, dir)
+	for _, f := range files {
+		path := filepath.Join(dir, f.Name)
+		if f.Mode.IsDir() {
+			err = errors.Join(os.MkdirAll(path, 0o700), setAttributes(path, f))
+		} else {
+			err = writeInPlace(path, f)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	link := filepath.Join(target, resolve.DataLink)
+	return func() error {
+		old, _ := os.Readlink(link)
+		_ = os.Remove(link + "_tmp")
+		if err := errors.Join(os.Symlink(filepath.Base(dir), link+"_tmp"), os.Rename(link+"_tmp", link)); err != nil {
+			return errors.Join(err, os.RemoveAll(dir))
+		}
+		if old != "" {
+			u.retired = append(u.retired, filepath.Join(target, old))
+		}
+		return relink(target, files)
+	}, nil
+}
+
+// relink gives the top of a volume a link for each file or directory there, and no other.
+func relink(target string, files []resolve.File) error {
+	existing, err := os.ReadDir(target)
+	visible := map[string]bool{}
+	for _, f := range files {
+		if f.Name == "." || filepath.Dir(f.Name) != "." {
+			continue
+		}
+		visible[f.Name] = true
+		// The name exists if it has its link already, or if a mount point hides it.
+		if failed := os.Symlink(filepath.Join(resolve.DataLink, f.Name), filepath.Join(target, f.Name)); !errors.Is(failed, fs.ErrExist) {
+			err = errors.Join(err, failed)
+		}
+	}
+	for _, entry := range existing {
+		path := filepath.Join(target, entry.Name())
+		to, _ := os.Readlink(path)
+		if !visible[entry.Name()] && to == filepath.Join(resolve.DataLink, entry.Name()) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
+// stageSubPath writes each file of a directory beside its place. A subPath has no link to swap, so they are renamed one by one.
+func (u *Update) stageSubPath(target string, files []resolve.File) (swap func() error, err error) {
+	staged := map[string]string{}
+	for _, f := range files {
+		path := filepath.Join(target, f.Name)
+		if f.Mode.IsDir() {
+			err = makeDir(path, f)
+		} else if staged[path], err = u.stageFile(path, f.Content, f.Mode); err == nil {
+			err = setAttributes(staged[path], f)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return func() (err error) {
+		for path, temporary := range staged {
+			// A file is busy if it is a mount point, and the mount then hides it from the app.
+			if failed := atomicfile.Rename(temporary, path); !errors.Is(failed, syscall.EBUSY) {
+				err = errors.Join(err, failed)
+			}
+		}
+		return err
+	}, nil
+}
+
+// makeDir leaves alone a directory that the kubelet or the preparer has made.
+func makeDir(path string, f resolve.File) error {
+	if isDir(path) {
+		return nil
+	}
+	return errors.Join(os.Mkdir(path, 0o700), setAttributes(path, f))
+}
+
+// writeInPlace keeps the file's inode, which a single-file mount follows. The file is never empty on the way.
+func writeInPlace(path string, f resolve.File) error {
+	_ = os.Chmod(path, f.Mode|0o200)                               // it may be read-only, or not exist yet
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600) //nolint:gosec // our own copy
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteString(f.Content); err == nil {
+		err = file.Truncate(int64(len(f.Content)))
+	}
+	return errors.Join(err, file.Close(), setAttributes(path, f))
+}
+
+func setAttributes(path string, f resolve.File) error {
+	// This fails unless we are root or in that group. Without either, the group gave the app no access to the source.
+	_ = os.Chown(path, -1, groupOf(f))
+	return os.Chmod(path, f.Mode)
+}
+
+func groupOf(f resolve.File) int { return int(f.Source.Sys().(*syscall.Stat_t).Gid) }

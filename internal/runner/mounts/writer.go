@@ -1,0 +1,166 @@
+// Package mounts writes the files that the app reads: the copies of its mounts, and the secrets' destinations.
+//
+// A change is staged where the app cannot see it, and swapped in only once all of it has been written.
+package mounts
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/runner/atomicfile"
+)
+
+// A Writer remembers what it has written, and writes only what differs from that.
+type Writer struct {
+	runDir  string
+	written map[string][sha256.Size]byte // a digest of each copy and each destination, by its path
+	retired []string                     // the volumes' old directories
+}
+
+// NewWriter returns a Writer whose copies are in runDir.
+func NewWriter(runDir string) *Writer {
+	return &Writer{runDir: runDir, written: map[string][sha256.Size]byte{}}
+}
+
+// A change is a copy or a destination that has to be written.
+type change struct {
+	path    string
+	digest  [sha256.Size]byte
+	stage   func(*Update) (swap func() error, err error)
+	explain func(cause error) diag.Diagnostic
+	swap    func() error
+}
+
+// An Update is a set of changes that the app does not see yet.
+type Update struct {
+	*Writer
+	changes []change
+	staged  []string // what to remove if it is dropped
+}
+
+// Changes reports whether Stage would find anything to write.
+func (w *Writer) Changes(out resolve.Output) bool { return len(w.changes(out)) > 0 }
+
+func (w *Writer) changes(out resolve.Output) (changes []change) {
+	add := func(c change) {
+		if w.written[c.path] != c.digest {
+			changes = append(changes, c)
+		}
+	}
+	for _, tree := range out.Trees {
+		add(copyChange(filepath.Join(w.runDir, contract.CopyName(tree.Index)), tree))
+	}
+	for _, d := range out.Destinations {
+		add(destinationChange(d))
+	}
+	return changes
+}
+
+// Stage writes the output's files out of the app's sight. The caller must commit or drop the update.
+func (w *Writer) Stage(out resolve.Output) (u *Update, problems diag.List) {
+	u = &Update{Writer: w, changes: w.changes(out)}
+	for i := range u.changes {
+		c := &u.changes[i]
+		var err error
+		if c.swap, err = c.stage(u); err != nil {
+			problems = append(problems, c.explain(atomicfile.Cause(err)))
+		}
+	}
+	return u, problems
+}
+
+// Drop removes what was staged.
+func (u *Update) Drop() { removeAll(u.staged) }
+
+// Commit shows the app what was staged.
+func (u *Update) Commit() (problems diag.List) {
+	for _, c := range u.changes {
+		u.written[c.path] = c.digest
+		if err := c.swap(); err != nil {
+			u.written[c.path] = [sha256.Size]byte{} // its content is unknown, so the next update writes it
+			problems = append(problems, c.explain(atomicfile.Cause(err)))
+		}
+	}
+	return problems
+}
+
+// Sweep removes the directories that earlier updates replaced. A reader may be halfway down such a path, so Commit leaves them.
+func (w *Writer) Sweep() {
+	removeAll(w.retired)
+	w.retired = nil
+}
+
+func removeAll(paths []string) {
+	for _, path := range paths {
+		_ = os.RemoveAll(path) // a leftover only takes memory
+	}
+}
+
+func copyChange(target string, tree resolve.Tree) change {
+	digest := sha256.New()
+	for _, f := range tree.Files {
+		fmt.Fprintf(digest, "%q %d %d %d ", f.Name, f.Mode, groupOf(f), len(f.Content))
+		_, _ = io.WriteString(digest, f.Content)
+	}
+	return change{
+		path:   target,
+		digest: [sha256.Size]byte(digest.Sum(nil)),
+		stage:  func(u *Update) (func() error, error) { return u.stageCopy(target, tree) },
+		explain: func(cause error) diag.Diagnostic {
+			return diag.Errorf(diag.WriteFailed, "cannot write its copy: %v", cause).
+				WithFix("check that the container has memory for it, and runs as the same user as its %s* init container", contract.PreparerPrefix).
+				At(diag.Location{File: tree.Path})
+		},
+	}
+}
+
+func destinationChange(d resolve.Destination) change {
+	return change{
+		path:   d.Path,
+		digest: sha256.Sum256([]byte(d.Content)),
+		stage:  func(u *Update) (func() error, error) { return u.stageDestination(d) },
+		explain: func(cause error) diag.Diagnostic {
+			if d.Temporary {
+				return diag.Errorf(diag.WriteFailed, "cannot write a tempfile: %v", cause).WithFix("set TMPDIR to a writable directory").At(d.At)
+			}
+			return diag.Errorf(diag.WriteFailed, "cannot write %q: %v", d.Path, cause).
+				WithFix("mount an emptyDir on its directory, or use destination=tempfile").At(d.At)
+		},
+	}
+}
+
+// stageDestination keeps the owner and the mode of a file that it wrote before.
+// An entrypoint may have handed that to the user that the app runs as.
+func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err error) {
+	old, err := os.Lstat(d.Path)
+	if err == nil && old.IsDir() {
+		return nil, syscall.EISDIR
+	}
+	_, ours := u.written[d.Path]
+	keep := ours && err == nil && old.Mode().IsRegular()
+	if keep {
+		d.Mode = old.Mode()
+	}
+	temporary, err := u.stageFile(d.Path, d.Content, d.Mode)
+	if err == nil && keep {
+		owner := old.Sys().(*syscall.Stat_t)
+		err = os.Chown(temporary, int(owner.Uid), int(owner.Gid))
+	}
+	return func() error { return atomicfile.Rename(temporary, d.Path) }, err
+}
+
+func (u *Update) stageFile(path, content string, mode fs.FileMode) (temporary string, err error) {
+	temporary, err = atomicfile.Stage(path, mode, atomicfile.Text(content))
+	if err == nil {
+		u.staged = append(u.staged, temporary)
+	}
+	return temporary, err
+}

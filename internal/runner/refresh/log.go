@@ -1,0 +1,78 @@
+package refresh
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/runner/pipeline"
+	"github.com/keyferry/keyferry/internal/runner/report"
+)
+
+func (r *Refresher) say(text string) { r.Log.Say(diag.Printable(text)) }
+
+func (r *Refresher) logVersions(before, after resolve.Secrets) {
+	var lines []string
+	for secret, now := range after {
+		if old, known := before[secret]; known && (old.Version != now.Version || !bytes.Equal(old.Data, now.Data)) {
+			lines = append(lines, fmt.Sprintf("%s changed from version %s to %s", secret, pipeline.VersionOf(old), pipeline.VersionOf(now)))
+		}
+	}
+	slices.Sort(lines)
+	for _, line := range lines {
+		r.say(line)
+	}
+}
+
+func (r *Refresher) logUnchangeable(names []string) {
+	if len(names) > 0 {
+		r.say(diag.Warningf(diag.RestartNeeded, "the app keeps its old %s until the container restarts", strings.Join(names, ", ")).Message())
+	}
+}
+
+// report writes one line when refreshes begin to fail or fail in a new way, and one when they work again.
+func (r *Refresher) report(problems diag.List) {
+	failure, outcome := "", "succeeded"
+	if len(problems) > 0 {
+		first := slices.MinFunc(problems, func(a, b diag.Diagnostic) int {
+			return cmp.Compare(report.Place(a.Location), report.Place(b.Location))
+		})
+		place := report.Place(first.Location)
+		detail := strings.TrimPrefix(place+": "+first.Message(), ": ")
+		detail = strings.Join(strings.Fields(detail), " ") // on one line
+		failure, outcome = place+string(first.Code), "failed: "+detail
+		if failure != r.failure {
+			r.say(fmt.Sprintf("a refresh failed, so the app keeps its values [%s]: %s", diag.RefreshFailed, detail))
+		}
+	} else if r.failure != "" {
+		r.say("refreshes work again")
+	}
+	r.failure = failure
+	r.outcome = fmt.Sprintf("\nThe last refresh, at %s, %s\n", time.Now().UTC().Format(time.RFC3339), outcome)
+}
+
+// changedNames lists the variables and arguments that differ. The name of a secret's field is itself secret, and is not shown.
+func changedNames(last, next pipeline.State) (names []string) {
+	before, after := environ.New(last.Output.Env), environ.New(next.Output.Env)
+	for _, entry := range slices.Concat(last.Output.Env, next.Output.Env) {
+		name, _, _ := strings.Cut(entry, "=")
+		if before.Has(name) == after.Has(name) && before.Get(name) == after.Get(name) {
+			continue
+		}
+		if !next.Plan.HasVariable(name) {
+			name = "fields"
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	if !slices.Equal(last.Output.Argv, next.Output.Argv) {
+		names = append(names, "arguments")
+	}
+	return slices.Compact(names)
+}

@@ -1,0 +1,132 @@
+// Package rundir is a container's own directory in memory. Beside tempfiles and copies,
+// it holds what the main process records for probes, hooks and other runners.
+package rundir
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/runner/atomicfile"
+	"github.com/keyferry/keyferry/internal/runner/mounts"
+	"github.com/keyferry/keyferry/internal/runner/snapshot"
+)
+
+const (
+	digestsFile = "/resolved"
+	statusFile  = "/status"
+)
+
+// A Dir is the directory's path.
+type Dir string
+
+// Find returns the directory that belongs to the runner at a path.
+// There is none outside a Pod, in an ephemeral container, and for a runner that is installed elsewhere.
+func Find(runner string) (d Dir, found bool) {
+	dir := snapshot.Dir(runner)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", false
+	}
+	return Dir(dir), true
+}
+
+// Source returns where the source of copy n is mounted.
+func (d Dir) Source(n int) string {
+	return strings.TrimSuffix(string(d), contract.RunDir) + contract.SourcePath(n)
+}
+
+// Clear removes what the container's last start left. Errors are ignored, since leftovers are overwritten or do no harm.
+func (d Dir) Clear() {
+	entries, _ := os.ReadDir(string(d))
+	for _, entry := range entries {
+		path := filepath.Join(string(d), entry.Name())
+		if strings.HasPrefix(entry.Name(), contract.CopyPrefix) {
+			mounts.Empty(path)
+		} else {
+			_ = os.RemoveAll(path)
+		}
+	}
+}
+
+// SaveSnapshot records how the main process changed its environment.
+func (d Dir) SaveSnapshot(before, after *environ.Env) error {
+	state := func(env *environ.Env, name string) string {
+		if value, ok := env.Lookup(name); ok {
+			return "=" + value
+		}
+		return ""
+	}
+	var s snapshot.Snapshot
+	for name := range before.All() {
+		c := snapshot.Change{Name: name, Before: state(before, name), After: state(after, name)}
+		// A later runner would misread these even if unchanged: the file may now hold a secret, or the $(…) was escaped.
+		misleads := strings.HasSuffix(name, contract.FileSuffix) || reference.HasInline(c.After)
+		if c.Before != c.After || misleads {
+			s = append(s, c)
+		}
+	}
+	for name := range after.All() {
+		if !before.Has(name) {
+			s = append(s, snapshot.Change{Name: name, After: state(after, name)})
+		}
+	}
+	return d.write(snapshot.Path(string(d)), string(s.Encode()), 0o600)
+}
+
+// Snapshot waits for the main process to have started the app. With no timeout, it looks once.
+func (d Dir) Snapshot(timeout time.Duration) (s snapshot.Snapshot, running bool) {
+	deadline := time.Now().Add(timeout)
+	for {
+		s, running = snapshot.Load(string(d))
+		if running || !time.Now().Before(deadline) {
+			return s, running
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// Digests returns all that AddDigests has recorded.
+func (d Dir) Digests() resolve.Digests {
+	list, _ := os.ReadFile(string(d) + digestsFile)
+	return resolve.ParseDigests(string(list))
+}
+
+// AddDigests records more of what another runner must take for data.
+func (d Dir) AddDigests(more resolve.Digests) error {
+	if len(more) == 0 {
+		return nil
+	}
+	all := d.Digests()
+	maps.Copy(all, more)
+	return d.write(string(d)+digestsFile, all.String(), 0o600)
+}
+
+// Status returns the text of keyferry-runner status.
+func (d Dir) Status() string {
+	text, _ := os.ReadFile(string(d) + statusFile)
+	return cmp.Or(string(text), "This container has no references.\n")
+}
+
+// SaveStatus ignores an error, which must not keep the app from starting.
+func (d Dir) SaveStatus(text string) {
+	if text != "" {
+		_ = d.write(string(d)+statusFile, text, 0o644)
+	}
+}
+
+func (d Dir) write(path, text string, mode fs.FileMode) error {
+	if err := atomicfile.Write(path, mode, atomicfile.Text(text)); err != nil {
+		return diag.Errorf(diag.WriteFailed, "cannot keep the values for probes in %s: %v", d, atomicfile.Cause(err)).
+			WithFix("the container's user must be able to write there")
+	}
+	return nil
+}
