@@ -12,7 +12,7 @@ func TestImportGraph(t *testing.T) {
 	const (
 		ours      = `github\.com/keyferry/keyferry/internal/`
 		forTests  = ours + `testing/|^testing$`
-		inWebhook = `^k8s\.io/client-go|^google\.golang\.org/grpc|^cloud\.google\.com/go/secretmanager|` + ours + `(runner|cli)|` + forTests
+		inWebhook = `^k8s\.io/client-go|^google\.golang\.org/grpc|^cloud\.google\.com/go/secretmanager|` + ours + `(runner|store|cli)|` + forTests
 		notStd    = `^[^/]*\.`
 	)
 	for pkg, forbidden := range map[string]string{
@@ -40,5 +40,18 @@ func TestImportGraph(t *testing.T) {
 				t.Errorf("%s must not link %s", pkg, dep)
 			}
 		}
+	}
+}
+
+// Package fmt links os, so this looks at what resolve and our packages under it import themselves.
+func TestResolveIsPure(t *testing.T) {
+	const format = `{{if not .Standard}}{{range .Imports}}{{$.ImportPath}} imports {{.}}{{"\n"}}{{end}}{{end}}`
+	out, err := exec.Command("go", "list", "-deps", "-f", format, "./internal/resolve").Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list: %v", err)
+	}
+	impure := regexp.MustCompile(`keyferry/.* imports (os|os/.*|path/filepath|syscall|net|net/http.*|.*/rand.*|.*k8s\.io/.*|.*google.*)\n`)
+	for _, line := range impure.FindAllString(string(out), -1) {
+		t.Error(line)
 	}
 }
