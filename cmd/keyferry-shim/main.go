@@ -30,6 +30,7 @@ func main() {
 	}
 	runner := self + fullSuffix
 	err = syscall.Exec(runner, os.Args, quarantine.Environ) //nolint:gosec // our own program
-	_, _ = os.Stderr.WriteString("keyferry: cannot run " + runner + ": " + err.Error() + "; copy the runner with its install command, and allow both of its files to run\n")
+	const fix = "copy the runner with its install command, and allow both of its files to run"
+	_, _ = os.Stderr.WriteString("keyferry: cannot run " + runner + ": " + err.Error() + "; " + fix + "\n")
 	os.Exit(exitCannotRun)
 }

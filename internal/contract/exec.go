@@ -123,7 +123,8 @@ func ParseExec(args []string) (e Exec, command []string, err error) {
 		case "--no-wait":
 			e.NoWait = true
 		default:
-			return Exec{}, nil, fmt.Errorf("unknown flag %q; if the webhook wrote it, set KEYFERRY_RUNNER_IMAGE to the webhook's own release", flag)
+			const fix = "if the webhook wrote it, set KEYFERRY_RUNNER_IMAGE to the webhook's own release"
+			return Exec{}, nil, fmt.Errorf("unknown flag %q; %s", flag, fix)
 		}
 	}
 	return e, args[end+1:], nil

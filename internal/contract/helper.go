@@ -38,7 +38,7 @@ const (
 	argHelper = HelperPrefix + "ARG_" // then the index in the app's argv; the value is =TEMPLATE
 	wasHelper = HelperPrefix + "WAS_" // then the entry's index; the value is VARIABLE=$(VARIABLE)
 
-	// maxHelperBytes leaves room for what the kubelet expands.
+	// maxHelperBytes is well under that limit, because the kubelet expands the helper.
 	maxHelperBytes = 32 << 10
 
 	markStart = "$(keyferry="
@@ -64,7 +64,8 @@ func Mark(template string, mayBeReference func(name string) bool, startsReferenc
 	for token := range Tokens(template) {
 		end := at + len(token.Raw)
 		// A use just before a reference is marked too, because its value may end in $.
-		if token.IsUse && token.Name() != "" && !startsReference(token.Name()) && (mayBeReference(token.Name()) || opensReference(template[end:])) {
+		isVariable := token.IsUse && token.Name() != "" && !startsReference(token.Name())
+		if isVariable && (mayBeReference(token.Name()) || opensReference(template[end:])) {
 			mark(token.Name(), token.Raw)
 			at = end
 		}
@@ -133,15 +134,12 @@ type Helper struct {
 	Pieces     []Piece
 }
 
-// compare orders helpers as their env entries are.
-func (h Helper) compare(other Helper) int {
-	rank := func(h Helper) int {
-		if h.Overridden {
-			return 0
-		}
-		return 1
+// position orders helpers as their env entries are. An entry's WasHelper comes before its EnvHelper.
+func (h Helper) position() int {
+	if h.Overridden {
+		return 2 * h.Index
 	}
-	return cmp.Or(cmp.Compare(h.Index, other.Index), cmp.Compare(rank(h), rank(other)))
+	return 2*h.Index + 1
 }
 
 // A Piece is a run of a value's text. Use names the variable that it came from, if that was marked.
@@ -167,7 +165,7 @@ func CutHelpers(environ []string) (own []string, helpers []Helper) {
 			}
 		}
 	}
-	slices.SortFunc(helpers, Helper.compare)
+	slices.SortFunc(helpers, func(a, b Helper) int { return cmp.Compare(a.position(), b.position()) })
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return read[name]

@@ -25,9 +25,11 @@ type Rotation struct {
 }
 
 // signals has Linux's names in the order of their numbers, which are the same on amd64 and arm64.
-var signals = strings.Fields("HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS")
+var signals = strings.Fields("HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM " +
+	"STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS")
 
-// ParseSignal reads a name such as SIGHUP, hup or SIGRTMIN+3. It returns its usual spelling and its number on Linux, which is 0 if there is none.
+// ParseSignal reads a name such as SIGHUP, hup or SIGRTMIN+3.
+// It returns its usual spelling and its number on Linux, which is 0 if there is none.
 func ParseSignal(text string) (name string, number int) {
 	const realTimeMin, realTimeMax = 34, 64
 	name = strings.TrimPrefix(strings.ToUpper(text), "SIG")

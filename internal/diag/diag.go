@@ -129,7 +129,7 @@ type List []Diagnostic
 // maxKept bounds the memory of a List. Warnings get half, so that they cannot crowd out an error.
 const maxKept = 2000
 
-// With appends the diagnostics that there is room for.
+// With appends diagnostics until the list is full.
 func (list List) With(more ...Diagnostic) List {
 	for _, d := range more {
 		if len(list) < maxKept/2 || len(list) < maxKept && d.Severity == Error {

@@ -70,8 +70,9 @@ func IsKubernetesAccount(member string) bool { return strings.HasPrefix(member, 
 
 // LinkGrant lets a ServiceAccount act as LinkedAccount. Empty arguments become placeholders.
 func LinkGrant(project, namespace, name string) Grant {
+	account := cmp.Or(namespace, "NAMESPACE") + "/" + cmp.Or(name, "SERVICE_ACCOUNT")
 	return Grant{
-		Member: "serviceAccount:" + cmp.Or(project, "PROJECT_ID") + ".svc.id.goog[" + cmp.Or(namespace, "NAMESPACE") + "/" + cmp.Or(name, "SERVICE_ACCOUNT") + "]",
+		Member: "serviceAccount:" + cmp.Or(project, "PROJECT_ID") + ".svc.id.goog[" + account + "]",
 		Role:   "roles/iam.workloadIdentityUser", Resource: "projects/-/serviceAccounts/" + LinkedAccount,
 		target: []string{"iam", "service-accounts", "add-iam-policy-binding", "projects/-/serviceAccounts/" + LinkedAccount},
 	}
@@ -79,7 +80,8 @@ func LinkGrant(project, namespace, name string) Grant {
 
 // KeyGrant lets member decrypt with a Cloud KMS key, given by its resource name.
 func KeyGrant(key, member string) Grant {
-	return Grant{Member: member, Role: "roles/cloudkms.cryptoKeyDecrypter", Resource: key, target: []string{"kms", "keys", "add-iam-policy-binding", key}}
+	target := []string{"kms", "keys", "add-iam-policy-binding", key}
+	return Grant{Member: member, Role: "roles/cloudkms.cryptoKeyDecrypter", Resource: key, target: target}
 }
 
 // GoogleAccount returns the IAM member for a Google service account.
@@ -95,7 +97,8 @@ func KubernetesAccount(project, number, namespace, name string) string {
 
 // Command returns the gcloud command that makes the grant.
 func (g Grant) Command() string {
-	return strings.TrimSpace(g.env + " " + Command(slices.Concat([]string{"gcloud"}, g.target, []string{"--role=" + g.Role, "--member=" + g.Member})...))
+	words := slices.Concat([]string{"gcloud"}, g.target, []string{"--role=" + g.Role, "--member=" + g.Member})
+	return strings.TrimSpace(g.env + " " + Command(words...))
 }
 
 // Command returns a command line that can be pasted into a shell.

@@ -26,7 +26,8 @@ func Conflict(path string) Diagnostic {
 
 // Embedded reports a bare reference inside a longer value. It is only a warning, because the app may read such references itself.
 func Embedded() Diagnostic {
-	return Warningf(ReferenceEmbedded, "a reference inside a longer value is not resolved").WithFix("write it as %s", reference.StrayError{}.Form())
+	return Warningf(ReferenceEmbedded, "a reference inside a longer value is not resolved").
+		WithFix("write it as %s", reference.StrayError{}.Form())
 }
 
 // OptionalFix says how an optional secret can work with grants on single secrets.
@@ -34,5 +35,6 @@ const OptionalFix = "create the secret with no version and grant that, or grant 
 
 // RunsBerglas is for a reference that berglas exec, which the container keeps, cannot resolve.
 func RunsBerglas() Diagnostic {
-	return Errorf(ContainerRunsBerglas, "the container runs berglas exec, which resolves only a variable's whole value").WithFix("take berglas exec out of its command")
+	return Errorf(ContainerRunsBerglas, "the container runs berglas exec, which resolves only a variable's whole value").
+		WithFix("take berglas exec out of its command")
 }

@@ -44,7 +44,7 @@ func (e Encoding) Apply(secret string) (string, error) {
 	case JSON:
 		return escape(secret, jsonEscape), nil
 	case XML:
-		if strings.ContainsFunc(secret, func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\r", r) || r == 0xFFFE || r == 0xFFFF }) {
+		if strings.ContainsFunc(secret, isOutsideXML) {
 			return "", errors.New("the secret has a character that XML cannot hold")
 		}
 		return escape(secret, xmlEscape), nil
@@ -63,12 +63,18 @@ func (e Encoding) Apply(secret string) (string, error) {
 		}
 		return Unquoted.Apply(secret)
 	case Unquoted:
-		if strings.ContainsAny(secret, "\"'`\\$#;<>&") || strings.ContainsFunc(secret, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
-			return "", errors.New("the secret has white space, a control character, a quote or one of \\$#;<>&, which could change the file's meaning")
+		if strings.ContainsAny(secret, "\"'`\\$#;<>&") || strings.ContainsFunc(secret, isBlankOrControl) {
+			return "", errors.New("the secret has white space, a control character, a quote or one of \\$#;<>&, " +
+				"which could change the file's meaning")
 		}
 	}
 	return secret, nil
 }
+
+func isOutsideXML(r rune) bool {
+	return r < ' ' && !strings.ContainsRune("\t\n\r", r) || r == 0xFFFE || r == 0xFFFF
+}
+func isBlankOrControl(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
 
 // escape replaces each character for which with returns a sequence.
 func escape(text string, with func(rune) string) string {

@@ -24,6 +24,8 @@ type Match struct {
 // maxValueBytes is the most that Linux passes in one variable or argument.
 const maxValueBytes = 128 << 10
 
+var errTooLong = errors.New("it is in a value of over 128 KiB, which no variable or argument can hold; use a mounted file")
+
 // WithoutFields refuses fields=all in each of the matches, for a place other than a variable's whole value.
 func WithoutFields(matches []Match) []Match {
 	for i := range matches {
@@ -41,12 +43,13 @@ func Find(text string) []Match {
 		switch start := m.opener(text); {
 		case start < 0, matches != nil && start < matches[len(matches)-1].End:
 		case len(text) > maxValueBytes:
-			return []Match{{End: len(text), Err: errors.New("it is in a value of over 128 KiB, which no variable or argument can hold; use a mounted file")}}
+			return []Match{{End: len(text), Err: errTooLong}}
 		default:
 			matches = append(matches, inline(text, m, start))
 		}
 	}
-	if len(matches) == 1 && matches[0].Place == "" && !matches[0].Escape && strings.TrimSpace(text) == text[matches[0].Start:matches[0].End] {
+	isSingle := len(matches) == 1 && matches[0].Place == "" && !matches[0].Escape
+	if isSingle && strings.TrimSpace(text) == text[matches[0].Start:matches[0].End] {
 		matches[0].Start, matches[0].End, matches[0].Whole = 0, len(text), true
 	} else {
 		matches = WithoutFields(matches)

@@ -76,7 +76,8 @@ func TestReadersUndoEachEncoding(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if password, _ := u.User.Password(); u.User.Username() != text || password != data || u.Query().Get("q") != data || u.Host+u.Path != "host/path" {
+		if password, _ := u.User.Password(); u.User.Username() != text || password != data || u.Query().Get("q") != data ||
+			u.Host+u.Path != "host/path" {
 			t.Fatalf("url of %q: %s", data, u)
 		}
 		var fromJSON string

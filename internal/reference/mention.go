@@ -25,7 +25,9 @@ func mentions(text string) iter.Seq[mention] {
 			}
 			for _, scheme := range Schemes {
 				name := strings.TrimSuffix(scheme, "://")
-				if start := at - len(name); ok && start >= 0 && strings.EqualFold(text[start:at], name) && !yield(mention{start, end, end-start > len(scheme)}) {
+				start := at - len(name)
+				found := ok && start >= 0 && strings.EqualFold(text[start:at], name)
+				if found && !yield(mention{start, end, end-start > len(scheme)}) {
 					return
 				}
 			}

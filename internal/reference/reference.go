@@ -62,7 +62,8 @@ func parse(value string) (Reference, error) {
 		return Reference{}, errors.New("a reference starts with sm://, pm:// or berglas://")
 	}
 	if strings.ContainsFunc(rest, unicode.IsControl) {
-		return Reference{}, errors.New("it holds a line break or another control character; write a reference on one line, and as $(sm://…) if other text follows it")
+		return Reference{}, errors.New("it holds a line break or another control character; " +
+			"write a reference on one line, and as $(sm://…) if other text follows it")
 	}
 	rest, fragment, hasFragment := strings.Cut(rest, "#")
 	path, query, _ := strings.Cut(rest, "?")

@@ -26,8 +26,10 @@ var valid = map[string]Reference{
 		Secret: Secret{Project: "p", Location: "europe-west1", Name: "db", Version: "3"},
 	},
 
-	"pm://shop-prod/config":                         {Secret: Secret{Parameter: true, Project: "shop-prod", Name: "config", Version: Latest}},
-	"PM://shop-prod/config?key=db#2026-01":          {Secret{Parameter: true, Project: "shop-prod", Name: "config", Version: "2026-01"}, Options{Key: "db"}},
+	"pm://shop-prod/config": {Secret: Secret{Parameter: true, Project: "shop-prod", Name: "config",
+		Version: Latest}},
+	"PM://shop-prod/config?key=db#2026-01": {Secret{Parameter: true, Project: "shop-prod", Name: "config", Version: "2026-01"},
+		Options{Key: "db"}},
 	"pm://projects/p/locations/global/parameters/c": {Secret: Secret{Parameter: true, Project: "p", Name: "c", Version: Latest}},
 	"pm://projects/p/locations/europe-west1/parameters/c/versions/v1": {
 		Secret: Secret{Parameter: true, Project: "p", Location: "europe-west1", Name: "c", Version: "v1"},
@@ -127,7 +129,8 @@ func TestErrorsDoNotQuoteTheValue(t *testing.T) {
 }
 
 func TestOtherValuesAreNotReferences(t *testing.T) {
-	for _, value := range []string{"", "sm://", " SM:// ", "sm://,optional:file:/etc/app/", "sm:/p/s", "wasm://p/s", "${sm://p/s}", "x sm://p/s"} {
+	for _, value := range []string{"", "sm://", " SM:// ", "sm://,optional:file:/etc/app/", "sm:/p/s", "wasm://p/s", "${sm://p/s}",
+		"x sm://p/s"} {
 		if Is(value) {
 			t.Errorf("Is(%q) = true", value)
 		}
@@ -177,7 +180,8 @@ func FuzzParse(f *testing.F) {
 		// The short form names the same secret, and no part can leave its place in a host or a path.
 		s := ref.Secret
 		again, err := Parse(s.String())
-		if !Is(value) || err != nil || again.Secret != s || strings.ContainsAny(s.Project+s.Bucket+s.Version, "/?#@% ") || strings.ContainsAny(s.Location, "./:@") {
+		if !Is(value) || err != nil || again.Secret != s || strings.ContainsAny(s.Project+s.Bucket+s.Version, "/?#@% ") ||
+			strings.ContainsAny(s.Location, "./:@") {
 			t.Errorf("%q is %+v, whose short form gives %+v, %v", value, s, again.Secret, err)
 		}
 	})

@@ -55,7 +55,8 @@ func (s Secret) Resource() string { return s.Parent() + "/versions/" + s.Version
 
 // Service returns the API that holds the secret, as gcloud services names it.
 func (s Secret) Service() string {
-	return map[string]string{SecretManager: "secretmanager", ParameterManager: "parametermanager", Berglas: "storage"}[s.Scheme()] + ".googleapis.com"
+	services := map[string]string{SecretManager: "secretmanager", ParameterManager: "parametermanager", Berglas: "storage"}
+	return services[s.Scheme()] + ".googleapis.com"
 }
 
 // Host returns the API's endpoint. A region has its own.
@@ -113,7 +114,8 @@ func parseSecret(scheme, path, fragment string) (Secret, error) {
 	case s.Parameter && (len(s.Version) > 255 || !consistsOf(s.Version, letters|digits, "-_")):
 		return Secret{}, errors.New("a parameter's version has only letters, digits, - and _")
 	case !s.Parameter && !isNumber(s.Version) && !isAlias(s.Version):
-		return Secret{}, errors.New("the version is not latest, a number from 1, or an alias (a letter, then up to 62 letters, digits, - and _)")
+		return Secret{}, errors.New("the version is not latest, a number from 1, or an alias " +
+			"(a letter, then up to 62 letters, digits, - and _)")
 	}
 	return s, nil
 }
@@ -139,7 +141,8 @@ func parseResourceName(s Secret, path string) (Secret, error) {
 	named := take(s.noun()+"s", &s.Name)
 	take("versions", &s.Version)
 	if !named || len(rest) > 0 {
-		return Secret{}, fmt.Errorf("want %sprojects/PROJECT[/locations/LOCATION]/%ss/%s[/versions/VERSION]", s.Scheme(), s.noun(), strings.ToUpper(s.noun()))
+		return Secret{}, fmt.Errorf("want %sprojects/PROJECT[/locations/LOCATION]/%ss/%s[/versions/VERSION]",
+			s.Scheme(), s.noun(), strings.ToUpper(s.noun()))
 	}
 	// The location becomes a label of the host that receives our access token.
 	if regional && !isID(s.Location) {

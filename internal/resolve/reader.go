@@ -134,7 +134,8 @@ func (r *reader) key(ref reference.Reference) (string, error) {
 	}
 	field := root.find(ref.Key)
 	if field == nil {
-		return "", diag.Errorf(diag.KeyNotFound, "the secret has no such key as %q", ref.Key).WithFix("correct the key, or add optional=true")
+		return "", diag.Errorf(diag.KeyNotFound, "the secret has no such key as %q", ref.Key).
+			WithFix("correct the key, or add optional=true")
 	}
 	return field.text(), nil
 }

@@ -44,7 +44,8 @@ func TestDestination(t *testing.T) {
 }
 
 func TestDestinationFaults(t *testing.T) {
-	c := newContainer(t, "A=sm://shop-prod/db?destination=ca.pem/a", "B=sm://shop-prod/db?destination=same", "C=sm://shop-prod/db?destination=./same#1")
+	c := newContainer(t, "A=sm://shop-prod/db?destination=ca.pem/a", "B=sm://shop-prod/db?destination=same",
+		"C=sm://shop-prod/db?destination=./same#1")
 	c.start().wantRefusal(exitCannotResolve,
 		`A (sm://shop-prod/db): cannot write "ca.pem/a": not a directory; mount an emptyDir`, `B, C: these write different secrets to "same"`)
 }

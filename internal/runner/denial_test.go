@@ -20,9 +20,11 @@ func TestEachDenialGetsItsOwnFix(t *testing.T) {
 			{fakegoogle.IAMDenied, fakegoogle.Answering, []string{"[secret-denied]", grant, "about 2 minutes"}},
 			{fakegoogle.IAMDenied, fakegoogle.Node, []string{"[node-identity]", "--workload-metadata=GKE_METADATA"}},
 			{fakegoogle.IAMDenied, fakegoogle.NodeWithFullScopes, []string{"[node-identity]", "every Pod on the node"}},
-			{fakegoogle.ServiceDisabled, fakegoogle.Answering, []string{"[api-disabled]", "gcloud services enable " + service + ".googleapis.com --project="}},
+			{fakegoogle.ServiceDisabled, fakegoogle.Answering,
+				[]string{"[api-disabled]", "gcloud services enable " + service + ".googleapis.com --project="}},
 			{fakegoogle.BillingDisabled, fakegoogle.Answering, []string{"[billing-disabled]", "gcloud billing projects link"}},
-			{fakegoogle.PerimeterViolated, fakegoogle.Answering, []string{"[perimeter-denied]", "vpcServiceControlsUniqueIdentifier: 8e042d53"}},
+			{fakegoogle.PerimeterViolated, fakegoogle.Answering,
+				[]string{"[perimeter-denied]", "vpcServiceControlsUniqueIdentifier: 8e042d53"}},
 			{"A_LATER_REASON", fakegoogle.Answering, []string{"[store-refused]"}},
 		} {
 			t.Run(service+k.want[0], func(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 
 func TestEveryForm(t *testing.T) {
 	c := newContainer(t)
-	c.google.Put("p/s", fakegoogle.Secret{Versions: []string{marker + "1", marker + "2", marker + "3\r\n\n"}, Aliases: map[string]int{"blue": 2}})
+	c.google.Put("p/s", fakegoogle.Secret{Versions: []string{marker + "1", marker + "2", marker + "3\r\n\n"},
+		Aliases: map[string]int{"blue": 2}})
 	c.google.Set("123456/s", marker+"number")
 	c.google.Set("example.com:p/s", marker+"domain")
 	c.google.Set("projects/p/locations/europe-west1/secrets/s", marker+"regional")
@@ -45,7 +46,8 @@ func TestEveryForm(t *testing.T) {
 }
 
 func TestOneFetchForEachVersion(t *testing.T) {
-	c := newContainer(t, "USER=sm://p/s?key=user", "PASSWORD=sm://projects/p/secrets/s/versions/latest?key=password", "ALL=sm://p/s?fields=all#latest")
+	c := newContainer(t, "USER=sm://p/s?key=user", "PASSWORD=sm://projects/p/secrets/s/versions/latest?key=password",
+		"ALL=sm://p/s?fields=all#latest")
 	c.google.Set("p/s", `{"user": "alice", "password": "`+marker+`"}`)
 	c.env = append(c.env, "S_FILE="+c.write("reference", "sm://p/s"))
 	c.start().wantEnv(map[string]string{"USER": "alice", "PASSWORD": marker, "password": marker})
@@ -71,5 +73,6 @@ func TestValueThatNoEnvironmentHolds(t *testing.T) {
 
 	c.google.Set("p/nul", marker+"\x00")
 	c.env = append(c.env, "LONG1=sm://p/long", "NUL=sm://p/nul")
-	c.start().wantRefusal(exitCannotResolve, "LONG1 (sm://p/long): the value is too long", "NUL (sm://p/nul): the value holds a NUL", "destination=")
+	c.start().wantRefusal(exitCannotResolve, "LONG1 (sm://p/long): the value is too long", "NUL (sm://p/nul): the value holds a NUL",
+		"destination=")
 }

@@ -20,7 +20,8 @@ func TestEntrypointThatTheInstallerRead(t *testing.T) {
 func TestInstallerWithoutTheLookupProgram(t *testing.T) {
 	t.Parallel()
 	out, err := exec.Command(binary, "install", t.TempDir(), "--lookup=web=app").CombinedOutput()
-	if err == nil || !strings.Contains(string(out), "keyferry-lookup: no such file") || !strings.Contains(string(out), "KEYFERRY_RUNNER_IMAGE") {
+	if err == nil || !strings.Contains(string(out), "keyferry-lookup: no such file") ||
+		!strings.Contains(string(out), "KEYFERRY_RUNNER_IMAGE") {
 		t.Errorf("%v\n%s", err, out)
 	}
 }

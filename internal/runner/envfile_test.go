@@ -22,7 +22,8 @@ LATER=first`
 	c.google.Set("shop-prod/user", "alice")
 	for _, text := range []string{file, "\uFEFF" + strings.ReplaceAll(file+"\n", "\n", "\r\n"), utf16} {
 		c.with("--env-file", c.write("a.env", text), "--env-file="+c.write("b.env", "LATER=second")).start().wantEnv(map[string]string{
-			"DB": password, "URL": "u:alice@$HOST \"a\"\n", "LINES": "one\ntwo \\n", "EMPTY": "", "SET": "from the environment", "LATER": "second",
+			"DB": password, "URL": "u:alice@$HOST \"a\"\n", "LINES": "one\ntwo \\n", "EMPTY": "", "SET": "from the environment",
+			"LATER": "second",
 		})
 	}
 

@@ -251,7 +251,8 @@ func FuzzExpansion(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, choices []byte, template string) {
 		// JSON carries only UTF-8, and execve no NUL. The twin has no way to say that text adds up to a new reference, or to our marks.
-		if len(template) > 256 || !utf8.ValidString(template) || strings.Contains(template, "\x00") || strings.Contains(template, ":") || strings.Contains(template, "keyferry") {
+		if len(template) > 256 || !utf8.ValidString(template) || strings.Contains(template, "\x00") || strings.Contains(template, ":") ||
+			strings.Contains(template, "keyferry") {
 			t.Skip()
 		}
 		c, secret := randomContainer(func(n int) (choice int) {
@@ -271,7 +272,8 @@ func marked(name, text string) string { return "$(keyferry=" + name + ")" + text
 func TestUsesFollowOptions(t *testing.T) {
 	c := newContainer(t, "ABSENT=sm://p/absent?optional=true", "ALL=sm://p/json?fields=all", "DB_FILE=reference", "shadowed=envFrom",
 		"URL=$(user)/envFrom/sm://p/absent?optional=true",
-		"KEYFERRY_EXPAND_ENV_3=URL="+marked("user", "$(user)")+"/"+marked("shadowed", "envFrom")+"/"+marked("ABSENT", "sm://p/absent?optional=true"),
+		"KEYFERRY_EXPAND_ENV_3=URL="+marked("user", "$(user)")+"/"+marked("shadowed", "envFrom")+"/"+marked("ABSENT",
+			"sm://p/absent?optional=true"),
 		"KEYFERRY_EXPAND_ARG_2==FROM_ARG="+marked("DB_FILE", "reference"))
 	c.flags = append(c.flags, "--container=web", "--declared=ABSENT,ALL,DB_FILE,URL")
 	c.google.Set("p/json", `{"user": "alice", "shadowed": "field"}`)
@@ -286,9 +288,11 @@ func TestUsesFollowOptions(t *testing.T) {
 
 func TestValueChangedAfterWrappingIsRefused(t *testing.T) {
 	use := marked("DB", "sm://shop-prod/db")
-	c := newContainer(t, "DB=sm://shop-prod/db", "OPTS=-p sm://shop-prod/db -added", "KEYFERRY_EXPAND_ENV_1=OPTS=-p "+use, "KEYFERRY_EXPAND_ARG_1=="+use)
+	c := newContainer(t, "DB=sm://shop-prod/db", "OPTS=-p sm://shop-prod/db -added", "KEYFERRY_EXPAND_ENV_1=OPTS=-p "+use,
+		"KEYFERRY_EXPAND_ARG_1=="+use)
 	c.flags = append(c.flags, "--container=web")
-	c.start("echo", "-added", "sm://shop-prod/db").wantRefusal(exitCannotResolve, "OPTS, argument 1: it uses a secret", "reinvocationPolicy")
+	c.start("echo", "-added", "sm://shop-prod/db").wantRefusal(exitCannotResolve, "OPTS, argument 1: it uses a secret",
+		"reinvocationPolicy")
 }
 
 func TestSecretAsTheCommandIsNotQuoted(t *testing.T) {

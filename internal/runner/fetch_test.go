@@ -45,7 +45,8 @@ func TestMetadataServerComesUpLate(t *testing.T) {
 	stalling, failing := openContainer(t, "DB=sm://shop-prod/db"), openContainer(t, "DB=sm://shop-prod/db")
 	stalling.google.SetMetadataMode(fakegoogle.Stalling)
 	failing.google.SetMetadataMode(fakegoogle.Failing)
-	waiting := map[string]*started{"connection refused": refusing.start(), "not answered yet": stalling.start(), "HTTP 500": failing.start()}
+	waiting := map[string]*started{"connection refused": refusing.start(), "not answered yet": stalling.start(),
+		"HTTP 500": failing.start()}
 
 	time.Sleep(10 * time.Second)
 	refusing.google.ServeMetadata(open())
@@ -55,7 +56,8 @@ func TestMetadataServerComesUpLate(t *testing.T) {
 	for cause, p := range waiting {
 		p.wantEnv(map[string]string{"DB": password})
 		said := p.stderr.String()
-		if strings.Count(said, "\n") != 1 || !strings.Contains(said, "waiting up to 1m0s for sm://shop-prod/db: no token from the metadata server") || !strings.Contains(said, cause) {
+		if strings.Count(said, "\n") != 1 || !strings.Contains(said,
+			"waiting up to 1m0s for sm://shop-prod/db: no token from the metadata server") || !strings.Contains(said, cause) {
 			t.Errorf("want one line with %q; got:\n%s", cause, said)
 		}
 	}
@@ -116,7 +118,8 @@ func TestSlowCallIsKeptAlive(t *testing.T) {
 	}
 
 	c.env = append(c.env, "KEYFERRY_TIMEOUT=4s")
-	if said := c.start().wantRefusal(exitCannotResolve, "secretmanager.googleapis.com took the call", "storage.googleapis.com took the call"); strings.Contains(said, "443") {
+	if said := c.start().wantRefusal(exitCannotResolve, "secretmanager.googleapis.com took the call",
+		"storage.googleapis.com took the call"); strings.Contains(said, "443") {
 		t.Error(said)
 	}
 }
@@ -152,7 +155,8 @@ func TestLastingFaultsAreRefusedAtOnceAndTogether(t *testing.T) {
 
 	stderr := c.start().wantRefusal(exitCannotResolve, `container "web"`,
 		"MISSING (sm://p/missing): not found", "DISABLED (sm://p/disabled): ", "DISABLED state",
-		"DESTROYED (sm://p/destroyed#1): ", "DESTROYED state", "MALFORMED: malformed reference", "DENIED (sm://p/denied): permission denied",
+		"DESTROYED (sm://p/destroyed#1): ", "DESTROYED state", "MALFORMED: malformed reference",
+		"DENIED (sm://p/denied): permission denied",
 		"gcloud secrets add-iam-policy-binding denied --project=p --role=roles/secretmanager.secretAccessor --member=principal://iam.googleapis.com/"+
 			"projects/123456789012/locations/global/workloadIdentityPools/shop-cluster.svc.id.goog/subject/ns/shop/sa/web\n")
 	if calls := len(c.google.Calls()); calls != 19 || strings.Count(stderr, "keyferry: ") != 1 || strings.Contains(stderr, "GOOD") {
@@ -167,8 +171,10 @@ func TestBerglasFaults(t *testing.T) {
 	c.google.PutObject("vault/tampered", good)
 	c.google.PutObject("vault/plain", fakegoogle.Object{Body: []byte(marker)})
 	c.google.PutObject("vault/renamed", fakegoogle.BerglasObject("original", marker))
-	c.google.PutObject("vault/steered", fakegoogle.Object{Metadata: map[string]string{"berglas-kms-key": fakegoogle.Key + "?x="}, Body: []byte("AA==:AA==")})
-	c.google.PutObject("vault/locked", fakegoogle.Object{Metadata: map[string]string{"berglas-kms-key": fakegoogle.Key + "-locked"}, Body: []byte("AA==:AA==")})
+	c.google.PutObject("vault/steered",
+		fakegoogle.Object{Metadata: map[string]string{"berglas-kms-key": fakegoogle.Key + "?x="}, Body: []byte("AA==:AA==")})
+	c.google.PutObject("vault/locked",
+		fakegoogle.Object{Metadata: map[string]string{"berglas-kms-key": fakegoogle.Key + "-locked"}, Body: []byte("AA==:AA==")})
 	c.google.SetFault(func(_ context.Context, resource string) error {
 		if strings.HasSuffix(resource, "-locked") || strings.HasSuffix(resource, "/denied") {
 			return fakegoogle.Denial(fakegoogle.IAMDenied)
@@ -191,7 +197,8 @@ func TestTerminationLogKeepsTheStart(t *testing.T) {
 		c.env = append(c.env, fmt.Sprintf("V%02d=sm://p/s%d", i, i))
 	}
 	stderr := c.start().wantRefusal(exitCannotResolve, "V00")
-	if log := c.read(c.dir + "/termination-log"); len(log) > report.MaxTerminationLog || !strings.Contains(log, "kubectl logs") || !strings.Contains(stderr, "V59") {
+	if log := c.read(c.dir + "/termination-log"); len(log) > report.MaxTerminationLog || !strings.Contains(log, "kubectl logs") ||
+		!strings.Contains(stderr, "V59") {
 		t.Errorf("%d bytes:\n%s", len(log), log)
 	}
 }

@@ -33,10 +33,12 @@ func TestKey(t *testing.T) {
 }
 
 func TestFields(t *testing.T) {
-	c := newContainer(t, "Z=sm://p/first?fields=all", "A=sm://p/second?fields=all", "P=sm://p/second?fields=all&prefix=P_&trim=true", "ENTRY=entry", "IMAGE=image")
+	c := newContainer(t, "Z=sm://p/first?fields=all", "A=sm://p/second?fields=all", "P=sm://p/second?fields=all&prefix=P_&trim=true",
+		"ENTRY=entry", "IMAGE=image")
 	c.google.Set("p/first", `{"BOTH": "first", "ENTRY": "field", "IMAGE": "field", "Z": "own name"}`)
 	c.google.Set("p/second", `{"BOTH": "second\n", "n": 1.0}`)
-	want := map[string]string{"A": unset, "P": unset, "Z": "own name", "ENTRY": "entry", "IMAGE": "image", "BOTH": "first", "n": "1.0", "P_BOTH": "second"}
+	want := map[string]string{"A": unset, "P": unset, "Z": "own name", "ENTRY": "entry", "IMAGE": "image", "BOTH": "first", "n": "1.0",
+		"P_BOTH": "second"}
 	c.start().wantEnv(want) // by hand, all that is set wins, and sources go by name
 
 	c.flags = append(c.flags, "--declared=Z,ENTRY,A,P")

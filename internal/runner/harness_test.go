@@ -51,7 +51,8 @@ func TestMain(m *testing.M) {
 func build(binary string, flags ...string) error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	args := slices.Concat([]string{"build", fmt.Sprint("-race=", race), "-o", binary}, flags, []string{"../../cmd/" + filepath.Base(binary)})
+	args := slices.Concat([]string{"build", fmt.Sprint("-race=", race), "-o", binary}, flags,
+		[]string{"../../cmd/" + filepath.Base(binary)})
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
@@ -92,7 +93,8 @@ func openContainer(t *testing.T, env ...string) *container {
 	google.Set("shop-prod/db", password)
 
 	c := &container{T: t, google: google, binary: binary, dir: t.TempDir()}
-	c.env = slices.Concat(google.Env(c.write("ca.pem", string(google.CA))), []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + c.dir, "KUBERNETES_SERVICE_HOST=127.0.0.1"}, env)
+	c.env = slices.Concat(google.Env(c.write("ca.pem", string(google.CA))),
+		[]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + c.dir, "KUBERNETES_SERVICE_HOST=127.0.0.1"}, env)
 	c.flags = []string{"--termination-log=" + c.write("termination-log", "")}
 	return c
 }

@@ -37,10 +37,12 @@ func TestInline(t *testing.T) {
 }
 
 func TestInlineFaultsAreListedTogether(t *testing.T) {
-	c := newContainer(t, "A=x$(sm://p/absent)", "B=x$(sm://"+marker+")", "C=x$(sm://shop-prod/db?decode=base64)", "D=x$(sm://p/binary?encode=json)")
+	c := newContainer(t, "A=x$(sm://p/absent)", "B=x$(sm://"+marker+")", "C=x$(sm://shop-prod/db?decode=base64)",
+		"D=x$(sm://p/binary?encode=json)")
 	c.google.Set("p/binary", marker+"\xff")
 	c.start("echo", "$(sm://p/s", "$(sm://p/s?fields=all)").wantRefusal(exitCannotResolve,
-		"A (sm://p/absent): not found", "B: malformed", "C (sm://shop-prod/db): the secret is not base64", "D (sm://p/binary): the secret is not UTF-8", "argument 1: malformed",
+		"A (sm://p/absent): not found", "B: malformed", "C (sm://shop-prod/db): the secret is not base64",
+		"D (sm://p/binary): the secret is not UTF-8", "argument 1: malformed",
 		"argument 2: malformed reference: fields=all")
 }
 
@@ -85,7 +87,8 @@ func TestMode(t *testing.T) {
 func TestSecondRunnerDoesNotReadItsArguments(t *testing.T) {
 	c := newContainer(t).installed()
 	defer c.startApp()()
-	if _, stderr := c.start("echo", "x$(sm://shop-prod/db)").wait(exitCannotResolve); !strings.Contains(stderr, "second runner") || len(c.google.Calls()) > 0 {
+	if _, stderr := c.start("echo", "x$(sm://shop-prod/db)").wait(exitCannotResolve); !strings.Contains(stderr, "second runner") ||
+		len(c.google.Calls()) > 0 {
 		t.Errorf("after calls %q: %s", c.google.Calls(), stderr)
 	}
 }

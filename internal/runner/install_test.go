@@ -53,7 +53,8 @@ func TestInstallInAPodWithAndWithoutTheShim(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db")
 	alone, shim := c.with().withoutShim().binary, filepath.Join(filepath.Dir(binary), contract.ShimName)
 	c.binary = c.dir + contract.Runner
-	for _, step := range []struct{ installer, want string }{{alone, alone}, {binary, shim}, {binary, shim}, {alone, alone}, {binary, shim}} {
+	for _, step := range []struct{ installer, want string }{{alone, alone}, {binary, shim}, {binary, shim}, {alone, alone},
+		{binary, shim}} {
 		check(t, exec.Command(step.installer, "install", c.dir+contract.BinDir).Run())
 		if c.read(c.binary) != c.read(step.want) {
 			t.Errorf("%s did not install %s", step.installer, step.want)

@@ -92,8 +92,8 @@ func (c *call) runBesideApp(mainProcess snapshot.Snapshot) int {
 	in := withOwnArguments(c.follow(mainProcess))
 	for i, arg := range in.Argv {
 		if reference.HasInline(arg) && !in.Data.Digests.Match(arg) {
-			problem := diag.Errorf(diag.ReferenceInProbe, "$(sm://…) is not resolved in the arguments of a second runner in a wrapped container")
-			return c.refuse(diag.List{problem.WithFix("put it in a variable").At(diag.Argument(i))})
+			const cause = "$(sm://…) is not resolved in the arguments of a second runner in a wrapped container"
+			return c.refuse(diag.List{diag.Errorf(diag.ReferenceInProbe, cause).WithFix("put it in a variable").At(diag.Argument(i))})
 		}
 	}
 	return c.runUnrecorded(in, c.refuse)

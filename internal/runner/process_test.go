@@ -16,13 +16,14 @@ func directlyAndThroughTheShim(t *testing.T, env []string, test func(*container)
 }
 
 func TestOnlyReferencesChange(t *testing.T) {
-	directlyAndThroughTheShim(t, []string{"Z=first", "DB=sm://shop-prod/db", "EMPTY=", "odd name=a=b\n", "SPRING=sm://", "A=last"}, func(c *container) {
-		stdout, stderr := c.start().wait(0)
-		want := strings.Replace(strings.Join(c.env, "\x00")+"\x00", "=sm://shop-prod/db", "="+password, 1)
-		if stdout != want || stderr != "" {
-			c.Errorf("\n got %q\nwant %q\nstderr: %s", stdout, want, stderr)
-		}
-	})
+	directlyAndThroughTheShim(t, []string{"Z=first", "DB=sm://shop-prod/db", "EMPTY=", "odd name=a=b\n", "SPRING=sm://", "A=last"},
+		func(c *container) {
+			stdout, stderr := c.start().wait(0)
+			want := strings.Replace(strings.Join(c.env, "\x00")+"\x00", "=sm://shop-prod/db", "="+password, 1)
+			if stdout != want || stderr != "" {
+				c.Errorf("\n got %q\nwant %q\nstderr: %s", stdout, want, stderr)
+			}
+		})
 }
 
 func TestAppTakesOverTheProcess(t *testing.T) {

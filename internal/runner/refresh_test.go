@@ -20,7 +20,8 @@ import (
 )
 
 // watcher is an app that shows the file $KEY at each SIGHUP, and exits with 7 at SIGTERM.
-const watcher = `trap 'echo "hup $(cat "${KEY:-/dev/null}")"; echo hupped >&2' HUP; trap 'exit 7' TERM; echo up >&2; while :; do ` + nap + `; done`
+const watcher = `trap 'echo "hup $(cat "${KEY:-/dev/null}")"; echo hupped >&2' HUP; trap 'exit 7' TERM; echo up >&2; while :; do ` + nap +
+	`; done`
 
 // refreshing starts watcher under a runner that refreshes all the time.
 func (c *container) refreshing(flags ...string) *started {
@@ -77,7 +78,8 @@ func TestEveryKindOfFileFollowsItsSecret(t *testing.T) {
 	c.google.Set("p/s", first, second)
 	p.awaitLog("hupped")
 	probe := c.with("--reuse").start().appEnv()
-	for _, path := range []string{before["KEY"], before["DB_FILE"], c.dir + "/named", volume + "/a/key", fmt.Sprint("/proc/self/fd/", mounted.Fd())} {
+	for _, path := range []string{before["KEY"], before["DB_FILE"], c.dir + "/named", volume + "/a/key",
+		fmt.Sprint("/proc/self/fd/", mounted.Fd())} {
 		if got := c.read(path); got != second {
 			t.Errorf("%s has %q", path, got)
 		}
@@ -108,7 +110,8 @@ func TestReaderSeesOneVersionOfAVolume(t *testing.T) {
 		check(t, err)
 		a, errA := os.ReadFile(filepath.Join(volume, dataDir, "a"))
 		b, errB := os.ReadFile(filepath.Join(volume, dataDir, "b"))
-		if now, _ := os.Readlink(volume + "/..data"); now == dataDir && (errA != nil || errB != nil || string(a) != string(b) || len(a) != len(padding)+2) {
+		if now, _ := os.Readlink(volume + "/..data"); now == dataDir &&
+			(errA != nil || errB != nil || string(a) != string(b) || len(a) != len(padding)+2) {
 			t.Fatalf("the files have %d and %d bytes: %v, %v", len(a), len(b), errA, errB)
 		}
 		if strings.HasSuffix(string(a), versions[len(versions)-1]+"\n") {
@@ -128,7 +131,8 @@ func TestKubeletsUpdateIsFollowed(t *testing.T) {
 	c.google.Set("p/s", marker)
 	volume, source := c.mount("/conf", map[string]string{"gone": "text", "key": "text"}), c.dir+contract.SourcePath(0)
 	update := func(dir, key string) {
-		check(t, errors.Join(os.Mkdir(source+"/"+dir, 0o755), os.WriteFile(source+"/"+dir+"/key", []byte(key), 0o440), os.WriteFile(source+"/"+dir+"/new", nil, 0o440),
+		check(t, errors.Join(os.Mkdir(source+"/"+dir, 0o755), os.WriteFile(source+"/"+dir+"/key", []byte(key), 0o440),
+			os.WriteFile(source+"/"+dir+"/new", nil, 0o440),
 			os.Symlink(dir, source+"/..data_tmp"), os.Rename(source+"/..data_tmp", source+"/..data")))
 	}
 	c.env = append(c.env, "KEY="+volume+"/key")
@@ -148,7 +152,8 @@ func TestKubeletsUpdateIsFollowed(t *testing.T) {
 }
 
 func TestWhichVersionsAreFollowed(t *testing.T) {
-	c := newContainer(t, "A=sm://p/pinned?destination=pinned#1", "B=sm://p/latest?destination=latest", "C=sm://p/alias?destination=alias#live")
+	c := newContainer(t, "A=sm://p/pinned?destination=pinned#1", "B=sm://p/latest?destination=latest",
+		"C=sm://p/alias?destination=alias#live")
 	c.google.Set("p/pinned", "1")
 	c.google.Set("p/latest", "1", "2")
 	c.google.Put("p/alias", fakegoogle.Secret{Versions: []string{"1", "2"}, Aliases: map[string]int{"live": 2}})
@@ -194,7 +199,8 @@ func TestFailedRefreshChangesNothing(t *testing.T) {
 				p.awaitLog("[refresh-failed]")
 				c.google.Set("p/other", "1", "2")
 				p.settle("other")
-				if got := c.read(volume+"/a") + c.read(c.dir+"/other"); got != "pass "+marker+"1" || !strings.Contains(c.status(), "failed: /conf/a:1") {
+				if got := c.read(volume+"/a") + c.read(c.dir+"/other"); got != "pass "+marker+"1" ||
+					!strings.Contains(c.status(), "failed: /conf/a:1") {
 					t.Errorf("the files have %q; status says %s", got, c.status())
 				}
 				wantCount(t, p.stderr.String(), map[string]int{"[refresh-failed]": 1, "[" + code + "]": 1, "\n": 2})
@@ -298,7 +304,8 @@ func TestWhatTheAppDoesToItsFilesIsKept(t *testing.T) {
 	if owner == 0 {
 		owner = 65534
 	}
-	check(t, errors.Join(os.Chown(c.dir+"/a", owner, -1), os.Chmod(c.dir+"/a", 0o440), os.Remove(c.dir+"/mounted"), os.Remove(c.dir+"/b"), os.Mkdir(c.dir+"/b", 0o700)))
+	check(t, errors.Join(os.Chown(c.dir+"/a", owner, -1), os.Chmod(c.dir+"/a", 0o440), os.Remove(c.dir+"/mounted"), os.Remove(c.dir+"/b"),
+		os.Mkdir(c.dir+"/b", 0o700)))
 
 	c.google.Set("p/s", "1", "2")
 	p.awaitLog("[write-failed]")

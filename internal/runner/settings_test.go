@@ -90,7 +90,8 @@ func TestUntrustedServerIsRefused(t *testing.T) {
 }
 
 func TestBadTimeout(t *testing.T) {
-	newContainer(t, "DB=sm://shop-prod/db", "KEYFERRY_TIMEOUT=30").start().wantRefusal(exitCannotResolve, "KEYFERRY_TIMEOUT: not a duration")
+	newContainer(t, "DB=sm://shop-prod/db", "KEYFERRY_TIMEOUT=30").start().wantRefusal(exitCannotResolve,
+		"KEYFERRY_TIMEOUT: not a duration")
 }
 
 // Every library that reads the environment imports os, so none can run before that package does.

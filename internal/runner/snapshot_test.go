@@ -50,7 +50,8 @@ func (c *container) startApp() (stop func()) {
 }
 
 func TestProbesGetWhatThisStartGot(t *testing.T) {
-	c := newContainer(t, "DB=sm://shop-prod/db", "ABSENT=sm://p/absent?optional=true", "ALL=sm://p/json?fields=all", "KEY=sm://shop-prod/db?destination=tempfile").installed()
+	c := newContainer(t, "DB=sm://shop-prod/db", "ABSENT=sm://p/absent?optional=true", "ALL=sm://p/json?fields=all",
+		"KEY=sm://shop-prod/db?destination=tempfile").installed()
 	c.google.Set("p/json", `{"user": "alice"}`)
 	stop := c.startApp()
 
@@ -77,14 +78,14 @@ func TestProbesGetWhatThisStartGot(t *testing.T) {
 }
 
 func TestRunByHandAddsToTheSnapshot(t *testing.T) {
-	c := newContainer(t, "LOOKALIKE=sm://p/ref", "DB=sm://shop-prod/db", "KEPT=sm://p/ref?destination=kept", "KEPT_FILE=kept").installed()
+	c := newContainer(t, "DATA=sm://p/ref", "DB=sm://shop-prod/db", "KEPT=sm://p/ref?destination=kept", "KEPT_FILE=kept").installed()
 	c.google.Set("p/ref", "sm://p/absent")
 	c.google.Set("p/other", marker+"other")
 	defer c.startApp()()
 
 	// As when the app itself calls the runner, with secrets in its environment already.
-	c.env = append(c.env, "LOOKALIKE=sm://p/absent", "DB=sm://p/other")
-	c.start().wantEnv(map[string]string{"LOOKALIKE": "sm://p/absent", "DB": marker + "other"})
+	c.env = append(c.env, "DATA=sm://p/absent", "DB=sm://p/other")
+	c.start().wantEnv(map[string]string{"DATA": "sm://p/absent", "DB": marker + "other"})
 }
 
 func TestProbeWithNoMainProcessFailsQuietly(t *testing.T) {
@@ -103,7 +104,8 @@ func TestProbeReadsTheSecretAtAMountedPath(t *testing.T) {
 	c.write("password2", " and another")
 	c.env = append(c.env, "DB_FILE="+mounted)
 	defer c.startApp()()
-	if got, _ := c.with("--reuse").start("sh", "-c", "cat "+mounted+" "+mounted+`2 "$0"`, mounted).wait(0); got != password+" and another"+password {
+	if got, _ := c.with("--reuse").start("sh", "-c", "cat "+mounted+" "+mounted+`2 "$0"`,
+		mounted).wait(0); got != password+" and another"+password {
 		t.Errorf("%q", got)
 	}
 }
@@ -151,7 +153,8 @@ func TestProbeStartsBeforeTheLibrariesDo(t *testing.T) {
 	defer c.startApp()()
 	c.flags, c.env = []string{"--reuse"}, append(c.env, "GODEBUG=inittrace=1")
 	stdout, trace := c.start("printenv", "DB").wait(0)
-	if stdout != password+"\n" || !strings.Contains(trace, "init syscall ") || strings.Contains(trace, "init os ") || strings.Contains(trace, "google.golang.org") {
+	if stdout != password+"\n" || !strings.Contains(trace, "init syscall ") || strings.Contains(trace, "init os ") ||
+		strings.Contains(trace, "google.golang.org") {
 		t.Errorf("it printed %q, after:\n%s", stdout, trace)
 	}
 }
@@ -162,7 +165,8 @@ func TestProbeGetsItsArgumentsWhole(t *testing.T) {
 	defer c.startApp()()
 	c.flags = []string{"--reuse"}
 	command := []string{"sh", "-c", `printf '[%s]' "$DB" "$@"`, "sh", "", "a b\n"}
-	fillsAPage := os.Getpagesize() - len(strings.Join(slices.Concat([]string{c.binary, "exec", "--reuse", "--"}, command, []string{"", "", ""}), "\x00"))
+	fillsAPage := os.Getpagesize() - len(strings.Join(slices.Concat([]string{c.binary, "exec", "--reuse", "--"}, command,
+		[]string{"", "", ""}), "\x00"))
 	for _, length := range []int{0, fillsAPage - 1, fillsAPage, fillsAPage + 1, 100 << 10} {
 		long := strings.Repeat("x", length)
 		if got, _ := c.start(append(command, long, "")...).wait(0); got != "["+password+"][][a b\n]["+long+"][]" {

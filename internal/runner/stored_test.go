@@ -35,7 +35,8 @@ func TestStoredPodsKeepWorking(t *testing.T) {
 			later := &inject.Injector{RunnerImage: "example.com/keyferry:later"}
 			req := inject.Request{Pod: view, Namespace: "shop", Auto: true}
 			result, err := later.Mutate(t.Context(), req)
-			if faults := later.Validate(t.Context(), req).Diagnostics; err != nil || len(result.Patch)+len(result.Diagnostics)+len(faults) > 0 || len(result.Wrapped) != 1 {
+			if faults := later.Validate(t.Context(), req).Diagnostics; err != nil ||
+				len(result.Patch)+len(result.Diagnostics)+len(faults) > 0 || len(result.Wrapped) != 1 {
 				t.Errorf("the webhook does not leave it alone: %+v, %v, %s", result, err, faults)
 			}
 

@@ -11,11 +11,14 @@ import (
 
 func TestParameters(t *testing.T) {
 	const regional = "projects/p/locations/" + fakegoogle.Region + "/parameters/config"
-	c := newContainer(t, "OLD=pm://p/config#v1", "USER=pm://p/config?key=user", "ALL=pm://p/config?fields=all&prefix=DB_", "NEAR=pm://"+regional+"?trim=true",
+	c := newContainer(t, "OLD=pm://p/config#v1", "USER=pm://p/config?key=user", "ALL=pm://p/config?fields=all&prefix=DB_",
+		"NEAR=pm://"+regional+"?trim=true",
 		"URL=db://u:$(pm://p/config?key=pw)@db", "ABSENT=pm://p/absent?optional=true", "KEY=pm://p/config?key=pw&encode=base64&destination=tempfile", "NPM=npm://p/config")
-	c.google.PutParameter("p/config", fakegoogle.ParameterVersion{ID: "v1", Rendered: "first"}, fakegoogle.ParameterVersion{ID: "v2", Rendered: `{"user": "alice", "pw": "p@ss"}`})
+	c.google.PutParameter("p/config", fakegoogle.ParameterVersion{ID: "v1", Rendered: "first"},
+		fakegoogle.ParameterVersion{ID: "v2", Rendered: `{"user": "alice", "pw": "p@ss"}`})
 	c.google.PutParameter(regional, fakegoogle.ParameterVersion{ID: "a", Rendered: "regional\n"})
-	c.start().wantEnv(map[string]string{"OLD": "first", "USER": "alice", "DB_pw": "p@ss", "NEAR": "regional", "URL": "db://u:p%40ss@db", "ABSENT": unset, "NPM": "npm://p/config"})
+	c.start().wantEnv(map[string]string{"OLD": "first", "USER": "alice", "DB_pw": "p@ss", "NEAR": "regional", "URL": "db://u:p%40ss@db",
+		"ABSENT": unset, "NPM": "npm://p/config"})
 	c.wantFile(c.start().appEnv()["KEY"], "cEBzcw==")
 
 	c.google.PutParameter("p/config", fakegoogle.ParameterVersion{ID: "v2", Disabled: true})
@@ -23,7 +26,8 @@ func TestParameters(t *testing.T) {
 }
 
 func TestSecretsDirectory(t *testing.T) {
-	c := newContainer(t, "KEYFERRY_SECRETS_DIR=secrets", "DB=sm://p/db#3", "NEAR=sm://projects/p/locations/us-east1/secrets/db", "CONFIG=pm://p/db?trim=true",
+	c := newContainer(t, "KEYFERRY_SECRETS_DIR=secrets", "DB=sm://p/db#3", "NEAR=sm://projects/p/locations/us-east1/secrets/db",
+		"CONFIG=pm://p/db?trim=true",
 		"OLD=berglas://p/tls/key", "ABSENT=sm://p/absent?optional=true")
 	c.start().wantRefusal(exitCannotResolve, "KEYFERRY_SECRETS_DIR: it names no directory")
 	check(t, os.MkdirAll(c.dir+"/secrets/p/tls", 0o700))
@@ -42,7 +46,8 @@ func TestLaptopWithNoCredentialsIsToldAtOnce(t *testing.T) {
 	address, _ := closedPort(t)
 	c := newContainer(t, "DB=sm://shop-prod/db", "GCE_METADATA_HOST="+address)
 	c.env = slices.DeleteFunc(c.env, func(entry string) bool { return strings.HasPrefix(entry, "KUBERNETES_") })
-	if said := c.start().wantRefusal(exitCannotResolve, "gcloud auth application-default login"); strings.Contains(said, "GKE") || strings.Contains(said, "gave up") {
+	if said := c.start().wantRefusal(exitCannotResolve, "gcloud auth application-default login"); strings.Contains(said, "GKE") ||
+		strings.Contains(said, "gave up") {
 		t.Error(said)
 	}
 	c.env = append(c.env, "KEYFERRY_TIMEOUT=1s")

@@ -77,7 +77,8 @@ func TestSupervisedAppHasTheTerminal(t *testing.T) {
 	p.cmd.Stdin, p.cmd.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	check(t, p.cmd.Start())
 	p.awaitLog("up")
-	for _, step := range [][2]string{{"one\n", "read one"}, {"\x03", "interrupted"}, {"\x1atwo\n", "read two"}, {"end\n", "read end"}} { // with Ctrl-C and Ctrl-Z
+	for _, step := range [][2]string{{"one\n", "read one"}, {"\x03", "interrupted"}, {"\x1atwo\n", "read two"},
+		{"end\n", "read end"}} { // with Ctrl-C and Ctrl-Z
 		_, err := keyboard.WriteString(step[0])
 		check(t, err)
 		p.awaitLog(step[1])

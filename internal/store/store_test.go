@@ -36,7 +36,8 @@ func TestValueCarriesItsVersion(t *testing.T) {
 
 	session := google.NewClient(google.Caller{}).Session(t.Context(), false)
 	stores := store.ByScheme{reference.SecretManager: secretmanager.New(t.Context(), session), reference.Berglas: berglas.New(session)}
-	for text, version := range map[string]string{"sm://p/s": "3", "sm://p/s#blue": "2", "sm://p/s#1": "1", "berglas://vault/s": "2", "berglas://vault/s#1": "1"} {
+	for text, version := range map[string]string{"sm://p/s": "3", "sm://p/s#blue": "2", "sm://p/s#1": "1", "berglas://vault/s": "2",
+		"berglas://vault/s#1": "1"} {
 		ref, _ := reference.Parse(text)
 		if got, err := stores.Read(t.Context(), ref.Secret); err != nil || got.Version != version || string(got.Data) != "v"+version {
 			t.Errorf("%s: %q, version %q, %v; want version %s", text, got.Data, got.Version, err, version)

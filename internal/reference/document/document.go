@@ -49,7 +49,8 @@ type region struct {
 	maxBytes      int    // the most that the format allows for the rewritten span, if it has a limit
 }
 
-// Parse returns nil for a file that is copied as it is. names are what the file is called; the first with a known extension gives the format.
+// Parse returns nil for a file that is copied as it is.
+// names are what the file is called; the first with a known extension gives the format.
 func Parse(content string, names ...string) *Document {
 	d := &Document{text: content}
 	switch {
@@ -78,7 +79,8 @@ func isUTF16(content string) bool {
 
 // mayHaveReference spares most files the parser. A JSON or YAML string can hide a reference behind escapes, as in sm:\/\/.
 func mayHaveReference(content string) bool {
-	return reference.IsMentioned(content) || strings.Contains(content, `\/`) || strings.Contains(content, `\u00`) || strings.Contains(content, `\x`)
+	hasEscape := strings.Contains(content, `\/`) || strings.Contains(content, `\u00`) || strings.Contains(content, `\x`)
+	return hasEscape || reference.IsMentioned(content)
 }
 
 // wholeFile reports false for a line that only starts with a reference, such as "sm://p/user sm://p/password".
@@ -134,7 +136,8 @@ func quotedString(content string, r region) []region {
 		}
 	}
 	// encode=raw takes responsibility for the syntax, as in "port: $(sm://shop/port?encode=raw)".
-	if verbatim := plainText(content, r.start, r.end, reference.Raw); raw && len(verbatim) == 1 && sameReferences(verbatim[0].matches, r.matches) {
+	verbatim := plainText(content, r.start, r.end, reference.Raw)
+	if raw && len(verbatim) == 1 && sameReferences(verbatim[0].matches, r.matches) {
 		return verbatim
 	}
 	r.quoted = true
@@ -148,7 +151,8 @@ func sameReferences(a, b []reference.Match) bool {
 func (d *Document) findUses() (uses []Use) {
 	line, counted := 1, 0
 	for _, r := range d.regions {
-		// A string's value is not its source text, so each match is looked for there. If escapes hide it, it takes the previous match's line.
+		// A string's value is not its source text, so each match is looked for there.
+		// If escapes hide it, it takes the previous match's line.
 		at, found := r.start, true
 		for _, m := range r.matches {
 			offset, written := r.start+m.Start, r.text[m.Start:m.End]

@@ -26,7 +26,8 @@ func jsonStrings(content string, start int) (regions []region, parses bool) {
 		value, _ := token.(string)
 		if matches := reference.FindInFile(value, ""); matches != nil {
 			// Only white space, a comma or a colon comes between the last token and this one's opening quote.
-			r := region{start: from + strings.IndexByte(content[from:], '"'), end: start + int(decoder.InputOffset()), text: value, matches: matches}
+			quote := from + strings.IndexByte(content[from:], '"')
+			r := region{start: quote, end: start + int(decoder.InputOffset()), text: value, matches: matches}
 			regions = append(regions, quotedString(content, r)...)
 		}
 	}

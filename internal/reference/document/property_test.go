@@ -56,7 +56,8 @@ func TestParsersReadBackTheSecret(t *testing.T) {
 		"a.yaml": {decodeYAML, "# top\n", "- end # last\n", []string{
 			"- REF\n", "- é😀: REF   # why\n", "- a: 'it''s REF '\n", "- \"\\\\ \\\" REF\n  \\x41\"\n", "- [a, \"REF\", {b: 'REF'}]\n",
 			"- one\n\n  two REF\n  three\n", "- &anchor REF\n- *anchor\n", "- !!str # why\n  REF\n", "- a:\n    REF\n  b: 1\n",
-			"- |\n  one\n    REF\n  # no comment\n", "- a: >-\n    one\n    REF\n\n    two \n  b: 1\n", "- |+ # why\n  REF\n  \t\n\n", "- |2-\n    REF\n # note\n",
+			"- |\n  one\n    REF\n  # no comment\n", "- a: >-\n    one\n    REF\n\n    two \n  b: 1\n", "- |+ # why\n  REF\n  \t\n\n",
+			"- |2-\n    REF\n # note\n",
 		}},
 	} {
 		for seed := range uint64(1500) {
@@ -72,11 +73,13 @@ func TestParsersReadBackTheSecret(t *testing.T) {
 			rendered := render(name, strings.ReplaceAll(template, "REF", ref), secret)
 
 			var got, want any
-			err := errors.Join(format.decode([]byte(rendered), &got), format.decode([]byte(strings.ReplaceAll(template, "REF", word)), &want))
+			err := errors.Join(format.decode([]byte(rendered), &got),
+				format.decode([]byte(strings.ReplaceAll(template, "REF", word)), &want))
 			if diff := cmp.Diff(replaced(want, secret), got); err != nil || diff != "" {
 				t.Fatalf("%s, seed %d, secret %q: %v (-want +got):\n%s\n%s", name, seed, secret, err, diff, rendered)
 			}
-			if strings.Count(rendered, "# why") < strings.Count(template, "# why") || !strings.HasPrefix(rendered, template[:2]) || !strings.HasSuffix(rendered, template[len(template)-2:]) {
+			if strings.Count(rendered, "# why") < strings.Count(template, "# why") || !strings.HasPrefix(rendered, template[:2]) ||
+				!strings.HasSuffix(rendered, template[len(template)-2:]) {
 				t.Fatalf("%s, seed %d: bytes outside the strings changed:\n%s", name, seed, rendered)
 			}
 		}
@@ -123,7 +126,8 @@ var disputedAnchor = regexp.MustCompile("&[\\w-]+[?:%@`]")
 
 // For any file, nothing panics. For any YAML, the rendered file has the same nodes, and only those with references differ.
 func FuzzYAML(f *testing.F) {
-	for _, seed := range []string{"a: sm://p/s\n", "#\n$(sm://p/s)\n \t", "a: sm://p/s\n \t\nb: c", "a:\n|\n  sm://p/s", "- &a !t 'x sm://p/s'\n- *a", "a: |+ #\n  $(sm://p/s)\n \nb: >\n  c", "{\"sm://p/s\": [a\n sm://p/s]}\n---\n? sm://p/s"} {
+	for _, seed := range []string{"a: sm://p/s\n", "#\n$(sm://p/s)\n \t", "a: sm://p/s\n \t\nb: c", "a:\n|\n  sm://p/s",
+		"- &a !t 'x sm://p/s'\n- *a", "a: |+ #\n  $(sm://p/s)\n \nb: >\n  c", "{\"sm://p/s\": [a\n sm://p/s]}\n---\n? sm://p/s"} {
 		f.Add(seed, "a\"\n")
 	}
 	f.Fuzz(func(t *testing.T, content, secret string) {
@@ -131,7 +135,8 @@ func FuzzYAML(f *testing.F) {
 		render("a.conf", content, secret)
 		d := Parse(content, "a.yaml")
 		before, err := shape(content)
-		if d == nil || err != nil || !utf8.ValidString(secret) || len(secret) > 50 || strings.Contains(content, "raw") || strings.ContainsRune(content[1:], '\uFEFF') {
+		if d == nil || err != nil || !utf8.ValidString(secret) || len(secret) > 50 || strings.Contains(content, "raw") ||
+			strings.ContainsRune(content[1:], '\uFEFF') {
 			return
 		}
 		if disputedAnchor.MatchString(content) {
@@ -152,7 +157,8 @@ func FuzzYAML(f *testing.F) {
 			t.Fatalf("%v: %q", err, rendered)
 		}
 		for i, node := range before {
-			if node.Kind != after[i].Kind || node.Anchor != after[i].Anchor || node.Value != after[i].Value && !reference.IsMentioned(node.Value) {
+			if node.Kind != after[i].Kind || node.Anchor != after[i].Anchor || node.Value != after[i].Value &&
+				!reference.IsMentioned(node.Value) {
 				t.Fatalf("%q became %q in %q", node.Value, after[i].Value, rendered)
 			}
 		}

@@ -116,8 +116,8 @@ func copyChange(target string, tree resolve.Tree) change {
 		stage:  func(u *Update) (func() error, error) { return u.stageCopy(target, tree) },
 		explain: func(cause error) diag.Diagnostic {
 			return diag.Errorf(diag.WriteFailed, "cannot write its copy: %v", cause).
-				WithFix("check that the container has memory for it, and runs as the same user as its %s* init container", contract.PreparerPrefix).
-				At(diag.Location{File: tree.Path})
+				WithFix("check that the container has memory for it, and runs as the same user as its %s* init container",
+					contract.PreparerPrefix).At(diag.Location{File: tree.Path})
 		},
 	}
 }
@@ -129,7 +129,8 @@ func destinationChange(d resolve.Destination) change {
 		stage:  func(u *Update) (func() error, error) { return u.stageDestination(d) },
 		explain: func(cause error) diag.Diagnostic {
 			if d.Temporary {
-				return diag.Errorf(diag.WriteFailed, "cannot write a tempfile: %v", cause).WithFix("set TMPDIR to a writable directory").At(d.At)
+				return diag.Errorf(diag.WriteFailed, "cannot write a tempfile: %v", cause).
+					WithFix("set TMPDIR to a writable directory").At(d.At)
 			}
 			return diag.Errorf(diag.WriteFailed, "cannot write %q: %v", d.Path, cause).
 				WithFix("mount an emptyDir on its directory, or use destination=tempfile").At(d.At)

@@ -32,7 +32,8 @@ func (r *Refresher) logVersions(before, after resolve.Secrets) {
 
 func (r *Refresher) logUnchangeable(names []string) {
 	if len(names) > 0 {
-		r.say(diag.Warningf(diag.RestartNeeded, "the app keeps its old %s until the container restarts", strings.Join(names, ", ")).Message())
+		list := strings.Join(names, ", ")
+		r.say(diag.Warningf(diag.RestartNeeded, "the app keeps its old %s until the container restarts", list).Message())
 	}
 }
 

@@ -13,7 +13,8 @@ func TestJitter(t *testing.T) {
 	for i := range waits {
 		waits[i] = jitter(time.Minute)
 	}
-	if least, most := slices.Min(waits), slices.Max(waits); least < 30*time.Second || least > 40*time.Second || most < 80*time.Second || most > 90*time.Second {
+	if least, most := slices.Min(waits), slices.Max(waits); least < 30*time.Second || least > 40*time.Second || most < 80*time.Second ||
+		most > 90*time.Second {
 		t.Errorf("waits of a minute run from %s to %s", least, most)
 	}
 }

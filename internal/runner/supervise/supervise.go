@@ -1,4 +1,5 @@
-// Package supervise runs the app as a child, and does for it what process 1 must: it forwards signals, reaps orphans and hands over the terminal.
+// Package supervise runs the app as a child, and does for it what process 1 must:
+// it forwards signals, reaps orphans and hands over the terminal.
 package supervise
 
 import (
@@ -44,8 +45,9 @@ func Start(path string, argv, environ []string, stop syscall.Signal) (*App, erro
 	if foreground, err := unix.IoctlGetInt(0, unix.TIOCGPGRP); err == nil && foreground == syscall.Getpgrp() {
 		attributes.Foreground = true
 	}
+	child := &syscall.ProcAttr{Env: environ, Files: []uintptr{0, 1, 2}, Sys: attributes}
 	var err error
-	a.pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: environ, Files: []uintptr{0, 1, 2}, Sys: attributes}) //nolint:gosec // running the app is the job
+	a.pid, err = syscall.ForkExec(path, argv, child) //nolint:gosec // running the app is the job
 	if attributes.Foreground {
 		signal.Ignore(syscall.SIGTTOU) // we still write to the terminal; the app must not inherit this
 	}

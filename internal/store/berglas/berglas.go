@@ -94,7 +94,8 @@ func (b berglas) download(ctx context.Context, s reference.Secret) (object, erro
 		Metadata   map[string]string `json:"metadata"`
 	}
 	if json.Unmarshal(reply, &attributes) != nil {
-		return object{}, diag.Errorf(diag.SecretCorrupted, "%s did not answer with an object", google.StorageHost).WithFix("look for a proxy that alters traffic")
+		return object{}, diag.Errorf(diag.SecretCorrupted, "%s did not answer with an object", google.StorageHost).
+			WithFix("look for a proxy that alters traffic")
 	}
 	o := object{generation: attributes.Generation, key: attributes.Metadata["berglas-kms-key"]}
 	if !isKeyName(o.key) {
@@ -132,8 +133,9 @@ func (b berglas) denied(refusal *google.APIError, s reference.Secret) diag.Diagn
 	if d.Code != diag.SecretDenied || !diag.IsKubernetesAccount(b.session.Member()) {
 		return d
 	}
-	return d.WithFix("a berglas bucket cannot name a Kubernetes ServiceAccount, so link this one to a Google service account (%s) and grant that; "+
-		"keyferry check prints every command, and %s\n%s", diag.LinkAnnotation, diag.GrantDelay, diag.SecretGrant(s, diag.GoogleAccount(diag.LinkedAccount)).Command())
+	const fix = "a berglas bucket cannot name a Kubernetes ServiceAccount, so link this one to a Google service account (%s) " +
+		"and grant that; keyferry check prints every command, and %s\n%s"
+	return d.WithFix(fix, diag.LinkAnnotation, diag.GrantDelay, diag.SecretGrant(s, diag.GoogleAccount(diag.LinkedAccount)).Command())
 }
 
 // isKeyName guards a URL that carries our token: whoever wrote the object chose the name.

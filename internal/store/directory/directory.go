@@ -26,7 +26,8 @@ type directory string
 func New(dir string) (store.Store, error) {
 	// Otherwise a mistyped path would pass for optional secrets that are missing.
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, diag.Errorf(diag.SettingInvalid, "it names no directory").WithFix("create it, or unset the variable to use Google").At(diag.Location{Variable: Variable})
+		return nil, diag.Errorf(diag.SettingInvalid, "it names no directory").
+			WithFix("create it, or unset the variable to use Google").At(diag.Location{Variable: Variable})
 	}
 	return directory(dir), nil
 }
@@ -39,7 +40,8 @@ func (d directory) Read(_ context.Context, s reference.Secret) (store.Value, err
 	info, err := os.Stat(file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return store.Value{}, diag.Errorf(diag.SecretNotFound, "there is no file %q", file).WithFix("create it, or unset %s to use Google", Variable)
+		return store.Value{}, diag.Errorf(diag.SecretNotFound, "there is no file %q", file).
+			WithFix("create it, or unset %s to use Google", Variable)
 	case err == nil && (!info.Mode().IsRegular() || info.Size() > maxBytes):
 		return store.Value{}, diag.Errorf(diag.SecretUnreadable, "%q is not a file of up to %d MiB", file, maxBytes>>20)
 	}

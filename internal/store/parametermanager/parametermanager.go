@@ -34,7 +34,8 @@ func (m parameterManager) Read(ctx context.Context, s reference.Secret) (store.V
 		Rendered []byte `json:"renderedPayload"` // it has no checksum
 	}
 	if json.Unmarshal(body, &reply) != nil || reply.Version == "" {
-		return store.Value{}, diag.Errorf(diag.SecretCorrupted, "%s did not answer with a parameter", s.Host()).WithFix("look for a proxy that alters traffic")
+		return store.Value{}, diag.Errorf(diag.SecretCorrupted, "%s did not answer with a parameter", s.Host()).
+			WithFix("look for a proxy that alters traffic")
 	}
 	return store.Value{Data: reply.Rendered, Version: path.Base(reply.Version)}, nil
 }

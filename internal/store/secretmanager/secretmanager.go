@@ -80,8 +80,8 @@ func (m *secretManager) Read(ctx context.Context, s reference.Secret) (store.Val
 		md.Set(key, values...)
 	}
 	var reached peer.Peer
-	reply, err := secretmanagerpb.NewSecretManagerServiceClient(conn).
-		AccessSecretVersion(metadata.NewOutgoingContext(ctx, md), &secretmanagerpb.AccessSecretVersionRequest{Name: s.Resource()}, grpc.Peer(&reached))
+	client, request := secretmanagerpb.NewSecretManagerServiceClient(conn), &secretmanagerpb.AccessSecretVersionRequest{Name: s.Resource()}
+	reply, err := client.AccessSecretVersion(metadata.NewOutgoingContext(ctx, md), request, grpc.Peer(&reached))
 	if status.Code(err) == codes.DeadlineExceeded && reached.Addr != nil {
 		return store.Value{}, google.TooSlow(s.Host())
 	} else if err != nil {

@@ -25,12 +25,14 @@ var denials = map[string]struct{ message, inStorage string }{
 	ScopeInsufficient: {"Request had insufficient authentication scopes.", "insufficientPermissions"},
 	ServiceDisabled:   {"The API has not been used in project " + ProjectNumber + " before or it is disabled.", "accessNotConfigured"},
 	BillingDisabled:   {"This API method requires billing to be enabled.", "accountDisabled"},
-	PerimeterViolated: {"Request is prohibited by organization's policy. vpcServiceControlsUniqueIdentifier: 8e042d53", "vpcServiceControls"},
+	PerimeterViolated: {"Request is prohibited by organization's policy. vpcServiceControlsUniqueIdentifier: 8e042d53",
+		"vpcServiceControls"},
 }
 
 // Denial returns PermissionDenied with an ErrorInfo, for a Fault to return.
 func Denial(reason string) error {
-	info := &errdetails.ErrorInfo{Reason: reason, Domain: "googleapis.com", Metadata: map[string]string{"consumer": "projects/" + ProjectNumber}}
+	info := &errdetails.ErrorInfo{Reason: reason, Domain: "googleapis.com",
+		Metadata: map[string]string{"consumer": "projects/" + ProjectNumber}}
 	st, _ := status.New(codes.PermissionDenied, cmp.Or(denials[reason].message, "Denied.")).WithDetails(info) // it fails only on OK
 	return st.Err()
 }
@@ -58,7 +60,8 @@ func httpStatus(err error) int {
 func writeError(w http.ResponseWriter, err error) {
 	body := map[string]any{"code": httpStatus(err), "message": status.Convert(err).Message(), "status": code.Code(status.Code(err)).String()} //nolint:gosec // a small number
 	if info := errorInfo(err); info != nil {
-		body["details"] = []map[string]any{{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": info.GetReason(), "metadata": info.GetMetadata()}}
+		body["details"] = []map[string]any{{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": info.GetReason(),
+			"metadata": info.GetMetadata()}}
 	}
 	writeJSON(w, httpStatus(err), map[string]any{"error": body})
 }
@@ -66,6 +69,7 @@ func writeError(w http.ResponseWriter, err error) {
 // writeStorageError answers in Storage's older form, which has no ErrorInfo.
 func writeStorageError(w http.ResponseWriter, err error) {
 	writeJSON(w, httpStatus(err), map[string]any{"error": map[string]any{
-		"code": httpStatus(err), "message": status.Convert(err).Message(), "errors": []map[string]string{{"reason": denials[errorInfo(err).GetReason()].inStorage}},
+		"code": httpStatus(err), "message": status.Convert(err).Message(),
+		"errors": []map[string]string{{"reason": denials[errorInfo(err).GetReason()].inStorage}},
 	}})
 }

@@ -65,8 +65,10 @@ var ErrCorrupt = errors.New("corrupt the data")
 
 // Start serves on free ports of host. Each of more may add further APIs.
 func Start(host string, more ...func(*Server, *grpc.Server, *http.ServeMux)) (*Server, error) {
-	cert := testcert.NewNamed("fake Google Trust Services", "*.googleapis.com", "secretmanager."+Region+".rep.googleapis.com", "parametermanager."+Region+".rep.googleapis.com")
-	s := &Server{CA: cert.PEM, rest: http.NewServeMux(), grpc: grpc.NewServer(), secrets: map[string]*Secret{}, objects: map[string][]Object{}, keys: map[string]*rsa.PublicKey{}, parameters: map[string][]ParameterVersion{}}
+	cert := testcert.NewNamed("fake Google Trust Services", "*.googleapis.com", "secretmanager."+Region+".rep.googleapis.com",
+		"parametermanager."+Region+".rep.googleapis.com")
+	s := &Server{CA: cert.PEM, rest: http.NewServeMux(), grpc: grpc.NewServer(), secrets: map[string]*Secret{},
+		objects: map[string][]Object{}, keys: map[string]*rsa.PublicKey{}, parameters: map[string][]ParameterVersion{}}
 	s.rest.HandleFunc("GET storage.googleapis.com/storage/v1/b/{bucket}/o/{object}", s.serveObject)
 	s.rest.HandleFunc("POST cloudkms.googleapis.com/v1/{key...}", s.serveDecrypt)
 	s.rest.HandleFunc("POST oauth2.googleapis.com/token", s.serveToken)

@@ -34,7 +34,8 @@ const RefreshToken = "1//fake-refresh-token" //nolint:gosec // a fake's
 // serveToken gives Token for a person's refresh token, or for a JWT that a service account signed for this endpoint.
 func (s *Server) serveToken(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<20)
-	if jwt := s.readJWT(r.FormValue("assertion")); r.FormValue("refresh_token") == RefreshToken || jwt != nil && jwt.Aud == "https://oauth2.googleapis.com/token" {
+	if jwt := s.readJWT(r.FormValue("assertion")); r.FormValue("refresh_token") == RefreshToken || jwt != nil &&
+		jwt.Aud == "https://oauth2.googleapis.com/token" {
 		writeJSON(w, http.StatusOK, map[string]any{"access_token": Token, "expires_in": 3599, "token_type": "Bearer"})
 	} else {
 		writeJSON(w, http.StatusBadRequest, map[string]any{"error": "invalid_grant"})
@@ -62,7 +63,8 @@ func (s *Server) readJWT(token string) *claims {
 	key := s.keys[c.Iss]
 	s.mu.Unlock()
 	digest := sha256.Sum256([]byte(parts[0] + "." + parts[1]))
-	if key == nil || rsa.VerifyPKCS1v15(key, crypto.SHA256, digest[:], signature) != nil || c.Exp <= time.Now().Unix() || !strings.HasSuffix(c.Scope, "/auth/cloud-platform") {
+	if key == nil || rsa.VerifyPKCS1v15(key, crypto.SHA256, digest[:], signature) != nil || c.Exp <= time.Now().Unix() ||
+		!strings.HasSuffix(c.Scope, "/auth/cloud-platform") {
 		return nil
 	}
 	return &c

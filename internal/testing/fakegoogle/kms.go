@@ -36,7 +36,8 @@ func BerglasObject(object, secret string) Object {
 	encode := base64.StdEncoding.EncodeToString
 	return Object{
 		Metadata: map[string]string{"berglas-kms-key": Key},
-		Body:     []byte(encode(Encrypt(Key, dataKey[:], []byte(object))) + ":" + encode(newGCM(dataKey).Seal(nil, nil, []byte(secret), nil))),
+		Body: []byte(encode(Encrypt(Key, dataKey[:], []byte(object))) + ":" +
+			encode(newGCM(dataKey).Seal(nil, nil, []byte(secret), nil))),
 	}
 }
 

@@ -28,7 +28,8 @@ func (s *Server) PutParameter(name string, versions ...ParameterVersion) {
 	s.parameters[name] = versions
 }
 
-// serveParameter is RenderParameterVersion, and GetParameterVersion. Calls lists the latter's BASIC view with "metadata " before the resource.
+// serveParameter is RenderParameterVersion, and GetParameterVersion.
+// Calls lists the latter's BASIC view with "metadata " before the resource.
 func (s *Server) serveParameter(w http.ResponseWriter, r *http.Request) {
 	resource, render := strings.CutSuffix(r.PathValue("name"), ":render")
 	call := resource
@@ -53,7 +54,8 @@ func (s *Server) serveParameter(w http.ResponseWriter, r *http.Request) {
 	case i < 0:
 		writeError(w, status.Errorf(codes.NotFound, "Resource '%s' was not found", resource))
 	case !render:
-		writeJSON(w, http.StatusOK, map[string]any{"name": name + "/versions/" + versions[i].ID, "disabled": versions[i].Disabled, "createTime": versions[i].Created})
+		writeJSON(w, http.StatusOK, map[string]any{"name": name + "/versions/" + versions[i].ID, "disabled": versions[i].Disabled,
+			"createTime": versions[i].Created})
 	case versions[i].Disabled:
 		writeError(w, status.Error(codes.FailedPrecondition, "The parameter version is disabled."))
 	default:

@@ -58,7 +58,8 @@ type secretManager struct {
 	*Server
 }
 
-func (m secretManager) AccessSecretVersion(ctx context.Context, req *secretmanagerpb.AccessSecretVersionRequest) (*secretmanagerpb.AccessSecretVersionResponse, error) {
+func (m secretManager) AccessSecretVersion(ctx context.Context,
+	req *secretmanagerpb.AccessSecretVersionRequest) (*secretmanagerpb.AccessSecretVersionResponse, error) {
 	header := func(key string) string { return strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",") }
 	corrupt, err := m.begin(ctx, header("authorization"), req.GetName())
 	if err != nil {

@@ -41,7 +41,8 @@ func NewNamed(name string, hosts ...string) *Cert {
 		}
 	}
 	c := &Cert{
-		PEM:    pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))}),
+		PEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE",
+			Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))}),
 		KeyPEM: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))}),
 	}
 	c.Pair = must(tls.X509KeyPair(c.PEM, c.KeyPEM))
