@@ -65,3 +65,22 @@ func TestAListFitsInMemory(t *testing.T) {
 		}
 	}
 }
+
+// What is allocated bounds the time as well as the memory.
+func TestCheckGrowsLinearlyWithSharedKeys(t *testing.T) {
+	for name, how := range map[string]podtest.Object{"envFrom": podtest.SharedByEnvFrom, "a mount": podtest.SharedByMount} {
+		allocated := func(n int) float64 {
+			input := podtest.JSON(podtest.List(append(podtest.Deployments(n, how), podtest.Shared(n))))
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			if err := run(input, "check"); err != nil {
+				t.Fatal(err)
+			}
+			runtime.ReadMemStats(&after)
+			return float64(after.TotalAlloc - before.TotalAlloc)
+		}
+		if growth := allocated(1000) / allocated(100); growth > 13 {
+			t.Errorf("by %s, ten times the workloads and the keys allocate %.0f times as much", name, growth)
+		}
+	}
+}

@@ -7,45 +7,84 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
-// test/apiserver runs stale against a real cluster, whose lists are too short to have pages.
-func TestStaleReadsEveryPage(t *testing.T) {
-	const page = `{"metadata": {"continue": %q}, "items": [{
-		"metadata": {"name": %q, "namespace": "shop"},
-		"spec": {"containers": [{"name": "app", "command": ["` + contract.Runner + `", "exec", "--", "/app"], "env": [{"name": "DB", "value": "sm://p/db#prod"}],
-			"volumeMounts": [{"name": "` + contract.BinVolume + `", "mountPath": "` + contract.BinDir + `"}]}]},
-		"status": {"phase": "Running", "containerStatuses": [{"name": "app", "state": {"running": {"startedAt": "2025-01-01T00:00:00Z"}}}]}}]}`
+// runningPod returns a wrapped Pod whose one reference, to an alias, needs no call to Google.
+func runningPod(name, value string, command ...string) podtest.Object {
+	return podtest.Object{
+		"metadata": podtest.Object{"name": name, "namespace": "shop"},
+		"spec": podtest.Object{"containers": []podtest.Object{{
+			"name": "app", "command": command, "env": []podtest.Object{{"name": "DB", "value": value}},
+			"volumeMounts": []podtest.Object{{"name": contract.BinVolume, "mountPath": contract.BinDir}},
+		}}},
+		"status": podtest.Object{"phase": "Running", "containerStatuses": []podtest.Object{
+			{"name": "app", "state": podtest.Object{"running": podtest.Object{"startedAt": "2025-01-01T00:00:00Z"}}},
+		}},
+	}
+}
+
+// runStale returns the report on a cluster that lists one Pod on each page.
+func runStale(t *testing.T, pods ...podtest.Object) string {
+	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		switch {
-		case r.URL.Path != "/api/v1/namespaces/shop/pods":
-			fmt.Fprint(w, `{"items": []}`)
-		case r.FormValue("continue") == "":
-			fmt.Fprintf(w, page, "more", "first")
-		default:
-			fmt.Fprintf(w, page, "", "second")
+		page := podtest.Object{}
+		if r.URL.Path == "/api/v1/namespaces/shop/pods" {
+			i, _ := strconv.Atoi(r.FormValue("continue"))
+			page["items"] = pods[i : i+1]
+			if i+1 < len(pods) {
+				page["metadata"] = podtest.Object{"continue": strconv.Itoa(i + 1)}
+			}
 		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(podtest.JSON(page))
 	}))
 	defer server.Close()
+	const config = `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	err := os.WriteFile(kubeconfig, fmt.Appendf(nil,
-		`{current-context: c, contexts: [{name: c, context: {cluster: c, namespace: shop}}], clusters: [{name: c, cluster: {server: %q}}]}`, server.URL), 0o600)
-	t.Setenv("GCE_METADATA_HOST", server.Listener.Addr().String()) // aliases alone need no credentials
+	err := os.WriteFile(kubeconfig, fmt.Appendf(nil, config, server.URL), 0o600)
+	t.Setenv("GCE_METADATA_HOST", server.Listener.Addr().String())
 
 	var out strings.Builder
 	root := newRoot()
 	root.SetOut(&out)
-	root.SetArgs([]string{"stale", "--kubeconfig", kubeconfig})
+	root.SetArgs([]string{"stale", "--kubeconfig", kubeconfig, "-n", "shop"})
 	if err := errors.Join(err, root.Execute()); err != nil {
 		t.Fatal(err)
 	}
-	const doubt = "          sm://p/db#prod cannot be judged: nothing records when an alias was moved\n"
-	if want := "unknown   shop/Pod/first\n" + doubt + "unknown   shop/Pod/second\n" + doubt; out.String() != want {
-		t.Errorf("got:\n%s\nwant:\n%s", &out, want)
+	return out.String()
+}
+
+const (
+	alias      = "sm://p/db#prod"
+	aliasDoubt = "          sm://p/db#prod cannot be judged: nothing records when an alias was moved\n"
+)
+
+// test/apiserver runs stale against a real cluster, whose lists are too short to have pages.
+func TestStaleReadsEveryPage(t *testing.T) {
+	command := []string{contract.Runner, "exec", "--", "/app"}
+	got := runStale(t, runningPod("first", alias, command...), runningPod("second", alias, command...))
+	if want := "unknown   shop/Pod/first\n" + aliasDoubt + "unknown   shop/Pod/second\n" + aliasDoubt; got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+// What stale does not list, it does not roll.
+func TestStaleLeavesOutWhatRefreshesItselfInsideAShell(t *testing.T) {
+	inShell := func(name, value, flags string) podtest.Object {
+		return runningPod(name, value, "sh", "-c", ". /vault/env && exec "+contract.Runner+" exec --container=app "+flags+" -- /app")
+	}
+	got := runStale(t,
+		inShell("restarts", alias, "--refresh=10m --on-change=restart"),
+		inShell("file", "sm://p/db?destination=/db#prod", "--refresh=10m"),
+		inShell("variable", alias, "--refresh=10m"),
+	)
+	if want := "unknown   shop/Pod/variable\n" + aliasDoubt; got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

@@ -170,7 +170,7 @@ func (e *Environment) expand(v Variable) Variable {
 				} else if e.Expanded > MaxExpanded {
 					part, complete = "", false
 				}
-			case token.IsUse && (e.open || isServiceVariable(token.Name())):
+			case token.IsUse && (e.open || IsServiceVariable(token.Name())):
 				part, complete = "", false
 			}
 			if v.Complete = v.Complete && text.Len()+len(part) <= len(template)+maxExpansion; v.Complete {
@@ -223,8 +223,8 @@ func (e *Environment) Names() []string {
 	return names
 }
 
-// isServiceVariable reports whether the kubelet may define name for a Service.
-func isServiceVariable(name string) bool {
+// IsServiceVariable reports whether the kubelet may define name for a Service.
+func IsServiceVariable(name string) bool {
 	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name, "_PORT")
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/reference/document"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
 )
 
@@ -32,6 +33,13 @@ type discovery struct {
 func Discover(in Input) (*Plan, diag.List) {
 	p := &Plan{in: in, tempfiles: map[tempfile]string{}, followed: map[string]string{}}
 	return discover(p, func(name string) bool { return strings.HasSuffix(name, contract.FileSuffix) })
+}
+
+// IsRelevant reports whether Discover may find a reference through a key of a Secret or a ConfigMap, as a variable or as a file.
+// A caller may leave the other keys out of its Input.
+func IsRelevant(key, value string) bool {
+	mayNameFile := strings.HasSuffix(key, contract.FileSuffix) || strings.HasSuffix(contract.FileSuffix, key) // envFrom may add a prefix
+	return mayNameFile || document.MayHaveReference(value)
 }
 
 // Rediscover reads the files again under a running app. Tempfiles keep their paths. A *_FILE variable
@@ -169,14 +177,18 @@ func (in Input) fsPath(file string) string {
 
 // addSource adds a reference. text is how a variable or an argument spells it.
 func (d *discovery) addSource(at diag.Location, text string, m reference.Match) *source {
-	s := &source{Use: Use{At: at, Reference: m.Reference}}
-	if m.Err != nil && !strings.Contains(text, Unknown) {
+	s := &source{Use: Use{At: at, Text: text}}
+	d.sources = append(d.sources, s)
+	if strings.Contains(text, Unknown) {
+		return s
+	}
+	s.Reference = m.Reference
+	if m.Err != nil {
 		s.Problem = diag.Malformed(m.Err)
 	}
 	if stray, ok := errors.AsType[reference.StrayError](m.Err); ok {
 		s.Secret = stray.Secret
 	}
-	d.sources = append(d.sources, s)
 	return s
 }
 

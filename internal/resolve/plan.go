@@ -31,6 +31,8 @@ type Use struct {
 	At diag.Location
 	// Reference is the zero value if it has an [Unknown] part. With a Problem, it is at most a guess.
 	reference.Reference
+	// Text is how a variable or an argument spells the reference. If that is malformed it may be a password, and must not be shown.
+	Text string
 	// Bare says that the reference is a variable's whole value, with no $(…) around it.
 	Bare bool
 	// Via is the file that has the reference, if a *_FILE variable points there.

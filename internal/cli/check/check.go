@@ -1,7 +1,5 @@
-// Package check traces every reference in a set of manifests to each place
-// where a container gets it. It sees what the webhook cannot: Secrets and ConfigMaps.
-//
-// Of their values, only a well-formed reference ever reaches the report.
+// Package check says of every reference in a set of manifests whether the app gets the secret, and if not, what would give it.
+// It joins what package inventory finds with what the webhook would do.
 package check
 
 import (
@@ -14,12 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/cli/catalog"
+	"github.com/keyferry/keyferry/internal/cli/inventory"
 	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/image"
 	"github.com/keyferry/keyferry/internal/inject"
-	"github.com/keyferry/keyferry/internal/pod"
 )
 
 // Options describe the cluster that the manifests are for.
@@ -41,37 +39,24 @@ type Options struct {
 
 type checker struct {
 	Options
-	stores         []*store
-	storesByName   map[pod.Object][]*store // across namespaces
-	autoNamespaces map[string]bool         // by the Namespace objects given
-	accounts       map[account]*corev1.ServiceAccount
-	unseen         map[string]bool
-	workloads      []*workload
-	unfollowed     []*objects.Object // these have references, and no Pod that we can find
+	inventory *inventory.Inventory
+	accounts  map[account]*corev1.ServiceAccount
+	workloads []*workload
 }
 
-// read indexes the objects and traces their workloads. Its error names those that it cannot read.
+// read analyses the workloads. Its error names all the objects that it cannot read.
 func read(all []*objects.Object, o Options) (*checker, error) {
-	labelled, err := objects.LabelledNamespaces(all, contract.WrapKey, contract.Auto)
-	c := &checker{
-		Options: o, storesByName: map[pod.Object][]*store{}, autoNamespaces: labelled,
-		accounts: map[account]*corev1.ServiceAccount{}, unseen: map[string]bool{},
+	inv, inventoryErr := inventory.New(all, inventory.Options{Namespace: o.Namespace, Lists: mayBeMistake})
+	labelled, labelErr := objects.LabelledNamespaces(all, contract.WrapKey, contract.Auto)
+	accounts, accountErr := readAccounts(all, o.Namespace)
+	if err := errors.Join(inventoryErr, labelErr, accountErr); err != nil {
+		return nil, err
 	}
-	errs := []error{err}
-	for _, object := range all {
-		errs = append(errs, c.index(object))
+	c := &checker{Options: o, inventory: inv, accounts: accounts}
+	for _, w := range inv.Workloads {
+		c.workloads = append(c.workloads, c.newWorkload(w, o.Auto || labelled[w.Namespace]))
 	}
-	for _, object := range all {
-		templates, err := object.Templates()
-		if errs = append(errs, err); object.HasStrayReference() {
-			c.unfollowed = append(c.unfollowed, object)
-		}
-		for _, t := range templates {
-			w, err := c.newWorkload(t)
-			c.workloads, errs = append(c.workloads, w), append(errs, err)
-		}
-	}
-	return c, errors.Join(errs...)
+	return c, nil
 }
 
 // Check reports on the objects. Its error names those that it cannot read.
@@ -80,26 +65,23 @@ func Check(ctx context.Context, all []*objects.Object, o Options) (*Report, erro
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Findings: []Finding{}, Grants: append([]Grant{}, c.grants()...), Unseen: append([]string{}, slices.Sorted(maps.Keys(c.unseen))...)}
+	// The lists are never nil, which JSON would show as null.
+	report := &Report{Findings: []Finding{}, Grants: c.grants(), Unseen: slices.AppendSeq([]string{}, maps.Keys(c.inventory.Unseen))}
+	slices.Sort(report.Unseen)
 	for _, w := range c.workloads {
-		report.Findings = append(report.Findings, slices.Concat(w.findings(), w.predictions(), w.lookalikes())...)
+		report.Findings = append(report.Findings, slices.Concat(w.findings(), w.predictions(), w.mistakes())...)
 		if cost, refreshes := w.cost(); refreshes {
 			report.Costs = append(report.Costs, cost)
 		}
 	}
-	for _, object := range c.unfollowed {
-		report.Findings = append(report.Findings, Finding{Namespace: c.namespaceOf(object), Object: object.String()}.
-			with(diag.Warningf(diag.KindUnknown, "it has a reference that check cannot follow to a container").
-				WithFix("check its apiVersion, or give check the Pods that it makes")))
-	}
-	report.Findings = append(report.Findings, slices.Concat(c.checkLeftovers(), c.checkDisguises())...)
+	report.Findings = append(report.Findings, slices.Concat(c.checkUnknownKinds(all), c.checkUntaken(), c.checkEncoded())...)
 	if o.Live != nil {
 		report.Findings = append(report.Findings, c.live(ctx, o.Live)...)
 	}
 	return report, nil
 }
 
-// MissingAnnotations returns the annotations that each object's Pods lack in order to get all their secrets, in the order of its Templates.
+// MissingAnnotations returns the annotations that each object's Pods need to get all their secrets, in the order of its Templates.
 func MissingAnnotations(all []*objects.Object, o Options) (map[*objects.Object][]map[string]string, error) {
 	c, err := read(all, o)
 	if err != nil {
@@ -112,21 +94,33 @@ func MissingAnnotations(all []*objects.Object, o Options) (map[*objects.Object][
 	return missing, nil
 }
 
-func (c *checker) namespaceOf(o *objects.Object) string { return cmp.Or(o.Namespace, c.Namespace) }
-
-// index notes what workloads may depend on.
-func (c *checker) index(o *objects.Object) (err error) {
-	switch {
-	case o.Is(pod.KindSecret), o.Is(pod.KindConfigMap):
-		err = c.addStore(o)
-	case o.Is("ServiceAccount"):
-		var sa *corev1.ServiceAccount
-		if sa, err = pod.DecodeObject[corev1.ServiceAccount](o.JSON); err == nil {
-			c.accounts[account{c.namespaceOf(o), o.Name}] = sa
+// checkUnknownKinds reports the objects that have references outside any container.
+func (c *checker) checkUnknownKinds(all []*objects.Object) (findings []Finding) {
+	unknown := diag.Warningf(diag.KindUnknown, "it has a reference that check cannot follow to a container").
+		WithFix("check its apiVersion, or give check the Pods that it makes")
+	for _, o := range all {
+		if o.HasStrayReference() {
+			findings = append(findings, Finding{Namespace: cmp.Or(o.Namespace, c.Namespace), Object: o.String()}.with(unknown))
 		}
 	}
-	if err != nil {
-		return o.Errorf("%w", err)
+	return findings
+}
+
+// checkUntaken reports the references in keys that no container takes.
+func (c *checker) checkUntaken() (findings []Finding) {
+	unused := diag.Errorf(diag.ReferenceUnused,
+		"no container in these manifests takes this key; whoever reads it through the API gets the reference's text").
+		WithFix("take it through secretKeyRef, configMapKeyRef, envFrom or a volume, or give the workload that does to this check too")
+	for _, s := range c.inventory.Sources {
+		for _, u := range s.Untaken() {
+			f := keyFinding(s, u.From.Name)
+			f.Line, f.Reference = u.At.Line, shown(u)
+			findings = append(findings, f.with(unused))
+		}
 	}
-	return nil
+	return findings
+}
+
+func keyFinding(s *inventory.Source, key string) Finding {
+	return Finding{Namespace: s.Namespace, Object: s.String(), Source: "key " + key}
 }

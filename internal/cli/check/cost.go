@@ -39,17 +39,24 @@ func (w *workload) cost() (Cost, bool) {
 			intervals[c.Name] = c.Rotation.Refresh
 		}
 	}
-	cost := Cost{Namespace: w.namespace, Object: w.Object.String(), Pods: w.replicas()}
+	cost := Cost{Namespace: w.Namespace, Object: w.Object.String(), Pods: w.replicas()}
 	var accesses int64
 	for _, c := range w.containers {
-		counted := map[reference.Secret]bool{{}: true}
-		for _, u := range c.uses {
-			if s := u.ref.Secret; intervals[c.Name] > 0 && u.isResolved() && !s.IsPinned() && !counted[s] {
-				counted[s] = true
-				calls := cost.Pods * int64(month/intervals[c.Name])
-				if cost.Calls += calls; s.Scheme() == reference.SecretManager {
-					accesses += calls
-				}
+		interval := intervals[c.Name]
+		if interval == 0 {
+			continue
+		}
+		followed := map[reference.Secret]bool{}
+		for _, u := range c.Uses {
+			if u.IsResolved() && u.Secret != (reference.Secret{}) && !u.Secret.IsPinned() {
+				followed[u.Secret] = true
+			}
+		}
+		calls := cost.Pods * int64(month/interval)
+		for secret := range followed {
+			cost.Calls += calls
+			if secret.Scheme() == reference.SecretManager {
+				accesses += calls
 			}
 		}
 	}

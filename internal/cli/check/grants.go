@@ -2,14 +2,15 @@ package check
 
 import (
 	"cmp"
+	"errors"
 	"maps"
-	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/google"
+	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
@@ -17,7 +18,23 @@ import (
 type account struct{ namespace, name string }
 
 func (w *workload) account() account {
-	return account{w.namespace, cmp.Or(w.Pod.Spec.ServiceAccountName, "default")}
+	return account{w.Namespace, cmp.Or(w.Pod.Spec.ServiceAccountName, "default")}
+}
+
+func readAccounts(all []*objects.Object, namespace string) (map[account]*corev1.ServiceAccount, error) {
+	accounts := map[account]*corev1.ServiceAccount{}
+	var errs []error
+	for _, o := range all {
+		if !o.Is("ServiceAccount") {
+			continue
+		}
+		sa, err := pod.DecodeObject[corev1.ServiceAccount](o.JSON)
+		if err != nil {
+			errs = append(errs, o.Errorf("%w", err))
+		}
+		accounts[account{cmp.Or(o.Namespace, namespace), o.Name}] = sa
+	}
+	return accounts, errors.Join(errs...)
 }
 
 // serviceAccount returns an empty one if the manifests lack it.
@@ -32,14 +49,10 @@ type identity struct {
 }
 
 func (w *workload) identity(c *container) identity {
-	// The runner ignores the variable if its file is itself to be fetched.
-	v := c.env.Get(google.CredentialsVariable)
-	if v == nil || v.HoldsSecret() || v.Complete && (v.Text == "" || slices.ContainsFunc(c.uses, func(u use) bool {
-		return u.ref.Path() == path.Clean(v.Text) || u.at.File == path.Clean(v.Text)
-	})) {
-		return identity{account: w.account()}
+	if c.HasKeyFile {
+		return identity{account{namespace: w.Namespace}, w.Object.String() + ", container " + c.Name}
 	}
-	return identity{account{namespace: w.namespace}, w.Object.String() + ", container " + c.Name}
+	return identity{account: w.account()}
 }
 
 func (c *checker) member(id identity) string {
@@ -58,15 +71,15 @@ func (c *checker) needs() map[identity]map[reference.Secret]bool {
 	for _, w := range c.workloads {
 		for _, container := range w.containers {
 			id := w.identity(container)
-			for _, u := range container.uses {
-				if u.ref.Secret == (reference.Secret{}) || isSpring(u.ref) {
+			for _, u := range container.Uses {
+				if u.Secret == (reference.Secret{}) || isSpring(u.Reference) {
 					continue
 				}
 				if needs[id] == nil {
 					needs[id] = map[reference.Secret]bool{}
 				}
-				optional, seen := needs[id][u.ref.Secret]
-				needs[id][u.ref.Secret] = u.ref.Optional && (optional || !seen)
+				optional, seen := needs[id][u.Secret]
+				needs[id][u.Secret] = u.Optional && (optional || !seen)
 			}
 		}
 	}
@@ -76,10 +89,13 @@ func (c *checker) needs() map[identity]map[reference.Secret]bool {
 func (c *checker) grant(id identity, secrets []reference.Secret) Grant {
 	g := Grant{Namespace: id.namespace, ServiceAccount: id.name, CredentialsOf: id.credentialsOf}
 	member, byCommand := c.member(id), map[string]diag.Grant{}
-	if diag.IsKubernetesAccount(member) && slices.ContainsFunc(secrets, func(s reference.Secret) bool { return s.Scheme() == reference.Berglas }) {
+	isBerglas := func(s reference.Secret) bool { return s.Scheme() == reference.Berglas }
+	if diag.IsKubernetesAccount(member) && slices.ContainsFunc(secrets, isBerglas) {
 		link := diag.LinkGrant(c.Project, id.namespace, id.name)
-		member, byCommand[link.Command()] = diag.GoogleAccount(diag.LinkedAccount), link
-		g.Note = "A berglas bucket cannot name a Kubernetes ServiceAccount. Annotate it with " + diag.LinkAnnotation + ": " + diag.LinkedAccount + ", a Google service account of your choice."
+		byCommand[link.Command()] = link
+		member = diag.GoogleAccount(diag.LinkedAccount)
+		g.Note = "A berglas bucket cannot name a Kubernetes ServiceAccount. Annotate it with " +
+			diag.LinkAnnotation + ": " + diag.LinkedAccount + ", a Google service account of your choice."
 	}
 	for _, secret := range secrets {
 		for _, binding := range diag.Grants(secret, member) {
@@ -93,12 +109,17 @@ func (c *checker) grant(id identity, secrets []reference.Secret) Grant {
 	return g
 }
 
-func (c *checker) grants() (grants []Grant) {
+func (c *checker) grants() []Grant {
+	grants := []Grant{}
 	for id, secrets := range c.needs() {
 		grants = append(grants, c.grant(id, slices.Collect(maps.Keys(secrets))))
 	}
 	slices.SortFunc(grants, func(a, b Grant) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.CredentialsOf, b.CredentialsOf), cmp.Compare(a.ServiceAccount, b.ServiceAccount))
+		return cmp.Or(
+			cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.CredentialsOf, b.CredentialsOf),
+			cmp.Compare(a.ServiceAccount, b.ServiceAccount),
+		)
 	})
 	return grants
 }

@@ -17,7 +17,8 @@ import (
 // accessors are the predefined roles that may read a secret's value.
 var accessors = []string{"roles/secretmanager.secretAccessor", "roles/secretmanager.admin", "roles/owner"}
 
-// live returns a finding for each identity and each secret that it reads. Google is asked once about each version, and once about each policy.
+// live returns a finding for each identity and each secret that it reads.
+// Google is asked once about each version, and once about each policy.
 func (c *checker) live(ctx context.Context, google *catalog.Catalog) []Finding {
 	versions := map[reference.Secret]func() (catalog.Version, error){}
 	policies := map[string]func() ([]catalog.Binding, error){}
@@ -32,7 +33,8 @@ func (c *checker) live(ctx context.Context, google *catalog.Catalog) []Finding {
 			if policies[secret.Parent()] == nil {
 				policies[secret.Parent()] = sync.OnceValues(func() ([]catalog.Binding, error) { return google.Policy(ctx, secret) })
 			}
-			f := &Finding{Namespace: id.namespace, Object: cmp.Or(id.credentialsOf, "ServiceAccount/"+id.name), Reference: secret.String(), Live: true}
+			reader := cmp.Or(id.credentialsOf, "ServiceAccount/"+id.name)
+			f := &Finding{Namespace: id.namespace, Object: reader, Reference: secret.String(), Live: true}
 			findings = append(findings, f)
 			version, policy := versions[secret], policies[secret.Parent()]
 			group.Go(func() error {
@@ -62,14 +64,16 @@ func unknown(format string, args ...any) diag.Diagnostic {
 func judgeVersion(describe func() (catalog.Version, error), optional bool) diag.Diagnostic {
 	version, err := describe()
 	switch {
-	case diag.Is(err, diag.SecretNotFound) && optional: // its grant still decides whether the app starts
+	case diag.Is(err, diag.SecretNotFound) && optional:
+		return diag.Diagnostic{Severity: diag.OK} // its grant still decides whether the app starts
 	case diag.Is(err, diag.SecretNotFound):
 		return diag.From(err).WithFix("create it, or correct the reference")
 	case err != nil:
 		d := diag.From(err)
 		return unknown("%s", d.Cause).WithFix("%s", d.Fix)
 	case !version.Enabled:
-		return diag.Errorf(diag.SecretDisabled, "version %s is disabled or destroyed", version.ID).WithFix("enable it, add a new version or name another")
+		return diag.Errorf(diag.SecretDisabled, "version %s is disabled or destroyed", version.ID).
+			WithFix("enable it, add a new version or name another")
 	}
 	return diag.Diagnostic{Severity: diag.OK}
 }
@@ -83,21 +87,27 @@ func (c *checker) judgeAccess(id identity, secret reference.Secret, policy func(
 	}
 	bindings, err := policy()
 	if diag.Is(err, diag.SecretNotFound) {
-		return unknown("it does not exist, so only a grant that its project has or inherits lets the app start without it").WithFix(diag.OptionalFix)
+		return unknown("it does not exist, so only a grant that its project has or inherits lets the app start without it").
+			WithFix(diag.OptionalFix)
 	} else if err != nil {
 		d := diag.From(err)
 		return unknown("its policy cannot be read: %s", d.Cause).WithFix("%s", d.Fix)
 	}
 
-	verdict := unknown("its own policy does not name this identity; a grant may be inherited from the project or above, or come through a group").
+	verdict := unknown("its own policy does not name this identity; " +
+		"a grant may be inherited from the project or above, or come through a group").
 		WithFix("if there is none, run the command below")
 	for _, b := range bindings {
-		switch named := slices.ContainsFunc(b.Members, func(member string) bool { return c.isMember(id, member) }); {
-		case !named || !slices.Contains(accessors, b.Role):
+		named := slices.ContainsFunc(b.Members, func(member string) bool { return c.isMember(id, member) })
+		if !named || !slices.Contains(accessors, b.Role) {
+			continue
+		}
+		switch {
 		case b.Condition != nil:
 			verdict = unknown("its policy names this identity under a condition")
 		case diag.IsKubernetesAccount(c.member(id)) && (c.Project == "" || id.namespace == ""):
-			verdict = unknown("its policy names a ServiceAccount of this name, perhaps in another cluster's project or namespace").WithFix("give --project and -n")
+			verdict = unknown("its policy names a ServiceAccount of this name, perhaps in another cluster's project or namespace").
+				WithFix("give --project and -n")
 		default:
 			return diag.Diagnostic{Severity: diag.OK}
 		}
@@ -111,7 +121,9 @@ func (c *checker) isMember(id identity, member string) bool {
 		return member == own
 	}
 	pool, namespace, name := parseWorkloadMember(member)
-	return pool != "" && (c.Project == "" || pool == c.Project) && (id.namespace == "" || namespace == id.namespace) && (name == "" || name == id.name)
+	inProject := pool != "" && (c.Project == "" || pool == c.Project)
+	inNamespace := id.namespace == "" || namespace == id.namespace
+	return inProject && inNamespace && (name == "" || name == id.name)
 }
 
 // parseWorkloadMember reads the three forms in which IAM names GKE's ServiceAccounts. name is empty for a whole namespace.

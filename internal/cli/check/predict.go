@@ -19,16 +19,17 @@ var (
 )
 
 func (w *workload) isExcluded() bool {
-	return slices.Contains(registration.SystemNamespaces, w.namespace)
+	return slices.Contains(registration.SystemNamespaces, w.Namespace)
 }
 
 func (w *workload) hasNotOptedIn() bool {
-	return w.OptIn && w.extras.Metadata.Labels[contract.OptInLabel] != "true"
+	return w.checker.OptIn && w.Labels[contract.OptInLabel] != "true"
 }
 
-// predictions returns what will go wrong in wrapping the Pod, beyond what the analysis says. It concerns containers with no reference too.
+// predictions returns what will go wrong in wrapping the Pod, beyond what the analysis says.
+// It concerns containers with no reference too.
 func (w *workload) predictions() (findings []Finding) {
-	if w.isLive() || w.isExcluded() || w.hasNotOptedIn() {
+	if w.IsLive || w.isExcluded() || w.hasNotOptedIn() {
 		return nil
 	}
 	problems := w.predictFailedLookups()
@@ -53,7 +54,7 @@ func (w *workload) predictFailedLookups() (problems diag.List) {
 		if !willLookUp(c) {
 			continue
 		}
-		if _, err := w.Lookups.Access(c.Image); err != nil {
+		if _, err := w.checker.Lookups.Access(c.Image); err != nil {
 			failed[c] = &inject.Lookup{Err: err}
 		}
 	}
@@ -62,7 +63,8 @@ func (w *workload) predictFailedLookups() (problems diag.List) {
 			continue
 		}
 		if d.Severity == diag.Error {
-			d.Cause, d.Fix = denies+d.Cause, d.Fix+"; if the webhook has its own KEYFERRY_REGISTRIES, set that for check too"
+			d.Cause = denies + d.Cause
+			d.Fix += "; if the webhook has its own KEYFERRY_REGISTRIES, set that for check too"
 		}
 		problems = append(problems, d)
 	}
@@ -70,15 +72,18 @@ func (w *workload) predictFailedLookups() (problems diag.List) {
 }
 
 func (w *workload) predictPullSecret(c *inject.Container) diag.List {
-	if !willLookUp(c) || c.Reason == inject.MayHaveFile || w.Injection.PodLookup() {
+	if !willLookUp(c) || c.Reason == inject.MayHaveFile || w.checker.Injection.PodLookup() {
 		return nil
 	}
-	withCredentials, err := w.Lookups.Access(c.Image)
-	if err != nil || withCredentials || len(w.Pod.Spec.ImagePullSecrets)+len(w.serviceAccount(w.account()).ImagePullSecrets) == 0 {
+	withCredentials, err := w.checker.Lookups.Access(c.Image)
+	hasPullSecret := len(w.Pod.Spec.ImagePullSecrets)+len(w.checker.serviceAccount(w.account()).ImagePullSecrets) > 0
+	if err != nil || withCredentials || !hasPullSecret {
 		return nil
 	}
-	return diag.List{diag.Warningf(diag.PullSecretNeeded, "it has no command, and the webhook cannot use the Pod's pull secret to read image %q; if that is private, the Pod is denied", c.Image).
-		WithFix("set its command, turn KEYFERRY_POD_LOOKUP on, or list the image in KEYFERRY_PRIVATE_IMAGES").At(diag.Location{Container: c.Name})}
+	d := diag.Warningf(diag.PullSecretNeeded, "it has no command, and the webhook cannot use the Pod's pull secret to read image %q; "+
+		"if that is private, the Pod is denied", c.Image).
+		WithFix("set its command, turn KEYFERRY_POD_LOOKUP on, or list the image in KEYFERRY_PRIVATE_IMAGES")
+	return diag.List{d.At(diag.Location{Container: c.Name})}
 }
 
 func predictLimits(c *inject.Container) (problems diag.List) {

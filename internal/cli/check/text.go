@@ -38,7 +38,8 @@ func (r *Report) String() string {
 	for _, g := range r.Grants {
 		who := "ServiceAccount " + qualify(g.Namespace, g.ServiceAccount)
 		if g.CredentialsOf != "" {
-			who = qualify(g.Namespace, g.CredentialsOf) + " has its own " + google.CredentialsVariable + ". That identity, and not the ServiceAccount,"
+			who = qualify(g.Namespace, g.CredentialsOf) + " has its own " + google.CredentialsVariable +
+				". That identity, and not the ServiceAccount,"
 		}
 		fmt.Fprintf(&b, "\n%s needs:\n", diag.Printable(who))
 		for _, command := range g.Commands {
@@ -97,7 +98,9 @@ func groupBy[K comparable](findings []Finding, key func(Finding) K) (groups [][]
 	for _, f := range findings {
 		i, seen := index[key(f)]
 		if !seen {
-			i, index[key(f)], groups = len(groups), len(groups), append(groups, nil)
+			i = len(groups)
+			index[key(f)] = i
+			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], f)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -43,12 +42,13 @@ func newOwners(cluster kube.Client) *owners {
 }
 
 // of returns the workload that a Pod belongs to.
-func (all *owners) of(ctx context.Context, p *corev1.Pod) (*Workload, error) {
+func (all *owners) of(ctx context.Context, p *runningPod) (*Workload, error) {
 	o := controllerOf(p, owner{namespace: p.Namespace, kind: "Pod", name: p.Name})
 	if o.inApps && o.kind == "ReplicaSet" {
 		if _, known := all.above[o]; !known {
 			set, err := kube.Get[controller](ctx, all.cluster, o.path())
-			if all.above[o] = o; err == nil {
+			all.above[o] = o
+			if err == nil {
 				all.above[o] = controllerOf(&set.Metadata, o)
 			} else if !apierrors.IsNotFound(err) {
 				return nil, fmt.Errorf("cannot find the owner of Pod %s/%s: %w", p.Namespace, p.Name, err)

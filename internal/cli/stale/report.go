@@ -71,14 +71,17 @@ func (w *Workload) doubt(reference, reason string) {
 func (w *Workload) addStale(reference string, current catalog.Version, pod string) {
 	i := slices.IndexFunc(w.Stale, func(s *Secret) bool { return s.Reference == reference })
 	if i < 0 {
-		i, w.Stale = len(w.Stale), append(w.Stale, &Secret{Reference: reference, Version: current.ID, Created: current.Created})
+		i = len(w.Stale)
+		w.Stale = append(w.Stale, &Secret{Reference: reference, Version: current.ID, Created: current.Created})
 	}
 	w.Stale[i].Pods = slices.Compact(append(w.Stale[i].Pods, pod)) // a Pod's uses come together
 }
 
 // Failed reports whether something is stale and, with --restart, is not being rolled. A CronJob must also fail if Google does not answer.
 func (r *Report) Failed() bool {
-	return slices.ContainsFunc(r.Workloads, func(w *Workload) bool { return w.unasked || w.State == StateStale || w.State != "" && !r.restart })
+	return slices.ContainsFunc(r.Workloads, func(w *Workload) bool {
+		return w.unasked || w.State == StateStale || w.State != "" && !r.restart
+	})
 }
 
 // String returns the report for people.
@@ -90,7 +93,8 @@ func (r *Report) String() string {
 	for _, w := range r.Workloads {
 		line(cmp.Or(w.State, "unknown"), "%s", w.title())
 		for _, s := range w.Stale {
-			line("", "%s: version %s is from %s, and %d Pod(s) started before that", s.Reference, s.Version, s.Created.UTC().Format(time.RFC3339), len(s.Pods))
+			line("", "%s: version %s is from %s, and %d Pod(s) started before that",
+				s.Reference, s.Version, s.Created.UTC().Format(time.RFC3339), len(s.Pods))
 		}
 		for _, d := range w.Unknown {
 			line("", "%s cannot be judged: %s", cmp.Or(d.Reference, "one secret"), d.Reason)

@@ -12,15 +12,18 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/cli/catalog"
-	"github.com/keyferry/keyferry/internal/cli/check"
+	"github.com/keyferry/keyferry/internal/cli/inventory"
 	"github.com/keyferry/keyferry/internal/cli/kube"
 	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/resolve"
 )
 
 // Options say where to look, and what to do.
@@ -29,10 +32,16 @@ type Options struct {
 	Restart   bool
 }
 
+// A runningPod is the part of a Pod that says whose it is, and when its containers started.
+type runningPod struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            corev1.PodStatus `json:"status"`
+}
+
 // A use is a secret that a running container read as it started, and does not follow.
 type use struct {
-	check.Use
-	pod     *corev1.Pod
+	resolve.Use
+	pod     *runningPod
 	started time.Time
 }
 
@@ -59,7 +68,8 @@ func Find(ctx context.Context, cluster kube.Client, o Options) (*Report, error) 
 		if len(w.Stale)+len(w.Unknown) == 0 {
 			continue
 		}
-		if report.Workloads = append(report.Workloads, w); len(w.Stale) > 0 {
+		report.Workloads = append(report.Workloads, w)
+		if len(w.Stale) > 0 {
 			w.act(ctx, cluster, o.Restart)
 		}
 	}
@@ -79,38 +89,44 @@ func findUses(ctx context.Context, cluster kube.Client, namespace string, report
 			all = append(all, item.Object)
 		}
 	}
-	traced, err := check.Trace(all)
-	pods := map[*objects.Object]*corev1.Pod{}
-	for _, t := range traced {
-		if pods[t.Pod] == nil {
-			if pods[t.Pod], err = pod.DecodeObject[corev1.Pod](t.Pod.JSON); err != nil {
-				return nil, t.Pod.Errorf("%w", err)
-			}
-		}
-		p := pods[t.Pod]
-		rotation, started := rotationOf(p, t.Container), startOf(p, t.Container)
-		followed := rotation.OnChange == contract.Restart || rotation.Refresh > 0 && t.InFile
-		if !started.IsZero() && p.DeletionTimestamp == nil && !followed && !t.Secret.IsPinned() {
-			uses = append(uses, use{t, p, started})
-		}
+	inv, err := inventory.New(all, inventory.Options{})
+	if err != nil {
+		return nil, err
 	}
-	return uses, err
+	for _, w := range inv.Workloads {
+		more, err := usesOf(w)
+		if err != nil {
+			return nil, err
+		}
+		uses = append(uses, more...)
+	}
+	return uses, nil
 }
 
-// rotationOf goes by the runner's flags, since a running Pod's annotations can be edited.
-func rotationOf(p *corev1.Pod, container string) contract.Rotation {
-	for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
-		argv := slices.Concat(c.Command, c.Args)
-		if i := contract.IndexRunner(argv); c.Name == container && i >= 0 {
-			flags, _, _ := contract.CutPrefix(argv[i:])
-			return flags.Rotation
+func usesOf(w *inventory.Workload) (uses []use, err error) {
+	p, err := pod.DecodeObject[runningPod](w.Object.JSON)
+	if err != nil {
+		return nil, w.Object.Errorf("%w", err)
+	}
+	for c := range w.Pod.Containers() {
+		// The runner's flags tell how it refreshes, since a running Pod's annotations can be edited.
+		flags, started := wrap.Flags(c), startOf(p, c.Name)
+		isRunning := !started.IsZero() && p.DeletionTimestamp == nil
+		if !isRunning || !wrap.IsWrapped(c) || flags.OnChange == contract.Restart {
+			continue
+		}
+		for _, u := range w.Discover(c, nil).Uses {
+			isRefreshed := flags.Refresh > 0 && u.InFile()
+			if u.IsResolved() && !u.Secret.IsPinned() && !isRefreshed {
+				uses = append(uses, use{u.Use, p, started})
+			}
 		}
 	}
-	return contract.Rotation{}
+	return uses, nil
 }
 
 // startOf returns the zero time for a container that is not running. It will read its secrets when it next starts.
-func startOf(p *corev1.Pod, container string) time.Time {
+func startOf(p *runningPod, container string) time.Time {
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if status.Name == container && status.State.Running != nil {
 			return status.State.Running.StartedAt.Time
@@ -157,13 +173,15 @@ func describe(ctx context.Context, uses []use) (map[reference.Secret]answer, err
 
 // judge adds what one use shows to its workload.
 func (w *Workload) judge(u use, current answer) {
+	if u.Optional && diag.Is(current.err, diag.SecretNotFound) {
+		return
+	}
 	name := u.Secret.String()
 	switch {
 	case u.Secret == reference.Secret{}:
-		w.doubt("", "a reference in container "+u.Container+" is completed only at start-up")
+		w.doubt("", "a reference in container "+u.At.Container+" is completed only at start-up")
 	case u.Secret.Version != reference.Latest:
 		w.doubt(name, "nothing records when an alias was moved")
-	case u.Optional && diag.Is(current.err, diag.SecretNotFound):
 	case diag.Is(current.err, diag.SecretNotFound):
 		w.doubt(name, "it no longer exists")
 		w.unstartable = name

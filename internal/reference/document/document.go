@@ -57,7 +57,7 @@ func Parse(content string, names ...string) *Document {
 	case isUTF16(content) && reference.FindInFile(strings.ReplaceAll(content[2:], "\x00", ""), "") != nil:
 		d.Uses = []Use{{Line: 1, Match: reference.Match{Err: errors.New("it is in a UTF-16 file; save the file as UTF-8")}}}
 		return d
-	case strings.Contains(content, "\x00") || !mayHaveReference(content):
+	case strings.Contains(content, "\x00") || !MayHaveReference(content):
 		return nil
 	}
 	if whole, ok := wholeFile(content); ok {
@@ -77,10 +77,10 @@ func isUTF16(content string) bool {
 	return strings.HasPrefix(content, "\xFF\xFE") || strings.HasPrefix(content, "\xFE\xFF")
 }
 
-// mayHaveReference spares most files the parser. A JSON or YAML string can hide a reference behind escapes, as in sm:\/\/.
-func mayHaveReference(content string) bool {
-	hasEscape := strings.Contains(content, `\/`) || strings.Contains(content, `\u00`) || strings.Contains(content, `\x`)
-	return hasEscape || reference.IsMentioned(content)
+// MayHaveReference spares most files the parser. A JSON or YAML string can hide a reference behind escapes, as in sm:\/\/.
+func MayHaveReference(content string) bool {
+	hasEscapes := strings.Contains(content, `\/`) || strings.Contains(content, `\u00`) || strings.Contains(content, `\x`)
+	return hasEscapes || isUTF16(content) || reference.IsMentioned(content)
 }
 
 // wholeFile reports false for a line that only starts with a reference, such as "sm://p/user sm://p/password".

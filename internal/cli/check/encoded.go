@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,7 +12,6 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 )
@@ -32,29 +32,29 @@ type text struct {
 	value string
 }
 
-// texts returns every key of the stores, and every literal value and argument of the workloads.
+// texts returns every key of the Secrets and ConfigMaps, and every literal value and argument of the workloads.
 func (c *checker) texts() (texts []text) {
-	for _, s := range c.stores {
-		for _, key := range slices.Sorted(maps.Keys(s.data)) {
-			texts = append(texts, text{Finding{Namespace: s.namespace, Object: s.String(), Source: "key " + key}, s.data[key]})
+	for _, s := range c.inventory.Sources {
+		for _, key := range slices.Sorted(maps.Keys(s.Data)) {
+			texts = append(texts, text{keyFinding(s, key), s.Data[key]})
 		}
 	}
 	for _, w := range c.workloads {
 		for _, container := range w.containers {
-			for v := range container.env.Live() {
-				if v.IsLiteral() && !contract.IsHelper(v.Name) {
-					texts = append(texts, text{w.finding(diag.Location{Container: container.Name, Variable: v.Name}), unescaped(v.Entry.Value)})
-				}
+			add := func(at diag.Location, template string) {
+				at.Container = container.Name
+				texts = append(texts, text{w.finding(at), strings.ReplaceAll(template, "$$", "$")})
+			}
+			for _, v := range container.Variables {
+				add(diag.Location{Variable: v.Name}, v.Written)
 			}
 			for i, arg := range slices.Concat(container.Command, container.Args) {
-				texts = append(texts, text{w.finding(diag.Location{Container: container.Name, Part: diag.Argument(i).Part}), unescaped(arg)})
+				add(diag.Argument(i), arg)
 			}
 		}
 	}
 	return texts
 }
-
-func unescaped(template string) string { return strings.ReplaceAll(template, "$$", "$") }
 
 // written returns each well-formed reference in the texts as it is spelled there, with the secret that it names.
 func written(texts []text) map[string]reference.Secret {
@@ -69,9 +69,15 @@ func written(texts []text) map[string]reference.Secret {
 	return spellings
 }
 
-// checkDisguises finds the references that a chart has base64-encoded, and the hashes of references that it has also written out.
-func (c *checker) checkDisguises() (findings []Finding) {
+// checkEncoded finds the references that a chart has base64-encoded, and the hashes of references that it has also written out.
+func (c *checker) checkEncoded() (findings []Finding) {
 	const fix = "use the chart's existingSecret or extraEnv value for this setting"
+	encoded := diag.Errorf(diag.ReferenceEncoded, "it has the base64 of a reference's text, which is not resolved").
+		WithFix(fix + ", and write $(sm://PROJECT/SECRET?encode=base64) there")
+	hashed := diag.Errorf(diag.ReferenceHashed, "it has a hash of the reference's text, so that text works as the password").
+		WithFix(fix + ", with a secret that holds the hash")
+	costly := diag.Warningf(diag.ReferenceHashed, "it has a bcrypt hash that would take too long to compare with the references").
+		WithFix("check this chart alone, or make sure that it does not hash a reference")
 	texts := c.texts()
 	hashes := newHashes(written(texts))
 	for _, t := range texts {
@@ -82,11 +88,9 @@ func (c *checker) checkDisguises() (findings []Finding) {
 			}
 			findings = append(findings, f)
 		}
-		hashed := diag.Errorf(diag.ReferenceHashed, "it has a hash of the reference's text, so that text works as the password").WithFix("%s, with a secret that holds the hash", fix)
 		for _, word := range base64Word.FindAllString(t.value, -1) {
 			for _, secret := range inBase64(word, 2) {
-				report(secret, diag.Errorf(diag.ReferenceEncoded, "it has the base64 of a reference's text, which is not resolved").
-					WithFix("%s, and write $(sm://PROJECT/SECRET?encode=base64) there", fix))
+				report(secret, encoded)
 			}
 			if secret, ok := hashes.sha256[strings.ToLower(word)]; ok {
 				report(secret, hashed)
@@ -96,8 +100,7 @@ func (c *checker) checkDisguises() (findings []Finding) {
 			if secret, found, compared := hashes.bcrypt(hash); found {
 				report(secret, hashed)
 			} else if !compared {
-				report(secret, diag.Warningf(diag.ReferenceHashed, "it has a bcrypt hash that would take too long to compare with the references").
-					WithFix("check this chart alone, or make sure that it does not hash a reference"))
+				report(secret, costly)
 			}
 		}
 	}
@@ -113,8 +116,11 @@ func inBase64(word string, depth int) (secrets []reference.Secret) {
 		}
 		data, _ := reference.DecodeBase64(whole)
 		for _, m := range reference.FindInFile(string(data), "") {
-			if u := useOf(m); u.ref.Secret != (reference.Secret{}) {
-				secrets = append(secrets, u.ref.Secret)
+			if stray, ok := errors.AsType[reference.StrayError](m.Err); ok {
+				m.Secret = stray.Secret
+			}
+			if m.Secret != (reference.Secret{}) {
+				secrets = append(secrets, m.Secret)
 			}
 		}
 		for _, inner := range base64Word.FindAllString(string(data), -1) {
@@ -151,7 +157,8 @@ func (h *hashes) bcrypt(hash string) (secret reference.Secret, found, compared b
 		if h.rounds+1<<cost > maxBcryptRounds {
 			return secret, false, false
 		}
-		if h.rounds += 1 << cost; bcrypt.CompareHashAndPassword([]byte(hash), []byte(spelling)) == nil {
+		h.rounds += 1 << cost
+		if bcrypt.CompareHashAndPassword([]byte(hash), []byte(spelling)) == nil {
 			return h.spellings[spelling], true, true
 		}
 	}

@@ -1,0 +1,96 @@
+package inventory
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/resolve"
+)
+
+// A Source is a Secret or a ConfigMap.
+type Source struct {
+	pod.Object
+	Namespace string
+	Data      map[string]string
+
+	// relevant has the keys that may lead to a reference, sorted. A container is given only these,
+	// so that a thousand workloads do not each pay for a thousand plain keys.
+	relevant []string
+	taken    map[string]bool // the keys that reach some container
+}
+
+// A Key is one entry of a Source. The zero value stands for the Pod's own text.
+type Key struct {
+	Source *Source
+	Name   string
+}
+
+func (k Key) String() string {
+	if k.Source == nil {
+		return ""
+	}
+	return k.Source.String() + ", key " + k.Name
+}
+
+func (k Key) value() string { return k.Source.Data[k.Name] }
+
+func (k Key) take() {
+	if k.Source != nil {
+		k.Source.taken[k.Name] = true
+	}
+}
+
+type sourceFields struct {
+	Data       map[string]string `json:"data"`
+	BinaryData map[string]string `json:"binaryData"`
+	StringData map[string]string `json:"stringData"`
+}
+
+func newSource(object *objects.Object, o Options) (*Source, error) {
+	fields, err := pod.DecodeObject[sourceFields](object.JSON)
+	if err != nil {
+		return nil, err
+	}
+	encoded, plain := fields.BinaryData, fields.Data
+	if object.Kind == pod.KindSecret {
+		encoded, plain = fields.Data, fields.StringData
+	}
+	s := &Source{
+		Object: pod.Object{Kind: object.Kind, Name: object.Name}, Namespace: cmp.Or(object.Namespace, o.Namespace),
+		Data: map[string]string{}, taken: map[string]bool{},
+	}
+	for _, key := range slices.Sorted(maps.Keys(encoded)) {
+		value, err := base64.StdEncoding.DecodeString(encoded[key])
+		if err != nil {
+			return nil, fmt.Errorf("key %q is not base64; plain text goes in a Secret's stringData", key)
+		}
+		s.Data[key] = string(value)
+	}
+	maps.Copy(s.Data, plain)
+	for key, value := range s.Data {
+		if resolve.IsRelevant(key, value) || o.Lists != nil && o.Lists(value) {
+			s.relevant = append(s.relevant, key)
+		}
+	}
+	slices.Sort(s.relevant)
+	return s, nil
+}
+
+// Untaken returns the references in the keys that no container discovered so far takes. Each is read as a file of its name would be.
+func (s *Source) Untaken() []Use {
+	files := map[string]Key{}
+	for _, key := range s.relevant {
+		if !s.taken[key] {
+			files[path.Join("/", key)] = Key{s, key}
+		}
+	}
+	var m mounts
+	m.add("", resolve.Mount{Path: "/"}, files)
+	return m.discover()
+}
