@@ -43,7 +43,8 @@ type input struct {
 
 func addInput(cmd *cobra.Command) *input {
 	in := &input{wrap: choice{allowed: []string{contract.Auto}}}
-	cmd.Flags().StringArrayVarP(&in.files, "filename", "f", nil, "a YAML or JSON `file`, a directory of them, or - for stdin; may be repeated")
+	cmd.Flags().StringArrayVarP(&in.files, "filename", "f", nil,
+		"a YAML or JSON `file`, a directory of them, or - for stdin; may be repeated")
 	cmd.Flags().StringVarP(&in.namespace, "namespace", "n", "", "the namespace of objects that name none")
 	cmd.Flags().Var(&in.wrap, "wrap", "act as in a namespace labelled keyferry/wrap=auto")
 	cmd.Args = func(_ *cobra.Command, args []string) error {

@@ -29,14 +29,16 @@ func addGoogle(t *testing.T, env *testscript.Env) error {
 	})
 	env.Vars = append(env.Vars, google.Env(env.WorkDir+"/google.pem")...)
 
-	const pool, accessor = "principal://iam.googleapis.com/projects/42/locations/global/workloadIdentityPools/shop-cluster.svc.id.goog", "roles/secretmanager.secretAccessor"
+	const pool = "principal://iam.googleapis.com/projects/42/locations/global/workloadIdentityPools/shop-cluster.svc.id.goog"
+	const accessor, viewer = "roles/secretmanager.secretAccessor", "roles/secretmanager.viewer"
 	web := []string{pool + "/subject/ns/shop/sa/web"}
+	others := []string{web[0] + "2", "deleted:" + web[0] + "?uid=1"}
 	for name, policy := range map[string][]fakegoogle.Binding{
-		"p/named":       {{Role: "roles/secretmanager.viewer", Members: web}, {Role: accessor, Members: web}},
+		"p/named":       {{Role: viewer, Members: web}, {Role: accessor, Members: web}},
 		"p/older-form":  {{Role: accessor, Members: []string{"serviceAccount:shop-cluster.svc.id.goog[shop/web]"}}},
 		"p/namespace":   {{Role: accessor, Members: []string{strings.Replace(pool, "principal", "principalSet", 1) + "/namespace/shop"}}},
 		"p/conditional": {{Role: accessor, Members: web, Condition: map[string]string{"expression": "false"}}},
-		"p/others":      {{Role: "roles/secretmanager.viewer", Members: web}, {Role: accessor, Members: []string{web[0] + "2", "deleted:" + web[0] + "?uid=1"}}},
+		"p/others":      {{Role: viewer, Members: web}, {Role: accessor, Members: others}},
 
 		"projects/p/locations/" + fakegoogle.Region + "/secrets/near": {{Role: accessor, Members: web}},
 	} {

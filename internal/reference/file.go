@@ -56,17 +56,3 @@ func (r Reference) Path() string {
 	}
 	return path.Clean(r.Destination)
 }
-
-// Conflicts returns the paths to which one container's references would write different content.
-func Conflicts(refs []Reference) map[string]bool {
-	conflicts, writers := map[string]bool{}, map[string]Reference{}
-	for _, ref := range refs {
-		path := ref.Path()
-		ref.Destination, ref.Optional = "", false // these do not change the content
-		if other, taken := writers[path]; taken && other != ref && path != "" {
-			conflicts[path] = true
-		}
-		writers[path] = ref
-	}
-	return conflicts
-}

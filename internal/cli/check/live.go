@@ -128,18 +128,18 @@ func (c *checker) isMember(id identity, member string) bool {
 
 // parseWorkloadMember reads the three forms in which IAM names GKE's ServiceAccounts. name is empty for a whole namespace.
 func parseWorkloadMember(member string) (project, namespace, name string) {
-	before, after, found := strings.Cut(member, ".svc.id.goog")
-	if !found {
-		return "", "", ""
-	}
+	before, after, _ := strings.Cut(member, ".svc.id.goog")
 	project = before[strings.LastIndex(before, "/")+1:]
 	if rest, ok := strings.CutPrefix(after, "/subject/ns/"); ok {
 		namespace, name, _ = strings.Cut(rest, "/sa/")
-	} else if rest, ok := strings.CutPrefix(after, "["); ok {
-		project = strings.TrimPrefix(before, "serviceAccount:")
-		namespace, name, _ = strings.Cut(strings.TrimSuffix(rest, "]"), "/")
-	} else if namespace, ok = strings.CutPrefix(after, "/namespace/"); !ok {
-		return "", "", ""
+		return project, namespace, name
 	}
-	return project, namespace, name
+	if rest, ok := strings.CutPrefix(after, "["); ok {
+		namespace, name, _ = strings.Cut(strings.TrimSuffix(rest, "]"), "/")
+		return strings.TrimPrefix(before, "serviceAccount:"), namespace, name
+	}
+	if namespace, ok := strings.CutPrefix(after, "/namespace/"); ok {
+		return project, namespace, ""
+	}
+	return "", "", ""
 }

@@ -90,7 +90,8 @@ func predictLimits(c *inject.Container) (problems diag.List) {
 	below := func(name corev1.ResourceName, least resource.Quantity, consequence string) {
 		if limit := c.Limit(name); !limit.IsZero() && limit.Cmp(least) < 0 {
 			problems = append(problems, diag.Warningf(diag.LimitTooLow, "its %s limit is %s, so %s", name, &limit, consequence).
-				WithFix("raise it to %s, or list the container in %s", &least, contract.SkipAnnotation).At(diag.Location{Container: c.Name}))
+				WithFix("raise it to %s, or list the container in %s", &least, contract.SkipAnnotation).
+				At(diag.Location{Container: c.Name}))
 		}
 	}
 	below(corev1.ResourceMemory, runnerMemory, "the runner may be killed before the app starts")

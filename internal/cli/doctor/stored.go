@@ -74,15 +74,18 @@ func (e *exam) resolvesStored() *Result {
 		if f.Container == "" {
 			place = f.Object + ", " + place
 		}
-		if places = append(places, diag.Printable(f.Namespace+"/"+place)); f.Code != diag.ReferenceUnused && f.Code != diag.NotWrapped {
+		places = append(places, diag.Printable(f.Namespace+"/"+place))
+		if f.Code != diag.ReferenceUnused && f.Code != diag.NotWrapped {
 			code = f.Code
 		}
 	}
 	slices.Sort(places)
-	if places = slices.Compact(places); len(places) > maxListed {
+	places = slices.Compact(places)
+	if len(places) > maxListed {
 		places = append(places[:maxListed], fmt.Sprintf("and %d more", len(places)-maxListed))
 	}
-	return fail(code, "an app gets, or will get, the text of a reference from these\n"+strings.Join(places, "\n"),
-		fmt.Sprintf("label the namespace %s=%s and recreate its Pods, or annotate an object that is meant to be so with %s: %q. For each use and its fix:\n"+
-			"kubectl get pods,secrets,configmaps -n %s -o yaml | keyferry check -f -", contract.WrapKey, contract.Auto, contract.GuardKey, contract.GuardOff, e.stored.unresolved[0].Namespace))
+	fix := fmt.Sprintf("label the namespace %s=%s and recreate its Pods, or annotate an object that is meant to be so with %s: %q. "+
+		"For each use and its fix:\nkubectl get pods,secrets,configmaps -n %s -o yaml | keyferry check -f -",
+		contract.WrapKey, contract.Auto, contract.GuardKey, contract.GuardOff, e.stored.unresolved[0].Namespace)
+	return fail(code, "an app gets, or will get, the text of a reference from these\n"+strings.Join(places, "\n"), fix)
 }

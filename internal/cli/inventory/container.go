@@ -75,7 +75,10 @@ func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *C
 		case u.At.File != "":
 			use.From, use.Volume = selected.files[u.At.File].Key, selected.files[u.At.File].volume
 		case u.At.Variable != "":
-			use.From = c.env.origin(u).From
+			use.From = c.env.origin(u)
+			if u.Bare && u.Problem == nil {
+				use.Problem = c.env.maskedProblem(u)
+			}
 		}
 		c.Uses = append(c.Uses, use)
 	}

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
@@ -182,7 +184,6 @@ func (e *environment) partFor(token contract.Token) Variable {
 	}
 	name := token.Name()
 	if used := e.lookUp(name); used != nil {
-		used.From.take()
 		e.expanded += max(len(used.Value), len(used.masked))
 		if e.expanded > pod.MaxExpanded { // ten doublings make a thousand copies
 			return unknown
@@ -200,12 +201,30 @@ func (e *environment) final() []*Variable {
 	return slices.DeleteFunc(slices.Clone(e.defined), func(v *Variable) bool { return e.lookUp(v.Name) != v })
 }
 
-// origin returns the variable whose text has a use. An overridden one may still reach the app, through $(NAME) or as a fallback.
-func (e *environment) origin(u resolve.Use) *Variable {
-	for _, v := range slices.Backward(e.byName[u.At.Variable]) {
-		if strings.Contains(v.input(), u.Text) {
-			return v
+// origin returns the key that a variable's reference is written in.
+// That may be an overridden one, which reaches the app through $(NAME) or as a fallback.
+func (e *environment) origin(u resolve.Use) (key Key) {
+	for _, v := range e.byName[u.At.Variable] {
+		written := cmp.Or(v.Written, v.Value)
+		if u.Bare && written != u.Text || !strings.Contains(written, u.Text) {
+			continue
+		}
+		key = v.From
+		if u.Text != "" {
+			key.take()
 		}
 	}
-	return cmp.Or(e.lookUp(u.At.Variable), &unknown)
+	return key
+}
+
+// maskedProblem returns what the runner will say of a reference that a Secret's text completes. The parser's own error might quote that.
+func (e *environment) maskedProblem(u resolve.Use) error {
+	v := e.lookUp(u.At.Variable)
+	if v == nil || v.masked != u.Text || strings.Contains(v.Value, resolve.Unknown) {
+		return nil
+	}
+	if _, err := reference.Parse(v.Value); err != nil {
+		return diag.Malformed(errors.New("the part that comes from a Secret does not fit there"))
+	}
+	return nil
 }

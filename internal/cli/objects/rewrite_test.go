@@ -103,7 +103,8 @@ func TestRewriteKeepsEveryValue(t *testing.T) {
 		before, _ := kubeyaml.YAMLToJSON([]byte(text))
 		after, _ := kubeyaml.YAMLToJSON([]byte(patched(t, text, pod.Operation{Op: "add", Path: "/added", Value: added})))
 		err := errors.Join(json.Unmarshal(before, &want), json.Unmarshal(after, &got))
-		if want["added"] = added; err != nil || !cmp.Equal(want, got) {
+		want["added"] = added
+		if err != nil || !cmp.Equal(want, got) {
 			t.Fatalf("seed %d: %v (-want +got):\n%s", seed, err, cmp.Diff(want, got))
 		}
 	}
@@ -125,7 +126,8 @@ func TestAliasesAreBounded(t *testing.T) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		_, err := Parse("input", []byte(text))
-		if runtime.ReadMemStats(&after); !errors.Is(err, errAliases) || after.TotalAlloc-before.TotalAlloc > 32<<20 {
+		runtime.ReadMemStats(&after)
+		if !errors.Is(err, errAliases) || after.TotalAlloc-before.TotalAlloc > 32<<20 {
 			t.Errorf("%v, after allocating %d MiB", err, (after.TotalAlloc-before.TotalAlloc)>>20)
 		}
 	}

@@ -25,9 +25,10 @@ func Deployments(n int, fields Object) []Object {
 		}
 		maps.Copy(container, fields)
 		spec := Object{"containers": []Object{container}, "volumes": []Object{{"name": "shared", "configMap": Object{"name": "shared"}}}}
+		template := Object{"metadata": Object{"labels": labels}, "spec": spec}
 		deployments[i] = Object{
 			"apiVersion": "apps/v1", "kind": "Deployment", "metadata": Object{"name": name, "namespace": "shop", "labels": labels},
-			"spec": Object{"selector": Object{"matchLabels": labels}, "template": Object{"metadata": Object{"labels": labels}, "spec": spec}},
+			"spec": Object{"selector": Object{"matchLabels": labels}, "template": template},
 		}
 	}
 	return deployments
