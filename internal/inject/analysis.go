@@ -1,45 +1,46 @@
 package inject
 
 import (
+	"cmp"
 	"iter"
-	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// An Analysis says what admission does with a Pod. It is not modified once it is returned.
+// An Analysis says what admission does with a Pod.
 type Analysis struct {
 	// Containers are those that the request may change, in the Pod's order. A Pod that is over a limit has none.
 	Containers []*Container
 	// Diagnostics are the reasons to deny the Pod, and the warnings for its author.
 	Diagnostics diag.List
 
-	request      Request
-	settings     settings
-	installation *installation // nil if the Pod needs no runner, or cannot get one
+	request   Request
+	operation operation
+	settings  settings
+	overLimit diag.List      // if set, no rule runs
+	delivery  *delivery.Plan // nil if the Pod needs no runner, or cannot get one
 }
 
 // A Container is the analysis of one container.
 type Container struct {
-	// Container is what the author wrote: any earlier wrapping is undone, and a missing command is filled in once it is known.
-	*pod.Container
+	// Target is what the author wrote: any earlier wrapping is undone, and a missing command is filled in once it is known.
+	wrap.Target
 	Decision Decision
 	Reason   Reason
-	// Copies are its mounts of the volumes in keyferry/files.
-	Copies []Copy
 	// Rotation is how it follows its secrets, if it is wrapped.
 	Rotation contract.Rotation
 
-	unwrapped bool           // an earlier wrapping has been undone
-	uncopied  []string       // the selected volumes that an ephemeral container mounts
-	inPod     *pod.Container // as the request has it
-	env       pod.Environment
-	// needsLookup is set until we know the command of a container that is to be wrapped.
-	needsLookup bool
-	lookup      *Lookup // nil unless a registry was asked
-	fromImage   bool    // the Pod reads the entrypoint as it starts
+	inPod       *pod.Container // as the request has it
+	uncopied    []wrap.Copy    // its mounts of selected volumes, if it cannot have copies
+	needsLookup bool           // it is to be wrapped, and its command is not known yet
+	lookup      *lookup        // nil unless a registry was asked
+	fromImage   bool           // the Pod reads the entrypoint as it starts
 }
 
 // A Decision is what happens to a container.
@@ -71,87 +72,45 @@ const (
 	NoRunnerVolume               // Refuse: it is ephemeral, in a Pod that was never wrapped
 )
 
-// Analyze decides on each container from the Pod alone.
-func Analyze(req Request) *Analysis {
-	s := readSettings(req)
-	var containers []*Container
-	expanded := 0
-	for inPod := range req.changeable() {
-		c := decide(req, s, inPod)
-		if expanded += c.env.Expanded; expanded > pod.MaxExpanded {
-			return &Analysis{Diagnostics: diag.List{errExpansion}, request: req}
-		}
-		containers = append(containers, c)
-	}
-	return conclude(req, s, containers)
-}
-
-// conclude runs the rules over the decided containers.
-func conclude(req Request, s settings, containers []*Container) *Analysis {
-	if problems := checkLimits(req.Pod, containers); problems != nil {
-		return &Analysis{Diagnostics: problems, request: req}
-	}
-	a := &Analysis{Containers: containers, request: req, settings: s}
-	a.Diagnostics = slices.Clone(s.diagnostics)
-	if req.Old != nil && !slices.ContainsFunc(containers, func(c *Container) bool { return c.Decision == Wrap || c.Decision == Refuse }) {
-		a.Diagnostics = a.Diagnostics.Warnings() // a running Pod's bad annotation must not keep a debugger out
-	}
-	for _, c := range containers {
-		for _, rule := range rules[c.Decision] {
-			a.Diagnostics = a.Diagnostics.With(rule(req.Pod, c)...)
-		}
-	}
-	if req.Old == nil {
-		var problems diag.List
-		a.installation, problems = planInstallation(req, containers)
-		a.Diagnostics = a.Diagnostics.With(problems...)
-	}
-	return a
-}
-
-// A rule returns the problems of one container.
-type rule func(p *pod.Pod, c *Container) diag.List
-
-// rules lists the rules that apply under each decision.
-var rules = map[Decision][]rule{
-	Leave:  {checkEmbedded, checkUncopied},
-	Refuse: {checkEmbedded, checkRefused},
-	Wrap: {
-		checkEmbedded, checkCommand, checkPullPolicy, checkReferences, checkSubPaths, checkMemoryLimit,
-		checkCapabilities, checkMounts, checkHelperNames, checkProbes, checkInlineInHandlers,
-		checkCopies, checkUncopied, checkPreparer, checkRestart,
-	},
-}
-
-// changeable yields the containers that the request may change: those of a new Pod, or the ephemeral ones that an update adds.
-func (req Request) changeable() iter.Seq[*pod.Container] {
-	if req.Old == nil {
-		return req.Pod.Containers()
-	}
-	old := map[string]bool{}
-	for _, c := range req.Old.Spec.EphemeralContainers {
-		old[c.Name] = true
-	}
-	return func(yield func(*pod.Container) bool) {
-		for _, c := range req.Pod.Spec.EphemeralContainers {
-			if !old[c.Name] && !yield(c) {
+// All yields each container as the Pod has it, with its analysis. One that the request cannot change is left alone, as NotSelected.
+func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
+	return func(yield func(*pod.Container, *Container) bool) {
+		rest := a.Containers
+		for inPod := range a.request.Pod.AllContainers() {
+			c := unread(inPod)
+			if len(rest) > 0 && rest[0].inPod == inPod {
+				c, rest = rest[0], rest[1:]
+			}
+			if !yield(inPod, c) {
 				return
 			}
 		}
 	}
 }
 
+func (a *Analysis) toWrap() iter.Seq[*Container] {
+	return func(yield func(*Container) bool) {
+		for _, c := range a.Containers {
+			if c.Decision == Wrap && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// flags returns those of the runner's flags that depend on the Pod.
+func (a *Analysis) flags(c *Container) contract.Exec {
+	flags := contract.Exec{FromImage: c.fromImage, Rotation: c.Rotation}
+	namespace, account := a.request.Namespace, cmp.Or(a.request.Pod.Spec.ServiceAccountName, "default")
+	// Names are validated only after admission, and these are copied into every container.
+	if namespace != "" && len(namespace)+len(account) <= validation.DNS1123LabelMaxLength+validation.DNS1123SubdomainMaxLength {
+		flags.Account = namespace + "/" + account
+	}
+	return flags
+}
+
 // HasRunner reports whether the container runs under the runner once the patch is applied.
 func (c *Container) HasRunner() bool { return c.Decision == Wrap || c.Decision == Keep }
 
-func (c *Container) location() diag.Location { return diag.Location{Container: c.Name} }
-
-func (c *Container) variable(name string) diag.Location {
-	return diag.Location{Container: c.Name, Variable: name}
-}
-
-func (c *Container) argument(index int) diag.Location {
-	l := diag.Argument(index)
-	l.Container = c.Name
-	return l
-}
+// NeedsLookup reports whether the container is to be wrapped and its command is not known yet.
+func (c *Container) NeedsLookup() bool { return c.needsLookup }

@@ -1,79 +1,200 @@
 package inject
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// decide analyses one container.
-func decide(req Request, s settings, inPod *pod.Container) *Container {
-	c := &Container{Container: inPod, inPod: inPod, Rotation: s.rotation.flags(req.Pod, inPod)}
-	wrapped, reason := IsWrapped(inPod), s.selects(req, inPod)
-	// A copy from kubectl debug --copy-to has our mounts and helpers, and a new command.
-	debugCopy := !wrapped && hasOurMounts(inPod)
-	switch {
-	case isInstaller(inPod), isPreparer(inPod):
-		return c.decided(Leave, OurOwn)
-	case s.mirrorPod:
-		return c.decided(Leave, MirrorPod)
-	case !wrapped && runsBerglas(inPod) && s.skip.has(inPod.Name):
-		return c.decided(Leave, RunsBerglas)
-	case s.skip.has(inPod.Name):
-		return c.decided(Leave, Skipped)
-	case !wrapped && runsBerglas(inPod):
-	case !wrapped && !debugCopy && reason == NotSelected && len(s.volumes) == 0 && isPlain(inPod):
-		return c.decided(Leave, NotSelected)
-	case wrapped && !canUnwrap(inPod):
-		c.fromImage = mentions(inPod, contract.FromImageFlag)
-		return c.decided(Keep, AlreadyWrapped)
-	case wrapped, debugCopy:
-		c.Container, c.fromImage = unwrap(inPod)
-		c.unwrapped = true
-	}
-
-	c.env, c.Copies = c.Environment(nil), findCopies(c.Container, s.volumes)
-	if req.Old != nil {
-		for _, copied := range c.Copies {
-			c.uncopied = append(c.uncopied, c.VolumeMounts[copied.Mount].Name)
+// decide decides on each container from the Pod alone.
+func decide(req Request) *Analysis {
+	a := &Analysis{request: req, operation: operationOf(req)}
+	var containers iter.Seq[*pod.Container]
+	a.settings, containers = a.operation.start(req)
+	expanded := 0
+	for inPod := range containers {
+		c := a.settings.decide(inPod)
+		c.Rotation = a.settings.rotation.flags(req.Pod, inPod)
+		a.Containers = append(a.Containers, c)
+		expanded += c.Vars.Expanded
+		if expanded > pod.MaxExpanded {
+			break
 		}
-		c.Copies = nil
 	}
-	switch {
-	case wrapped:
-		reason = AlreadyWrapped
-	case runsBerglas(inPod):
-		return c.decided(Refuse, RunsBerglas)
-	case c.hasReference():
-		reason = HasReference
-	case debugCopy, len(c.Copies) > 0, reason == MayHaveFile && c.pointsInto(s.dataVolumes()):
-		reason = Requested
-	case reason == NotSelected:
-		return c.decided(Leave, NotSelected)
-	}
-
-	switch command, annotated := s.commands[c.Name]; {
-	case s.windows:
-		return c.decided(Refuse, WindowsPod)
-	case req.Old != nil && !hasRunnerVolume(req.Pod):
-		return c.decided(Refuse, NoRunnerVolume)
-	case len(c.Command) > 0, wrapped && (!c.fromImage || !annotated):
-	case annotated:
-		c.fromImage = false
-		return c.decided(Wrap, reason).withCommand(command, c.Args)
-	default:
-		c.needsLookup = true
-	}
-	return c.decided(Wrap, reason)
+	a.enforceLimits()
+	return a
 }
 
-func (c Container) decided(decision Decision, reason Reason) *Container {
+func (s *settings) decide(inPod *pod.Container) *Container {
+	if delivery.IsOurs(inPod) {
+		return unread(inPod).decided(Leave, OurOwn)
+	}
+	if s.mirrorPod {
+		return unread(inPod).decided(Leave, MirrorPod)
+	}
+	if wrap.IsWrapped(inPod) {
+		return s.decideWrapped(inPod)
+	}
+	return s.decideUnwrapped(inPod)
+}
+
+// decideWrapped wraps a container again if it can, to pick up what other webhooks have added.
+func (s *settings) decideWrapped(inPod *pod.Container) *Container {
+	c := unread(inPod)
+	c.fromImage = wrap.Flags(inPod).FromImage
+	if s.skip.has(inPod.Name) {
+		return c.decided(Leave, Skipped)
+	}
+	if !wrap.CanUndo(inPod) {
+		return c.decided(Keep, AlreadyWrapped)
+	}
+	s.read(c, wrap.Undo(inPod))
+	s.wrapIfPossible(c, AlreadyWrapped)
+	command, annotated := s.commands[c.Name]
+	if c.Decision == Wrap && len(c.Command) == 0 && c.fromImage && annotated {
+		c.fromImage = false
+		c.setCommand(command, c.Args)
+	}
+	return c
+}
+
+func (s *settings) decideUnwrapped(inPod *pod.Container) *Container {
+	c := unread(inPod)
+	if runsBerglas(inPod) {
+		if s.skip.has(inPod.Name) {
+			return c.decided(Leave, RunsBerglas)
+		}
+		s.read(c, inPod)
+		return c.decided(Refuse, RunsBerglas)
+	}
+	if s.skip.has(inPod.Name) {
+		return c.decided(Leave, Skipped)
+	}
+	reason := s.selects(c)
+	if reason == NotSelected {
+		return c.decided(Leave, NotSelected)
+	}
+	s.wrapIfPossible(c, reason)
+	if c.Decision != Wrap || len(c.Command) > 0 {
+		return c
+	}
+	if command, annotated := s.commands[c.Name]; annotated {
+		c.setCommand(command, c.Args)
+	} else {
+		c.needsLookup = true
+	}
+	return c
+}
+
+// selects returns the strongest reason to wrap a container that is not wrapped, or NotSelected. It reads the container if it has to.
+func (s *settings) selects(c *Container) Reason {
+	authored, reason := c.inPod, s.requests(c.inPod)
+	if wrap.HasMounts(c.inPod) { // a copy from kubectl debug --copy-to has our mounts and helpers, and a new command
+		authored, reason = wrap.Undo(c.inPod), Requested
+	}
+	if reason == NotSelected && len(s.volumes) == 0 && isPlain(authored) {
+		return NotSelected
+	}
+	s.read(c, authored)
+	if c.HasReference() {
+		return HasReference
+	}
+	if len(c.Copies) > 0 || reason == MayHaveFile && c.pointsInto(s.dataVolumes) {
+		return Requested
+	}
+	return reason
+}
+
+// requests returns why the Pod's settings select a container: Requested, MayHaveFile or NotSelected.
+func (s *settings) requests(c *pod.Container) Reason {
+	if s.wrapAll || s.wrap[c.Name] {
+		return Requested
+	}
+	if !s.auto || s.options.skipsInAuto(c.Name) {
+		return NotSelected
+	}
+	if len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, hasHiddenValue) {
+		return Requested
+	}
+	if slices.ContainsFunc(c.Env, isFileVariable) {
+		return MayHaveFile
+	}
+	return NotSelected
+}
+
+// unread returns a container whose variables and mounts have not been looked at.
+func unread(inPod *pod.Container) *Container {
+	return &Container{Target: wrap.Target{Container: inPod}, inPod: inPod}
+}
+
+// read works out the variables and the copies of a container as its author wrote it.
+func (s *settings) read(c *Container, authored *pod.Container) {
+	c.Target = wrap.NewTarget(authored, s.volumes)
+	if s.noSubPaths {
+		c.uncopied, c.Copies = c.Copies, nil
+	}
+}
+
+func (s *settings) wrapIfPossible(c *Container, reason Reason) {
+	switch {
+	case s.windows:
+		c.decided(Refuse, WindowsPod)
+	case s.lacksRunner:
+		c.decided(Refuse, NoRunnerVolume)
+	default:
+		c.decided(Wrap, reason)
+	}
+}
+
+func (c *Container) decided(decision Decision, reason Reason) *Container {
 	c.Decision, c.Reason = decision, reason
-	return &c
+	return c
+}
+
+// setCommand gives the container the command that it would have run, which may turn out to be berglas.
+func (c *Container) setCommand(command, args []string) {
+	c.Container = new(*c.Container)
+	c.Command, c.Args = command, args
+	if runsBerglas(c.Container) {
+		c.decided(Refuse, RunsBerglas)
+	}
+}
+
+// hasHiddenValue reports whether an entry takes its value from a place that the webhook cannot read.
+func hasHiddenValue(v pod.EnvVar) bool {
+	return v.ValueFrom != nil && (v.ValueFrom.SecretKeyRef != nil || v.ValueFrom.ConfigMapKeyRef != nil || v.ValueFrom.FileKeyRef != nil)
+}
+
+func isFileVariable(v pod.EnvVar) bool { return strings.HasSuffix(v.Name, contract.FileSuffix) }
+
+// pointsInto reports whether a *_FILE variable may name a file in one of the volumes.
+func (c *Container) pointsInto(volumes nameSet) bool {
+	mounted := map[string]bool{}
+	for _, mount := range c.VolumeMounts {
+		if volumes[mount.Name] && mount.MountPath != wrap.TokenMountPath { // nearly every container has that one
+			mounted[wrap.MountPath(mount)] = true
+		}
+	}
+	for v := range c.Vars.Live() {
+		if len(mounted) == 0 || !isFileVariable(*v.Entry) {
+			continue
+		}
+		file := path.Clean(v.Text)
+		if !v.Complete || !path.IsAbs(file) || mounted[file] {
+			return true
+		}
+		if _, _, inside := wrap.Enclosing(mounted, file); inside {
+			return true
+		}
+	}
+	return false
 }
 
 // isPlain spares most containers the work on their environment: no text has a scheme, or a $(VAR) that could make one.

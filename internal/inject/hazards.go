@@ -2,10 +2,15 @@ package inject
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -13,33 +18,66 @@ import (
 
 // checkMemoryLimit covers GOMEMLIMIT, which Go's runtime reads before the runner's first line. A value that is not a size is fatal.
 func checkMemoryLimit(_ *pod.Pod, c *Container) diag.List {
-	v := c.env.Get("GOMEMLIMIT")
+	v := c.Vars.Get("GOMEMLIMIT")
 	if v == nil || !v.HoldsSecret() && (!v.Complete || isGoMemoryLimit(v.Text)) {
 		return nil
 	}
 	return diag.List{diag.Errorf(diag.MemoryLimitInvalid, "the runner's Go runtime reads this first, and stops unless it is a plain size").
-		WithFix("write it like 512MiB, or remove it").At(c.variable(v.Name))}
+		WithFix("write it like 512MiB, or remove it").At(c.Variable(v.Name))}
 }
 
 func isGoMemoryLimit(text string) bool {
-	switch unit := strings.TrimLeft(text, "0123456789"); unit {
-	case "":
-		return true
-	case "B", "KiB", "MiB", "GiB", "TiB":
-		return unit != text
-	default:
-		return text == "off"
-	}
+	unit := strings.TrimLeft(text, "0123456789")
+	hasUnit := unit != text && slices.Contains([]string{"B", "KiB", "MiB", "GiB", "TiB"}, unit)
+	return unit == "" || hasUnit || text == "off"
 }
 
 // checkCapabilities covers a program with file capabilities (setcap) that does not run as root. Without privilege
 // escalation it gets only the capabilities that the process already has, and the process lost them when it started the runner.
 func checkCapabilities(p *pod.Pod, c *Container) diag.List {
-	security := c.SecurityContext
+	security := &c.SecurityContext
 	user := cmp.Or(security.RunAsUser, p.Spec.SecurityContext.RunAsUser)
-	if len(security.Capabilities.Add) == 0 || security.AllowPrivilegeEscalation == nil || *security.AllowPrivilegeEscalation || user != nil && *user == 0 {
+	isRoot := user != nil && *user == 0
+	mayEscalate := security.AllowPrivilegeEscalation == nil || *security.AllowPrivilegeEscalation
+	if len(security.Capabilities.Add) == 0 || mayEscalate || isRoot {
 		return nil
 	}
-	return diag.List{diag.Warningf(diag.CapabilitiesLost, "a program with file capabilities (setcap) loses them under the runner when allowPrivilegeEscalation is false").
-		WithFix("if it needs them, list the container in %s", contract.SkipAnnotation).At(c.location())}
+	return diag.List{diag.Warningf(diag.CapabilitiesLost,
+		"a program with file capabilities (setcap) loses them under the runner when allowPrivilegeEscalation is false").
+		WithFix("if it needs them, list the container in %s", contract.SkipAnnotation).At(c.Location())}
+}
+
+func checkHelperNames(_ *pod.Pod, c *Container) (problems diag.List) {
+	for _, v := range c.Env {
+		if contract.IsHelper(v.Name) {
+			problems = problems.With(diag.Errorf(diag.NameReserved, "Keyferry needs the names that start with %s", contract.HelperPrefix).
+				WithFix("rename the variable").At(c.Variable(v.Name)))
+		}
+	}
+	return problems
+}
+
+func checkPreparer(p *pod.Pod, c *Container) diag.List { return delivery.CheckPreparer(p, &c.Target) }
+
+func checkMounts(_ *pod.Pod, c *Container) (problems diag.List) {
+	ours := []string{contract.BinDir, contract.RunDir}
+	if len(c.Copies) > 0 {
+		ours = append(ours, contract.SourceDir)
+	}
+	for _, mount := range c.VolumeMounts {
+		if !wrap.IsBinMount(mount) && !wrap.IsRunMount(mount, c.Name) && overlaps(mount, ours) {
+			problems = problems.With(diag.Errorf(diag.NameReserved, "it mounts volume %.63q at %.255q, and Keyferry needs %s",
+				mount.Name, mount.MountPath, strings.Join(ours, " and ")).WithFix("mount the volume elsewhere").At(c.Location()))
+		}
+	}
+	return problems
+}
+
+// overlaps reports whether a mount would contain our directories, hide one, or lie inside one.
+func overlaps(mount corev1.VolumeMount, ours []string) bool {
+	if !strings.Contains(mount.MountPath, contract.Root[1:]) {
+		return false
+	}
+	dir := wrap.MountPath(mount)
+	return dir == contract.Root || slices.ContainsFunc(ours, func(our string) bool { return strings.HasPrefix(dir+"/", our+"/") })
 }

@@ -1,18 +1,20 @@
 // Package inject decides how a Pod changes so that its references get resolved.
 //
-// It works in three steps. Analyze says what happens to each container and why.
-// LookUp asks registries for the commands that are missing. Apply makes the patch.
-// Only LookUp does I/O, and none of them changes its arguments.
+// It decides on each container from the Pod alone, asks registries for the commands that are missing, runs the rules, and makes
+// the patch. Package wrap changes one container, and package delivery gets the runner into the Pod. Only the lookups do I/O.
 package inject
 
 import (
 	"context"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// An Injector takes a Pod through all three steps. It is safe for concurrent use.
+// An Injector answers for Pods. It is safe for concurrent use.
 type Injector struct {
 	// RunnerImage holds the runner, at contract.ImageRunner.
 	RunnerImage string
@@ -37,11 +39,11 @@ type Result struct {
 }
 
 // Mutate wraps the containers that need it. Its error is a failure of ours; the Pod's problems are diagnostics.
-func (in *Injector) Mutate(ctx context.Context, req Request) (Result, error) {
-	a := Analyze(req)
-	a = a.WithImages(LookUp(ctx, in.Images, req.Pod, a.Containers))
-	result := Result{Diagnostics: a.Diagnostics}
-	if len(a.Diagnostics.Errors()) > 0 {
+func (in *Injector) Mutate(ctx context.Context, req Request) (result Result, err error) {
+	a := decide(req)
+	a.lookUp(ctx, in.Images, (*Container).NeedsLookup)
+	result.Diagnostics = a.check(mutating)
+	if len(result.Diagnostics.Errors()) > 0 {
 		return result, nil
 	}
 	for _, c := range a.Containers {
@@ -49,7 +51,39 @@ func (in *Injector) Mutate(ctx context.Context, req Request) (Result, error) {
 			result.Wrapped = append(result.Wrapped, c.Name)
 		}
 	}
-	var err error
-	result.Patch, err = Apply(a, in.RunnerImage)
+	draft := req.Pod.Draft()
+	a.operation.apply(a, draft, in.RunnerImage)
+	result.Patch, err = draft.Patch()
 	return result, err
+}
+
+// Validate denies a Pod that ends admission with a reference that no runner will resolve.
+// It leaves out the warnings that Mutate has given.
+func (in *Injector) Validate(ctx context.Context, req Request) Result {
+	a := decide(req)
+	// The lookup only tells whether an image starts berglas, which resolves references itself.
+	a.lookUp(ctx, in.Images, func(c *Container) bool { return c.needsLookup && c.Reason == HasReference })
+	return Result{Diagnostics: a.check(validating)}
+}
+
+// Analyze says what Mutate would do, as far as that is known without asking a registry.
+func Analyze(req Request) *Analysis {
+	a := decide(req)
+	a.Diagnostics = a.check(mutating)
+	return a
+}
+
+// Reapply returns the patch for an update that puts back what the author wrote, as a second kubectl apply of a bare Pod does.
+// The API server would refuse that, since most of a Pod cannot change. So the patch restores the wrapping of old.
+// Anything that the author has really changed is left for the API server to judge.
+func Reapply(updated, old *pod.Pod) (pod.Patch, error) {
+	pinned, _ := parseNames(old.Annotations()[contract.PinnedAnnotation])
+	draft := updated.Draft()
+	wrap.Restore(draft, updated, old, pinned)
+	patch, err := draft.Patch()
+	if len(patch) == 0 || !delivery.HasInstaller(old) {
+		return patch, err
+	}
+	delivery.MarkSafeToEvict(draft, updated)
+	return draft.Patch()
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 )
@@ -48,62 +49,124 @@ func (e UnusableError) Error() string { return e.Reason }
 // ErrNotLinux is the error for an image that the runner cannot run in.
 var ErrNotLinux error = UnusableError{"it is not a Linux image"}
 
-// A Lookup is the outcome of a Query. Its Entrypoint is escaped for the kubelet.
-type Lookup struct {
+// A lookup is the outcome of a Query. Its Entrypoint is escaped for the kubelet.
+type lookup struct {
 	Image
-	Err error
+	err error
 }
 
-func (l *Lookup) isUnusable() bool {
-	_, unusable := errors.AsType[UnusableError](l.Err)
-	return unusable
-}
-
-// NeedsLookup reports whether the container is to be wrapped and its command is not known yet.
-func (c *Container) NeedsLookup() bool { return c.needsLookup }
-
-// LookUp asks, concurrently, about the images of those containers that need it.
-func LookUp(ctx context.Context, images Images, p *pod.Pod, containers []*Container) map[*Container]*Lookup {
-	if !slices.ContainsFunc(containers, (*Container).NeedsLookup) {
-		return nil
+// lookUp asks, concurrently, about the images of the wanted containers, and decides on those again.
+func (a *Analysis) lookUp(ctx context.Context, images Images, wanted func(*Container) bool) {
+	if !slices.ContainsFunc(a.Containers, wanted) {
+		return
 	}
-	lookups, asked := map[*Container]*Lookup{}, map[Query]*Lookup{}
 	var group errgroup.Group
 	group.SetLimit(maxConcurrentLookups)
-	architecture := p.Architecture()
-	for _, c := range containers {
-		if !c.needsLookup {
+	asked := map[Query]*lookup{}
+	architecture := a.request.Pod.Architecture()
+	for _, c := range a.Containers {
+		if !wanted(c) {
 			continue
 		}
 		q := Query{Image: c.Image, Architecture: architecture, Current: c.ImagePullPolicy == corev1.PullAlways}
 		if asked[q] == nil {
-			lookup := new(Lookup)
-			asked[q] = lookup
+			l := new(lookup)
+			asked[q] = l
 			group.Go(func() error {
-				found, err := images.Lookup(ctx, q)
-				found.Entrypoint = contract.Entrypoint{Entrypoint: escapeImageText(found.Entrypoint.Entrypoint), Cmd: escapeImageText(found.Cmd)}
-				*lookup = Lookup{found, err}
+				l.Image, l.err = images.Lookup(ctx, q)
+				l.Entrypoint = contract.Entrypoint{Entrypoint: escapeImageText(l.Entrypoint.Entrypoint), Cmd: escapeImageText(l.Cmd)}
 				return nil // one failure must not hide another
 			})
 		}
-		lookups[c] = asked[q]
+		c.lookup = asked[q]
 	}
 	_ = group.Wait()
-	return lookups
+	a.useLookups()
 }
 
-// WithImages returns the analysis that follows from the lookups.
-func (a *Analysis) WithImages(lookups map[*Container]*Lookup) *Analysis {
-	if len(lookups) == 0 {
-		return a
-	}
-	containers := slices.Clone(a.Containers)
-	for i, c := range containers {
-		if lookup := lookups[c]; lookup != nil {
-			containers[i] = c.withLookup(a.request, lookup)
+// WithFailedLookups returns the analysis that follows if some lookups fail. failure returns nil for an image whose lookup stays open.
+func (a *Analysis) WithFailedLookups(failure func(image string) error) *Analysis {
+	next := decide(a.request)
+	for _, c := range next.Containers {
+		if !c.needsLookup {
+			continue
+		}
+		if err := failure(c.Image); err != nil {
+			c.lookup = &lookup{err: err}
 		}
 	}
-	return conclude(a.request, a.settings, containers)
+	next.useLookups()
+	next.Diagnostics = next.check(mutating)
+	return next
+}
+
+// useLookups gives each container its image's command, or what takes its place if the lookup failed.
+func (a *Analysis) useLookups() {
+	for _, c := range a.Containers {
+		if c.lookup == nil {
+			continue
+		}
+		c.needsLookup = false
+		if c.lookup.err != nil {
+			a.settings.decideWithoutEntrypoint(c)
+			continue
+		}
+		// CMD goes to args, so that a later webhook that sets them still replaces it.
+		c.setCommand(c.lookup.With(c.Args))
+		if a.request.Options.pinImages && c.ImagePullPolicy != corev1.PullNever && !strings.Contains(c.Image, "@") {
+			c.Image += "@" + c.lookup.Digest
+		}
+	}
+	a.enforceLimits()
+}
+
+func (s *settings) decideWithoutEntrypoint(c *Container) {
+	if c.Reason == MayHaveFile {
+		c.decided(Leave, NotSelected)
+		return
+	}
+	if errors.Is(c.lookup.err, ErrNotLinux) {
+		c.decided(Refuse, WindowsPod)
+		return
+	}
+	_, isUnusable := errors.AsType[UnusableError](c.lookup.err)
+	c.fromImage = s.podLookup && !isUnusable
+}
+
+// checkCommand reports a lookup that did not give the runner a command to start, or gave one that may be wrong.
+func checkCommand(_ *pod.Pod, c *Container) diag.List {
+	var d diag.Diagnostic
+	switch {
+	case c.lookup == nil:
+		return nil
+	case c.fromImage:
+		d = diag.Warningf(diag.EntrypointDeferred,
+			"the Pod will read its image's entrypoint as it starts, because the webhook cannot: %v", c.lookup.err)
+	case c.lookup.err != nil:
+		d = diag.Errorf(diag.EntrypointUnknown,
+			"it has no command, and the entrypoint of image %.600q cannot be read: %v", c.Image, c.lookup.err).
+			WithFix(`set its command, or annotate the Pod with %s%.63s: '["/the/entrypoint", "argument"]'`,
+				contract.CommandAnnotationPrefix, c.Name)
+	case len(c.Command)+len(c.Args) == 0:
+		d = diag.Errorf(diag.EntrypointUnknown, "it has no command, and image %q has no ENTRYPOINT or CMD", c.Image).
+			WithFix("set its command")
+	case c.lookup.Stale != nil:
+		d = diag.Warningf(diag.EntrypointStale, "%v", c.lookup.Stale)
+	default:
+		return nil
+	}
+	return diag.List{d.At(c.Location())}
+}
+
+// checkPullPolicy warns that an image which is never pulled may differ from the registry's. One that is named by its digest cannot.
+func checkPullPolicy(_ *pod.Pod, c *Container) diag.List {
+	usesRegistry := c.lookup != nil || c.needsLookup
+	if c.ImagePullPolicy != corev1.PullNever || !usesRegistry || strings.Contains(c.Image, "@") {
+		return nil
+	}
+	return diag.List{diag.Warningf(diag.EntrypointUnverified,
+		"its imagePullPolicy is Never, but its entrypoint comes from the registry, whose image may differ from the node's").
+		WithFix("set its command").At(c.Location())}
 }
 
 // escapeImageText keeps the kubelet from expanding an image's ENTRYPOINT or CMD, as it would not have.

@@ -8,16 +8,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/setting"
 )
 
 // Options are the operator's settings. The zero value has the defaults.
 type Options struct {
-	autoSkip           nameSet // nil for meshContainers
-	noPodLookup        bool
-	pinImages          bool
-	imageVolume        bool
-	installerResources corev1.ResourceList
+	autoSkip    nameSet // nil for meshContainers
+	noPodLookup bool
+	pinImages   bool
+	delivery    delivery.Options
 }
 
 // meshContainers are the containers that Istio and Linkerd add. They take values from Secrets and tokens, and never a reference.
@@ -48,27 +48,30 @@ func ReadOptions(getenv func(string) string) (o Options, err error) {
 func (o Options) PodLookup() bool { return !o.noPodLookup }
 
 func (o Options) skipsInAuto(container string) bool {
-	return o.autoSkip[container] || (o.autoSkip == nil || o.autoSkip["default"]) && meshContainers[container]
+	hasDefaults := o.autoSkip == nil || o.autoSkip["default"]
+	return o.autoSkip[container] || hasDefaults && meshContainers[container]
 }
 
 func (o *Options) setAutoSkip(list string) error {
-	var ok bool
-	if o.autoSkip, ok = parseNames(list); !ok || o.autoSkip["*"] {
+	names, ok := parseNames(list)
+	if !ok || names["*"] {
 		return fmt.Errorf("%q is not a list of container names; write it like default,vault-agent, or none", list)
 	}
-	delete(o.autoSkip, "none")
+	delete(names, "none")
+	o.autoSkip = names
 	return nil
 }
 
 func (o *Options) setDelivery(value string) error {
-	if o.imageVolume = value == "image-volume"; !o.imageVolume && value != "init" {
+	o.delivery.ImageVolume = value == "image-volume"
+	if !o.delivery.ImageVolume && value != "init" {
 		return fmt.Errorf("%q is neither init nor image-volume", value)
 	}
 	return nil
 }
 
 func (o *Options) setInstallerResources(list string) error {
-	o.installerResources = corev1.ResourceList{}
+	o.delivery.Resources = corev1.ResourceList{}
 	for item := range strings.SplitSeq(list, ",") {
 		key, value, _ := strings.Cut(item, "=")
 		name := corev1.ResourceName(strings.TrimSpace(key))
@@ -76,7 +79,7 @@ func (o *Options) setInstallerResources(list string) error {
 		if err != nil || quantity.Sign() <= 0 || name != corev1.ResourceCPU && name != corev1.ResourceMemory {
 			return fmt.Errorf("%q is not an amount of cpu or memory; write it like cpu=100m,memory=32Mi", item)
 		}
-		o.installerResources[name] = quantity
+		o.delivery.Resources[name] = quantity
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
+const safeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+
 // For any Pod the patch applies, loses nothing and is idempotent; and so again once another webhook has had its turn.
 func TestAnyPod(t *testing.T) {
 	const pods = 600

@@ -1,8 +1,6 @@
 package inject
 
 import (
-	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -11,52 +9,21 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// references yields the place of each reference that is visible in the container, and of each volume that is said to have some.
-func (c *Container) references() iter.Seq[diag.Location] {
-	return func(yield func(diag.Location) bool) {
-		for v := range c.env.Live() {
-			if (v.IsReference && c.Reason != RunsBerglas || v.HasInline) && !yield(c.variable(v.Name)) {
-				return
-			}
-		}
-		for i, arg := range slices.Concat(c.Command, c.Args) {
-			if pod.Inline(arg) != nil && !yield(c.argument(i)) {
-				return
-			}
-		}
-		for location := range c.inlineInHandlers() {
-			if !yield(location) {
-				return
-			}
-		}
-		for _, copied := range c.Copies {
-			if copied.volume.named && !yield(diag.Location{Container: c.Name, Part: fmt.Sprintf("volume %q", c.VolumeMounts[copied.Mount].Name)}) {
-				return
-			}
-		}
-	}
-}
-
-func (c *Container) hasReference() bool {
-	for range c.references() {
-		return true
-	}
-	return false
-}
+// These rules are about references that would not be resolved.
 
 // checkReferences reports the references that the runner would refuse.
 func checkReferences(_ *pod.Pod, c *Container) (problems diag.List) {
-	for v := range c.env.Live() {
+	for v := range c.Vars.Live() {
 		if err := CheckVariable(v); err != nil {
-			problems = problems.With(diag.From(err).At(c.variable(v.Name)))
+			problems = problems.With(diag.From(err).At(c.Variable(v.Name)))
 		}
 		if err := firstError(v.Inline()); err != nil {
-			problems = problems.With(diag.Malformed(err).At(c.variable(v.Name)))
+			problems = problems.With(diag.Malformed(err).At(c.Variable(v.Name)))
 		}
 	}
-	for i, arg := range slices.Concat(c.Command, c.Args) {
+	for i, arg := range c.Argv() {
 		if err := firstError(reference.WithoutFields(pod.Inline(arg))); err != nil {
-			problems = problems.With(diag.Malformed(err).At(c.argument(i)))
+			problems = problems.With(diag.Malformed(err).At(c.Argument(i)))
 		}
 	}
 	return problems
@@ -75,7 +42,8 @@ func firstError(matches []reference.Match) error {
 func CheckVariable(v *pod.Variable) error {
 	switch {
 	case v.IsReference && v.UsesSecret:
-		return diag.Errorf(diag.ReferenceFromSecret, "a reference cannot be built from a secret").WithFix("write out the part that comes from $(…)")
+		return diag.Errorf(diag.ReferenceFromSecret, "a reference cannot be built from a secret").
+			WithFix("write out the part that comes from $(…)")
 	case v.IsReference && v.Complete:
 		if _, err := reference.Parse(v.Text); err != nil {
 			return diag.Malformed(err)
@@ -84,17 +52,18 @@ func CheckVariable(v *pod.Variable) error {
 	return nil
 }
 
+// checkEmbedded warns of a bare reference inside longer text.
 func checkEmbedded(_ *pod.Pod, c *Container) (problems diag.List) {
 	if c.Decision == Leave && c.Reason != NotSelected {
 		return nil
 	}
-	for v := range c.env.Live() {
+	for v := range c.Vars.Live() {
 		if !v.IsReference && reference.IsEmbedded(v.Entry.Value) {
-			problems = problems.With(diag.Embedded().At(c.variable(v.Name)))
+			problems = problems.With(diag.Embedded().At(c.Variable(v.Name)))
 		}
 	}
 	if slices.ContainsFunc(c.inPod.Command, reference.IsEmbedded) || slices.ContainsFunc(c.inPod.Args, reference.IsEmbedded) {
-		d := diag.Embedded().At(c.location())
+		d := diag.Embedded().At(c.Location())
 		d.Cause = "a reference in command or args is not resolved"
 		problems = problems.With(d)
 	}
@@ -103,20 +72,93 @@ func checkEmbedded(_ *pod.Pod, c *Container) (problems diag.List) {
 
 // checkRefused denies each reference in a container that cannot be wrapped. One with no visible reference runs as it is.
 func checkRefused(_ *pod.Pod, c *Container) diag.List {
-	if c.Reason == RunsBerglas {
+	switch c.Reason {
+	case RunsBerglas:
 		return c.atEachReference(diag.RunsBerglas())
-	}
-	if c.Reason == WindowsPod {
+	case WindowsPod:
 		return c.atEachReference(diag.Errorf(diag.PodUnsupported, "this is a Windows Pod or image, and Keyferry's runner is for Linux only").
-			WithFix("use a secretKeyRef, or list the container in the %s annotation if the app reads the reference itself", contract.SkipAnnotation))
+			WithFix("use a secretKeyRef, or list the container in the %s annotation if the app reads the reference itself",
+				contract.SkipAnnotation))
+	default:
+		return c.atEachReference(diag.Errorf(diag.RunnerMissing,
+			"this Pod was created without Keyferry's runner, and a running Pod cannot get the volume that holds it").
+			WithFix("debug a copy with kubectl debug --copy-to, or use a secretKeyRef"))
 	}
-	return c.atEachReference(diag.Errorf(diag.RunnerMissing, "this Pod was created without Keyferry's runner, and a running Pod cannot get the volume that holds it").
-		WithFix("debug a copy with kubectl debug --copy-to, or use a secretKeyRef"))
+}
+
+// checkWrapped denies each reference in a container that has come through admission without the runner.
+func checkWrapped(_ *pod.Pod, c *Container) diag.List {
+	if c.Reason != HasReference {
+		return nil
+	}
+	return c.atEachReference(diag.Errorf(diag.NotWrapped, "it has a reference but was not wrapped, so the app would get the reference's text").
+		WithFix("if a later webhook adds it, put the annotation %s: %s on the Pod so that Keyferry is called again; "+
+			"otherwise run keyferry doctor", contract.WrapKey, contract.Auto))
 }
 
 func (c *Container) atEachReference(d diag.Diagnostic) (problems diag.List) {
-	for location := range c.references() {
-		problems = problems.With(d.At(location))
+	for at, isBare := range c.References() {
+		if !isBare || c.Reason != RunsBerglas { // berglas resolves those
+			problems = problems.With(d.At(at))
+		}
+	}
+	return problems
+}
+
+// checkSubPaths refuses a secret in a subPathExpr, which the kubelet expands before the runner starts.
+func checkSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
+	reported := map[*pod.Variable]bool{}
+	for _, mount := range c.VolumeMounts {
+		for _, v := range c.Vars.UsedIn(mount.SubPathExpr) {
+			if v.HoldsSecret() && !reported[v] {
+				reported[v] = true
+				problems = problems.With(diag.Errorf(diag.SecretInSubPath,
+					"the subPathExpr of volume %.63q uses it, and the kubelet makes that path before any secret is read", mount.Name).
+					WithFix("use a secretKeyRef").At(c.Variable(v.Name)))
+			}
+		}
+	}
+	return problems
+}
+
+// checkProbes warns of each $(VAR) that wrapping removes from a probe.
+func checkProbes(_ *pod.Pod, c *Container) (problems diag.List) {
+	args := slices.Concat(c.StartupProbe.Exec.Command, c.LivenessProbe.Exec.Command, c.ReadinessProbe.Exec.Command)
+	for _, v := range c.Vars.UsedIn(args...) {
+		if v.IsReference {
+			problems = problems.With(diag.Warningf(diag.SecretInProbe, "$(%s) in a probe is empty, as it is with a secretKeyRef", v.Name).
+				WithFix(`to pass the secret, use sh -c with "$%s"`, v.Name).At(c.Location()))
+		}
+	}
+	return problems
+}
+
+// checkInlineInHandlers refuses these, because a probe or a hook only replays the app's variables. It never reads a secret itself.
+func checkInlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
+	for _, at := range c.InlineInHandlers() {
+		d := diag.Errorf(diag.ReferenceInProbe, "$(sm://…) is not resolved in a probe or a hook, nor is a $(VAR) that has it")
+		problems = problems.With(d.WithFix(`put it in a variable, and use an exec command with sh -c and "$VAR"`).At(at))
+	}
+	return problems
+}
+
+func checkCopies(_ *pod.Pod, c *Container) (problems diag.List) {
+	for _, copied := range c.Copies {
+		if mount := c.VolumeMounts[copied.Mount]; mount.SubPathExpr != "" && copied.HasDirectories() {
+			problems = problems.With(diag.Errorf(diag.VolumeUnsupported,
+				"its subPathExpr in volume %.63q may be a file or a directory, and Keyferry has to know which", mount.Name).
+				WithFix("use subPath, or mount the whole volume").At(c.Location()))
+		}
+	}
+	return problems
+}
+
+// checkUncopied warns of an ephemeral container's mounts of selected volumes. A copy needs a subPath, which it may not have.
+func checkUncopied(_ *pod.Pod, c *Container) (problems diag.List) {
+	for _, copied := range c.uncopied {
+		volume := c.VolumeMounts[copied.Mount].Name
+		d := diag.Warningf(diag.FileNotResolved, "an ephemeral container sees the references in volume %.63q as text", volume)
+		problems = problems.With(d.WithFix("use kubectl exec, or kubectl debug --copy-to").At(c.Location()))
 	}
 	return problems
 }

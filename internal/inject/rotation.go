@@ -21,19 +21,18 @@ type rotation struct {
 	lasting map[*pod.Container]bool
 }
 
-func readRotation(p *pod.Pod, containers map[string]int) (r rotation, problems diag.List) {
-	invalid := func(key, cause, fix string) {
-		problems = problems.With(diag.Errorf(diag.AnnotationInvalid, "%s", cause).WithFix("%s", fix).At(diag.Location{Annotation: key}))
-	}
+func (s *settings) readRotation(p *pod.Pod, containers map[string]int) {
 	interval, refreshes := p.Annotations()[contract.RefreshAnnotation]
 	list, acts := p.Annotations()[contract.OnChangeAnnotation]
 	if !refreshes && !acts {
-		return r, nil
+		return
 	}
-	if r.interval, _ = time.ParseDuration(strings.TrimSpace(interval)); !refreshes {
-		invalid(contract.OnChangeAnnotation, "nothing changes unless secrets are read again", "add "+contract.RefreshAnnotation+": 10m")
+	r := &s.rotation
+	r.interval, _ = time.ParseDuration(strings.TrimSpace(interval))
+	if !refreshes {
+		s.invalid(contract.OnChangeAnnotation, "nothing changes unless secrets are read again", "add "+contract.RefreshAnnotation+": 10m")
 	} else if r.interval < contract.MinRefresh {
-		invalid(contract.RefreshAnnotation, "it is not a duration of at least "+contract.MinRefresh.String(), "write it like 10m or 1h")
+		s.invalid(contract.RefreshAnnotation, "it is not a duration of at least "+contract.MinRefresh.String(), "write it like 10m or 1h")
 	}
 
 	r.actions = map[string]string{}
@@ -46,13 +45,16 @@ func readRotation(p *pod.Pod, containers map[string]int) (r rotation, problems d
 		name = strings.TrimSpace(name)
 		action, ok := contract.ParseAction(strings.TrimSpace(text))
 		if !ok || r.actions[name] != "" || isNamed && len(validation.IsDNS1123Label(name)) > 0 {
-			invalid(contract.OnChangeAnnotation, "it is not one signal or restart for each container", `write it like SIGHUP, or like "web=SIGHUP,worker=restart"`)
+			s.invalid(contract.OnChangeAnnotation, "it is not one signal or restart for each container",
+				`write it like SIGHUP, or like "web=SIGHUP,worker=restart"`)
 			break
 		}
-		if r.actions[name] = action; isNamed {
+		r.actions[name] = action
+		if isNamed {
 			named[name] = true
 		}
 	}
+	s.report(unknownContainers(contract.OnChangeAnnotation, named, containers)...)
 
 	r.lasting = map[*pod.Container]bool{}
 	for _, c := range p.Spec.InitContainers {
@@ -61,7 +63,6 @@ func readRotation(p *pod.Pod, containers map[string]int) (r rotation, problems d
 	for _, c := range p.Spec.Containers {
 		r.lasting[c] = true
 	}
-	return r, problems.With(unknownContainers(contract.OnChangeAnnotation, named, containers)...)
 }
 
 // flags returns the runner's flags for one of the Pod's containers.

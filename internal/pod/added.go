@@ -1,7 +1,8 @@
 package pod
 
 import (
-	"github.com/goccy/go-json/jsontext"
+	"encoding/json"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -14,7 +15,7 @@ type NewContainer struct {
 	Image                    string                          `json:"image,omitempty"`
 	Command                  []string                        `json:"command,omitempty"`
 	Args                     []string                        `json:"args,omitempty"`
-	Resources                jsontext.Value                  `json:"resources,omitempty"`
+	Resources                json.RawMessage                 `json:"resources,omitempty"`
 	VolumeMounts             []MountItem                     `json:"volumeMounts,omitempty"`
 	TerminationMessagePolicy corev1.TerminationMessagePolicy `json:"terminationMessagePolicy,omitempty"`
 	ImagePullPolicy          corev1.PullPolicy               `json:"imagePullPolicy,omitempty"`

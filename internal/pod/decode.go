@@ -11,7 +11,6 @@ import (
 var (
 	// The API server has already refused duplicate names, and looking for them again is slow.
 	plainOptions  = jsontext.AllowDuplicateNames(true)
-	exactOptions  = json.JoinOptions(plainOptions, json.RejectUnknownMembers(true))
 	objectOptions = json.JoinOptions(plainOptions, json.WithUnmarshalers(json.UnmarshalFromFunc(decodeContainers)))
 )
 

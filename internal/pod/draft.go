@@ -1,9 +1,9 @@
 package pod
 
 import (
+	"encoding/json"
 	"slices"
 
-	"github.com/goccy/go-json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -28,7 +28,7 @@ type ContainerDraft struct {
 	Env           []EnvItem
 	VolumeMounts  []MountItem
 	// Resources, unless it is nil, replaces the container's.
-	Resources jsontext.Value
+	Resources json.RawMessage
 	// SeccompProfile, unless it is nil, is set in the container's securityContext, which must exist.
 	SeccompProfile *corev1.SeccompProfile
 

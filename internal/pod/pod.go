@@ -6,12 +6,12 @@ package pod
 
 import (
 	"cmp"
+	"encoding/json"
 	"iter"
 	"maps"
 	"path"
 	"slices"
 
-	"github.com/goccy/go-json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -36,7 +36,7 @@ type Spec struct {
 	Volumes             []Volume                      `json:"volumes"`
 	ServiceAccountName  string                        `json:"serviceAccountName"`
 	ImagePullSecrets    []corev1.LocalObjectReference `json:"imagePullSecrets"`
-	Resources           jsontext.Value                `json:"resources"`
+	Resources           json.RawMessage               `json:"resources"`
 	RestartPolicy       corev1.RestartPolicy          `json:"restartPolicy"`
 	GracePeriodSeconds  *int64                        `json:"terminationGracePeriodSeconds"`
 	NodeSelector        map[string]string             `json:"nodeSelector"`
@@ -65,7 +65,7 @@ type Container struct {
 	RestartPolicy          corev1.RestartPolicy   `json:"restartPolicy"`
 	TerminationMessagePath string                 `json:"terminationMessagePath"`
 	// Resources stays raw: only the container that the installer copies is worth decoding.
-	Resources jsontext.Value `json:"resources"`
+	Resources json.RawMessage `json:"resources"`
 
 	SecurityContext struct {
 		RunAsUser                *int64                 `json:"runAsUser"`

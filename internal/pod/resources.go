@@ -2,12 +2,12 @@ package pod
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
-	"github.com/goccy/go-json/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -17,10 +17,10 @@ type rawResources struct {
 	Limits   rawList `json:"limits"`
 }
 
-type rawList map[corev1.ResourceName]jsontext.Value
+type rawList map[corev1.ResourceName]json.RawMessage
 
 // ParseResources reads a container's requests and limits for the resources that are wanted.
-func ParseResources(resources jsontext.Value, wanted func(corev1.ResourceName) bool) (corev1.ResourceRequirements, error) {
+func ParseResources(resources json.RawMessage, wanted func(corev1.ResourceName) bool) (corev1.ResourceRequirements, error) {
 	var raw rawResources
 	if len(resources) > 0 {
 		if err := decode(resources, &raw, plainOptions); err != nil {
@@ -38,27 +38,19 @@ func ParseResources(resources jsontext.Value, wanted func(corev1.ResourceName) b
 var errNoQuantity = errors.New("a request or a limit is not a quantity such as 250m or 64Mi")
 
 // HasOnlyCPUAndMemory reports whether the container asks for CPU or memory, in valid quantities, and for nothing else.
-func (c *Container) HasOnlyCPUAndMemory() bool {
-	type list struct {
-		CPU    validQuantity `json:"cpu"`
-		Memory validQuantity `json:"memory"`
+// It only looks at the names and values, because decoding them would take a tenth of a review's time.
+func (c *Container) HasOnlyCPUAndMemory() (hasQuantity bool) {
+	isPunctuation := func(r rune) bool { return r <= ' ' || r == '{' || r == '}' || r == ':' || r == ',' || r == '"' }
+	for word := range bytes.FieldsFuncSeq(c.Resources, isPunctuation) {
+		if slices.Contains([]string{"requests", "limits", "cpu", "memory"}, string(word)) {
+			continue
+		}
+		if _, ok := parseQuantity(word); !ok || string(word) == "null" {
+			return false
+		}
+		hasQuantity = true
 	}
-	var r struct {
-		Requests list `json:"requests"`
-		Limits   list `json:"limits"`
-	}
-	return json.Unmarshal(c.Resources, &r, exactOptions) == nil && (r.Requests != list{} || r.Limits != list{})
-}
-
-// A validQuantity is true once it has been read.
-type validQuantity bool
-
-func (v *validQuantity) UnmarshalJSON(raw []byte) error {
-	if _, ok := parseQuantity(raw); !ok {
-		return errNoQuantity
-	}
-	*v = true
-	return nil
+	return hasQuantity
 }
 
 func (r rawList) parse(wanted func(corev1.ResourceName) bool) (list corev1.ResourceList, ok bool) {
@@ -86,7 +78,7 @@ func (c *Container) Limit(name corev1.ResourceName) resource.Quantity {
 // Limit is like a container's, for the Pod's own spec.resources.
 func (p *Pod) Limit(name corev1.ResourceName) resource.Quantity { return limit(p.Spec.Resources, name) }
 
-func limit(resources jsontext.Value, name corev1.ResourceName) (quantity resource.Quantity) {
+func limit(resources json.RawMessage, name corev1.ResourceName) (quantity resource.Quantity) {
 	if !bytes.Contains(resources, []byte(name)) {
 		return quantity
 	}
@@ -115,7 +107,7 @@ func (p *Pod) DiskLimit() (total resource.Quantity) {
 	return total
 }
 
-func parseQuantity(raw jsontext.Value) (quantity resource.Quantity, ok bool) {
+func parseQuantity(raw json.RawMessage) (quantity resource.Quantity, ok bool) {
 	// The parser works out 10^n in full, so "1e-999999999" would run for hours.
 	_, exponent, _ := strings.Cut(strings.ToLower(string(raw)), "e")
 	ok = len(raw) <= 64 && len(exponent) <= len(`-18"`) && quantity.UnmarshalJSON(raw) == nil

@@ -63,3 +63,13 @@ func (v *Volume) Projections() (projections []Projection, copyable bool) {
 	}
 	return projections, len(projections) == len(v.Projected.Sources)
 }
+
+// Volume returns the Pod's volume of that name, or nil.
+func (p *Pod) Volume(name string) *Volume {
+	for i := range p.Spec.Volumes {
+		if p.Spec.Volumes[i].Name == name {
+			return &p.Spec.Volumes[i]
+		}
+	}
+	return nil
+}

@@ -40,7 +40,7 @@ func findCopies(c *pod.Container, selected map[string]*Volume) (copies []Copy) {
 		}
 	}
 	for _, mount := range c.VolumeMounts {
-		n, below, nested := enclosing(byPath, MountPath(mount))
+		n, below, nested := Enclosing(byPath, MountPath(mount))
 		if !nested || n == notCopied || copies[n].isFile {
 			continue
 		}
@@ -55,17 +55,7 @@ func findCopies(c *pod.Container, selected map[string]*Volume) (copies []Copy) {
 	return copies
 }
 
-// enclosing returns the value of the nearest directory above file, and the rest of file's path.
-func enclosing(byPath map[string]int, file string) (value int, below string, found bool) {
-	for dir := range Parents(file) {
-		if value, found := byPath[dir]; found {
-			return value, file[len(dir):], true
-		}
-	}
-	return 0, "", false
-}
-
-func (c *Container) copyFlags() (flags []contract.Copy) {
+func (c *Target) copyFlags() (flags []contract.Copy) {
 	for _, copied := range c.Copies {
 		mount := c.VolumeMounts[copied.Mount]
 		flags = append(flags, contract.Copy{MountPath: MountPath(mount), SubPath: mount.SubPath + mount.SubPathExpr})
@@ -75,7 +65,7 @@ func (c *Container) copyFlags() (flags []contract.Copy) {
 
 // copyMounts returns the mounts that show the copies to the app. They must come after the container's run mount:
 // the kubelet creates subPaths in order, and may leave a directory that it makes on the way unwritable.
-func (c *Container) copyMounts() (mounts []pod.MountItem) {
+func (c *Target) copyMounts() (mounts []pod.MountItem) {
 	add := func(name, mountPath string) {
 		mounts = append(mounts, pod.MountItem{Name: contract.RunVolume, SubPath: c.Name + "/" + name, MountPath: mountPath, ReadOnly: true})
 	}
@@ -125,7 +115,7 @@ func CopiedVolumes(c *pod.Container) (names []string) {
 }
 
 // Placeholders returns the files, in the container's own directory, that must exist before it starts.
-func (c *Container) Placeholders() (names []string) {
+func (c *Target) Placeholders() (names []string) {
 	for n, copied := range c.Copies {
 		names = append(names, copied.nestedFiles...)
 		if copied.isFile {
@@ -137,7 +127,7 @@ func (c *Container) Placeholders() (names []string) {
 
 // PlaceholderMounts returns the mounts that it takes to create the Placeholders.
 // They include each file's source, because the kubelet mounts an empty directory for a key that is missing.
-func (c *Container) PlaceholderMounts() []pod.MountItem {
+func (c *Target) PlaceholderMounts() []pod.MountItem {
 	mounts := []pod.MountItem{binMount, runMount(c.Name)}
 	for n, copied := range c.Copies {
 		if m := c.VolumeMounts[copied.Mount]; copied.isFile && m.SubPathExpr == "" {

@@ -11,7 +11,7 @@ import (
 )
 
 // wrapHandler gives an exec probe or hook the app's values. On its own it would get the Pod spec's, references included.
-func (c *Container) wrapHandler(kind pod.HandlerKind, command []string) []string {
+func (c *Target) wrapHandler(kind pod.HandlerKind, command []string) []string {
 	flags, app, _ := contract.CutPrefix(command)
 	if flags.Reuse {
 		command = app
@@ -37,7 +37,7 @@ func unwrapHandler(command []string) []string {
 
 // withoutReferences removes $(DB) from a probe, where DB is a reference. The kubelet expands probes from
 // literal values only: it would put the reference's text there, while with a secretKeyRef it puts nothing.
-func (c *Container) withoutReferences(command []string) []string {
+func (c *Target) withoutReferences(command []string) []string {
 	if !slices.ContainsFunc(command, hasUse) {
 		return command
 	}
@@ -55,7 +55,7 @@ func (c *Container) withoutReferences(command []string) []string {
 }
 
 // InlineInHandlers returns each probe or hook that would get the text of a $(REFERENCE).
-func (c *Container) InlineInHandlers() (places []diag.Location) {
+func (c *Target) InlineInHandlers() (places []diag.Location) {
 	for kind, h := range c.Handlers() {
 		if c.hasInline(kind, h) {
 			places = append(places, diag.Location{Container: c.Name, Part: kind.Name()})
@@ -64,7 +64,7 @@ func (c *Container) InlineInHandlers() (places []diag.Location) {
 	return places
 }
 
-func (c *Container) hasInline(kind pod.HandlerKind, h *pod.Handler) bool {
+func (c *Target) hasInline(kind pod.HandlerKind, h *pod.Handler) bool {
 	if !kind.IsProbe() || len(h.Exec.Command) == 0 { // the kubelet does not expand these
 		return slices.ContainsFunc(h.Texts(), func(text string) bool {
 			return slices.ContainsFunc(reference.Find(text), func(m reference.Match) bool { return !m.Escape })

@@ -18,7 +18,7 @@ type helper struct {
 func hasUse(text string) bool { return strings.Contains(text, "$(") }
 
 // helpers returns the container's helpers, in order.
-func (c *Container) helpers() (helpers []helper) {
+func (c *Target) helpers() (helpers []helper) {
 	mayNeedOne := func(v pod.Variable) bool { return v.MayKeepEarlier || hasUse(v.Entry.Value) }
 	argv := c.Argv()
 	if !slices.ContainsFunc(argv, hasUse) && !slices.ContainsFunc(c.Vars.Variables, mayNeedOne) {
@@ -102,7 +102,7 @@ func withHelpers(env []pod.EnvItem, helpers []helper) []pod.EnvItem {
 	})
 }
 
-func (c *Container) declared() []string {
+func (c *Target) declared() []string {
 	if !c.mayExpandFields() {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (c *Container) declared() []string {
 }
 
 // mayExpandFields reports whether the runner may meet fields=all, in a value that we see or in one that we do not.
-func (c *Container) mayExpandFields() bool {
+func (c *Target) mayExpandFields() bool {
 	for i := range c.Vars.Variables {
 		v := &c.Vars.Variables[i]
 		if mayHoldReference(v.Entry.ValueFrom) || v.IsReference && (!v.Complete || strings.Contains(v.Text, "fields=")) ||

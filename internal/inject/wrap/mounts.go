@@ -43,7 +43,7 @@ func MountPath(mount corev1.VolumeMount) string { return path.Join("/", mount.Mo
 
 // wrappedMounts returns the container's mounts once it is wrapped. run is its runMount, if it may have one.
 // It reuses the mounts of an earlier wrapping, so that wrapping again gives no patch.
-func (c *Container) wrappedMounts(current, run []pod.MountItem) []pod.MountItem {
+func (c *Target) wrappedMounts(current, run []pod.MountItem) []pod.MountItem {
 	type place struct{ mountPath, subPath string }
 	earlier := map[place]pod.MountItem{}
 	hadCopies := len(current) > len(c.VolumeMounts) // Undo has taken them out

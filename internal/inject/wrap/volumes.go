@@ -25,7 +25,7 @@ func NewVolume(projections []pod.Projection, named bool) *Volume {
 		for _, item := range projection.Items {
 			file := path.Join("/", item.Path)
 			v.files[file] = true
-			for dir := range Parents(file) {
+			for dir := range parents(file) {
 				v.directories[dir] = true
 			}
 		}
@@ -43,8 +43,8 @@ func (v *Volume) isFile(subPath, subPathExpr string) bool {
 // maxPathBytes is Linux's PATH_MAX.
 const maxPathBytes = 4096
 
-// Parents yields the directories above a clean, absolute path, nearest first, without the root.
-func Parents(file string) iter.Seq[string] {
+// parents yields the directories above a clean, absolute path, nearest first, without the root.
+func parents(file string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for len(file) <= maxPathBytes {
 			file = file[:strings.LastIndexByte(file, '/')]
@@ -53,4 +53,14 @@ func Parents(file string) iter.Seq[string] {
 			}
 		}
 	}
+}
+
+// Enclosing returns the value of the nearest directory above file, and the rest of file's path.
+func Enclosing[T any](byPath map[string]T, file string) (value T, below string, found bool) {
+	for dir := range parents(file) {
+		if value, found := byPath[dir]; found {
+			return value, file[len(dir):], true
+		}
+	}
+	return value, "", false
 }

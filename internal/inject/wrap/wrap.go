@@ -3,15 +3,18 @@
 package wrap
 
 import (
+	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// A Container is a container as its author wrote it, with what wrapping has to know of it.
-type Container struct {
+// A Target is a container as its author wrote it, with what wrapping has to know of it.
+type Target struct {
 	*pod.Container
 	// Vars is what the kubelet will make of its env.
 	Vars pod.Environment
@@ -19,37 +22,37 @@ type Container struct {
 	Copies []Copy
 }
 
-// New reads a container that is not wrapped, or one that Undo has returned. The volumes are those whose files have references.
-func New(c *pod.Container, selected map[string]*Volume) Container {
-	return Container{Container: c, Vars: c.Environment(nil), Copies: findCopies(c, selected)}
+// NewTarget reads a container that is not wrapped, or one that Undo has returned.
+func NewTarget(c *pod.Container, selected map[string]*Volume) Target {
+	return Target{Container: c, Vars: c.Environment(nil), Copies: findCopies(c, selected)}
 }
 
 // Env returns the env that wrapping gives a container as its author wrote it: its own entries, and the helpers among them.
 func Env(c *pod.Container) []pod.EnvVar {
-	container := New(c, nil)
-	return insertHelpers(c.Env, container.helpers(), func(h contract.Entry) pod.EnvVar {
+	target := NewTarget(c, nil)
+	return insertHelpers(c.Env, target.helpers(), func(h contract.Entry) pod.EnvVar {
 		return pod.EnvVar{Name: h.Name, Value: h.Value}
 	})
 }
 
 // Declared returns the names in the flag --declared that wrapping gives a container as its author wrote it, or nil for no flag.
 func Declared(c *pod.Container) []string {
-	container := New(c, nil)
-	return container.declared()
+	target := NewTarget(c, nil)
+	return target.declared()
 }
 
 // Apply wraps the container. edit is the draft of the container as the Pod has it, wrapped or not.
 // The caller supplies the flags that depend on the Pod, and Apply adds those that follow from the container.
-func (c *Container) Apply(edit *pod.ContainerDraft, flags contract.Exec) {
+func (c *Target) Apply(edit *pod.ContainerDraft, flags contract.Exec) {
 	c.apply(edit, flags, runMount(c.Name))
 }
 
 // ApplyEphemeral is Apply for an ephemeral container. It gets no directory of its own, because it may not use subPath.
-func (c *Container) ApplyEphemeral(edit *pod.ContainerDraft, flags contract.Exec) {
+func (c *Target) ApplyEphemeral(edit *pod.ContainerDraft, flags contract.Exec) {
 	c.apply(edit, flags)
 }
 
-func (c *Container) apply(edit *pod.ContainerDraft, flags contract.Exec, mounts ...pod.MountItem) {
+func (c *Target) apply(edit *pod.ContainerDraft, flags contract.Exec, mounts ...pod.MountItem) {
 	flags.Container, flags.Declared, flags.Copies = c.Name, c.declared(), c.copyFlags()
 	if c.TerminationMessagePath != contract.DefaultTerminationLog {
 		flags.TerminationLog = contract.Escape(c.TerminationMessagePath)
@@ -61,20 +64,107 @@ func (c *Container) apply(edit *pod.ContainerDraft, flags contract.Exec, mounts 
 	edit.EditHandlers(c.wrapHandler)
 }
 
-// Argv returns the container's command and args.
-func (c *Container) Argv() []string { return slices.Concat(c.Command, c.Args) }
+// Argv returns the container's command and args, for reading.
+func (c *Target) Argv() []string { return append(slices.Clip(c.Command), c.Args...) }
 
 // Location is the place of a diagnostic about the whole container.
-func (c *Container) Location() diag.Location { return diag.Location{Container: c.Name} }
+func (c *Target) Location() diag.Location { return diag.Location{Container: c.Name} }
 
 // Variable is the place of a diagnostic about one of its variables.
-func (c *Container) Variable(name string) diag.Location {
+func (c *Target) Variable(name string) diag.Location {
 	return diag.Location{Container: c.Name, Variable: name}
 }
 
 // Argument is the place of a diagnostic about an item of Argv.
-func (c *Container) Argument(index int) diag.Location {
+func (c *Target) Argument(index int) diag.Location {
 	l := diag.Argument(index)
 	l.Container = c.Name
 	return l
+}
+
+// ItemBytes is about what an entry in one of the Pod's lists takes.
+const ItemBytes = 100
+
+// Growth estimates the bytes that wrapping writes into the container that the Pod has, apart from a fixed amount.
+func (c *Target) Growth(inPod *pod.Container) int {
+	size := listBytes(c.Command) + helperBytes(c.Command...) + helperBytes(c.Args...)
+	if len(inPod.Args) == 0 { // they are the image's CMD
+		size += listBytes(c.Args)
+	}
+	for _, h := range c.Handlers() {
+		size += listBytes(h.Exec.Command)
+	}
+	declares := c.mayExpandFields()
+	for i := range c.Vars.Variables {
+		v := &c.Vars.Variables[i]
+		size += helperBytes(v.Entry.Value)
+		if v.MayKeepEarlier {
+			size += ItemBytes
+		}
+		if declares {
+			size += 3 * len(v.Name) // percent-encoded
+		}
+	}
+	for _, copied := range c.Copies {
+		mount := c.VolumeMounts[copied.Mount]
+		items := 3 + len(copied.nestedDirectories) + len(copied.nestedFiles)
+		size += items*(ItemBytes+len(c.Name)) + 3*len(mount.MountPath+mount.SubPath+mount.SubPathExpr)
+	}
+	return size
+}
+
+func listBytes(argv []string) (size int) {
+	for _, arg := range argv {
+		size += len(arg) + len(`"",`)
+	}
+	return size
+}
+
+func helperBytes(templates ...string) (size int) {
+	const markBytes = 30 // around each $(VAR)
+	for _, template := range templates {
+		if uses := strings.Count(template, "$("); uses > 0 {
+			size += ItemBytes + len(template) + markBytes*uses
+		}
+	}
+	return size
+}
+
+// References yields the place of each reference that is visible in the container, and of each volume that is said to have some.
+// With each, it yields whether that is a variable whose whole value is a bare reference.
+func (c *Target) References() iter.Seq2[diag.Location, bool] {
+	return func(yield func(diag.Location, bool) bool) {
+		for v := range c.Vars.Live() {
+			if (v.IsReference || v.HasInline) && !yield(c.Variable(v.Name), v.IsReference) {
+				return
+			}
+		}
+		for i, arg := range c.Argv() {
+			if pod.Inline(arg) != nil && !yield(c.Argument(i), false) {
+				return
+			}
+		}
+		for _, at := range slices.Concat(c.InlineInHandlers(), c.namedVolumes()) {
+			if !yield(at, false) {
+				return
+			}
+		}
+	}
+}
+
+// HasReference reports whether References yields any.
+func (c *Target) HasReference() bool {
+	for range c.References() {
+		return true
+	}
+	return false
+}
+
+func (c *Target) namedVolumes() (places []diag.Location) {
+	for _, copied := range c.Copies {
+		if copied.volume.named {
+			places = append(places, diag.Location{Container: c.Name, Part: fmt.Sprintf("volume %q", c.VolumeMounts[copied.Mount].Name)})
+		}
+	}
+	return places
 }

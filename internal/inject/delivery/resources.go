@@ -1,4 +1,4 @@
-package inject
+package delivery
 
 import (
 	"bytes"
@@ -6,7 +6,6 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -26,13 +25,14 @@ func isBuiltIn(name corev1.ResourceName) bool {
 
 func anyResource(corev1.ResourceName) bool { return true }
 
-// resourcesFor returns the requests and limits of an init container that serves c, or nil for none. existing is that init container, if the Pod has it.
+// resourcesFor returns the requests and limits of an init container that serves c, or nil for none.
+// existing is that init container, if the Pod has it.
 //
 // Init containers count for QoS, quota and scheduling, and a LimitRange fills in what they lack. A copy of c's changes none of these.
 // A device such as a GPU is copied only if a LimitRange has given the init container one.
-func (req Request) resourcesFor(c *Container, existing *pod.Container) (jsontext.Value, error) {
-	fixed := req.Options.installerResources
-	if len(req.Pod.Spec.Resources) > len("null") { // no container may ask for more than the Pod's own resources
+func (plan *Plan) resourcesFor(c Client, existing *pod.Container) (json.RawMessage, error) {
+	fixed := plan.Options.Resources
+	if len(plan.Pod.Spec.Resources) > len("null") { // no container may ask for more than the Pod's own resources
 		fixed = nil
 	}
 	if len(fixed) == 0 && c.HasOnlyCPUAndMemory() {
@@ -63,35 +63,37 @@ func (req Request) resourcesFor(c *Container, existing *pod.Container) (jsontext
 }
 
 // setResources changes a container's requests and limits, unless it has these already.
-func setResources(draft *pod.Draft, c *pod.Container, resources jsontext.Value) {
+func setResources(draft *pod.Draft, c *pod.Container, resources json.RawMessage) {
 	if bytes.Equal(c.Resources, resources) {
 		return
 	}
 	equal := func(a, b corev1.ResourceList) bool { return maps.EqualFunc(a, b, resource.Quantity.Equal) }
 	wanted, _ := pod.ParseResources(resources, anyResource) // resourcesFor has checked them
-	if had, err := pod.ParseResources(c.Resources, anyResource); err == nil && equal(had.Limits, wanted.Limits) && equal(had.Requests, wanted.Requests) {
+	had, err := pod.ParseResources(c.Resources, anyResource)
+	if err == nil && equal(had.Limits, wanted.Limits) && equal(had.Requests, wanted.Requests) {
 		return
 	}
 	if resources == nil {
-		resources = jsontext.Value("{}") // to a draft, nil means no change
+		resources = json.RawMessage("{}") // to a draft, nil means no change
 	}
 	draft.Edit(c).Resources = resources
 }
 
 // binMedium says where the runner's files go. That is the disk, which survives a node's reboot, unless they could get the Pod evicted.
 // They then go to memory, if the Pod has no memory limit for them to count against.
-func binMedium(p *pod.Pod, first *Container) (corev1.StorageMedium, diag.List) {
+func binMedium(p *pod.Pod, first Client) (corev1.StorageMedium, diag.List) {
 	disk := p.DiskLimit()
 	if disk.IsZero() || disk.Cmp(smallDisk) >= 0 {
 		return corev1.StorageMediumDefault, nil
 	}
-	existing := findVolume(p, contract.BinVolume)
+	bin := p.Volume(contract.BinVolume)
 	ofContainer, ofPod := first.Limit(corev1.ResourceMemory), p.Limit(corev1.ResourceMemory)
-	if (existing == nil || existing.Image != nil) && ofContainer.IsZero() && ofPod.IsZero() || existing != nil && existing.EmptyDir != nil && existing.EmptyDir.Medium == corev1.StorageMediumMemory {
+	mayUseMemory := (bin == nil || bin.Image != nil) && ofContainer.IsZero() && ofPod.IsZero()
+	usesMemory := bin != nil && bin.EmptyDir != nil && bin.EmptyDir.Medium == corev1.StorageMediumMemory
+	if mayUseMemory || usesMemory {
 		return corev1.StorageMediumMemory, nil
 	}
-	return corev1.StorageMediumDefault, diag.List{
-		diag.Warningf(diag.LimitTooLow, "the runner's 14 MB count toward the Pod's ephemeral-storage limit of %s, so the Pod may be evicted", &disk).
-			WithFix("raise the limit to %s, or list its containers in %s", new(smallDisk), contract.SkipAnnotation),
-	}
+	return corev1.StorageMediumDefault, diag.List{diag.Warningf(diag.LimitTooLow,
+		"the runner's 14 MB count toward the Pod's ephemeral-storage limit of %s, so the Pod may be evicted", &disk).
+		WithFix("raise the limit to %s, or list its containers in %s", new(smallDisk), contract.SkipAnnotation)}
 }

@@ -1,4 +1,4 @@
-package inject
+package delivery
 
 import (
 	"crypto/sha256"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -28,59 +29,42 @@ func preparerName(container string) string {
 }
 
 func isPreparer(c *pod.Container) bool {
-	command := contract.PrepareCommand(nil)
-	return strings.HasPrefix(c.Name, contract.PreparerPrefix) && len(c.Command) > len(command) && slices.Equal(c.Command[:len(command)], command)
-}
-
-// placeholders returns the files that must exist before the container starts.
-func (c *Container) placeholders() (names []string) {
-	for n, copied := range c.Copies {
-		if names = append(names, copied.nestedFiles...); copied.isFile {
-			names = append(names, contract.CopyName(n))
-		}
+	if !strings.HasPrefix(c.Name, contract.PreparerPrefix) {
+		return false
 	}
-	return names
+	command := contract.PrepareCommand(nil)
+	return len(c.Command) > len(command) && slices.Equal(c.Command[:len(command)], command)
 }
 
-func checkPreparer(p *pod.Pod, c *Container) diag.List {
-	if c.placeholders() == nil {
+// CheckPreparer reports what keeps the Pod from getting the preparer that a container needs.
+func CheckPreparer(p *pod.Pod, c *wrap.Target) diag.List {
+	if c.Placeholders() == nil {
 		return nil
 	}
 	name := preparerName(c.Name)
 	for other := range p.Containers() {
 		if other.Name == name && !isPreparer(other) {
-			return diag.List{diag.Errorf(diag.NameReserved, "Keyferry needs this name for the init container that prepares files").
-				WithFix("rename the container").At(diag.Location{Container: name})}
+			return diag.List{nameTaken(other, "prepares files")}
 		}
 	}
 	if _, err := pod.ParseResources(c.Resources, isBuiltIn); err != nil {
-		return diag.List{diag.Errorf(diag.ObjectUnreadable, "%v", err).At(c.location())}
+		return diag.List{diag.Errorf(diag.ObjectUnreadable, "%v", err).At(c.Location())}
 	}
 	return nil
 }
 
 // newPreparer returns nil if the container needs none.
-func (c *Container) newPreparer(req Request) *pod.NewContainer {
-	names := c.placeholders()
+func (plan *Plan) newPreparer(c Client) *pod.NewContainer {
+	names := c.Placeholders()
 	if names == nil {
 		return nil
 	}
-	mounts := []pod.MountItem{
-		{Name: contract.BinVolume, MountPath: contract.BinDir, ReadOnly: true},
-		{Name: contract.RunVolume, MountPath: contract.RunDir, SubPath: c.Name},
-	}
-	// It looks at each source, because the kubelet mounts an empty directory for a key that is missing.
-	for n, copied := range c.Copies {
-		if mount := c.VolumeMounts[copied.Mount]; copied.isFile && mount.SubPathExpr == "" {
-			mounts = append(mounts, pod.MountItem{Name: mount.Name, MountPath: contract.SourcePath(n), SubPath: mount.SubPath, ReadOnly: true})
-		}
-	}
-	security := leastPrivilege(req.Pod, c)
-	security.RunAsUser, security.RunAsGroup, security.RunAsNonRoot = c.SecurityContext.RunAsUser, c.SecurityContext.RunAsGroup, c.SecurityContext.RunAsNonRoot
-	resources, _ := req.resourcesFor(c, nil) // checkPreparer has reported an error
+	security, app := leastPrivilege(plan.Pod, c), &c.SecurityContext
+	security.RunAsUser, security.RunAsGroup, security.RunAsNonRoot = app.RunAsUser, app.RunAsGroup, app.RunAsNonRoot
+	resources, _ := plan.resourcesFor(c, nil) // CheckPreparer has reported an error
 	return &pod.NewContainer{
 		Name: preparerName(c.Name), Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, Command: contract.PrepareCommand(names),
-		Resources: resources, SecurityContext: security, VolumeMounts: mounts,
+		Resources: resources, SecurityContext: security, VolumeMounts: c.PlaceholderMounts(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 }
@@ -97,7 +81,7 @@ func isCurrent(existing *pod.Container, wanted *pod.NewContainer) bool {
 }
 
 // placePreparers gives each container that needs one a current preparer, right after the installer if there is one.
-func (a *Analysis) placePreparers(draft *pod.Draft) {
+func (plan *Plan) placePreparers(draft *pod.Draft) {
 	existing := map[string]pod.InitItem{}
 	for _, item := range draft.InitContainers {
 		if c := item.Container(); c != nil && isPreparer(c) {
@@ -106,20 +90,15 @@ func (a *Analysis) placePreparers(draft *pod.Draft) {
 	}
 	var preparers []pod.InitItem
 	placed := map[*pod.Container]bool{}
-	for _, c := range a.Containers {
-		if !c.HasRunner() || len(c.Copies)+len(existing) == 0 {
-			continue
-		}
+	for _, c := range plan.Clients {
+		wanted := plan.newPreparer(c)
 		old, had := existing[preparerName(c.Name)]
 		if had {
 			placed[old.Container()] = true
 			delete(existing, preparerName(c.Name))
 		}
-		if wanted := c.newPreparer(a.request); had && (c.Decision == Keep || wanted != nil && isCurrent(old.Container(), wanted)) {
-			if resources, err := a.request.resourcesFor(c, old.Container()); err == nil {
-				setResources(draft, old.Container(), resources)
-			}
-			setSeccompProfile(draft, old.Container(), leastPrivilege(a.request.Pod, c).SeccompProfile)
+		if had && (c.Kept || wanted != nil && isCurrent(old.Container(), wanted)) {
+			plan.follow(draft, old.Container(), c)
 			preparers = append(preparers, old)
 		} else if wanted != nil {
 			preparers = append(preparers, pod.NewInit(wanted))
@@ -129,7 +108,7 @@ func (a *Analysis) placePreparers(draft *pod.Draft) {
 	first := max(0, slices.IndexFunc(draft.InitContainers, isPlaced))
 	inits := slices.DeleteFunc(draft.InitContainers, isPlaced)
 	at := 1 + slices.IndexFunc(inits, func(item pod.InitItem) bool { return item.Container() == nil || isInstaller(item.Container()) })
-	if at == 0 && !slices.ContainsFunc(a.Containers[:first], (*Container).HasRunner) {
+	if at == 0 && !plan.hasClientBefore(first) {
 		at = first // another webhook's init containers stay first
 	}
 	draft.InitContainers = slices.Insert(inits, at, preparers...)

@@ -1,7 +1,8 @@
-package inject
+package wrap
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,54 +12,47 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// Reapply returns the patch for an update that puts back what the author wrote, as a second kubectl apply of a bare Pod does.
-// The API server would refuse that, since most of a Pod cannot change. So the patch restores the wrapping of old.
-// Anything that the author has really changed is left for the API server to judge.
-func Reapply(updated, old *pod.Pod) (pod.Patch, error) {
+// maxRestored is the longest list that is put back. Each of its items may take an operation, and a search.
+const maxRestored = 2000
+
+// Restore edits a draft of updated, so that each container which the author has not changed is wrapped as it is in old.
+// pinned names the containers whose images we have pinned.
+func Restore(draft *pod.Draft, updated, old *pod.Pod, pinned map[string]bool) {
 	running := map[string]*pod.Container{}
 	for c := range old.Containers() {
 		running[c.Name] = c
 	}
-	pinned, _ := parseNames(old.Annotations()[contract.PinnedAnnotation])
-	draft := updated.Draft()
 	for c := range updated.Containers() {
-		if before := running[c.Name]; before != nil && IsWrapped(before) && canUnwrap(before) {
+		if before := running[c.Name]; before != nil && IsWrapped(before) && CanUndo(before) {
 			delete(running, c.Name) // so that repeated names cannot multiply the patch
 			restore(draft.Edit(c), before, pinned[c.Name])
 		}
 	}
 	sortLike(draft.InitContainers, func(item pod.InitItem) string { return item.Container().Name },
 		old.Spec.InitContainers, func(c *pod.Container) string { return c.Name })
-	if patch, err := draft.Patch(); len(patch) == 0 || installerIndex(old) < 0 {
-		return patch, err
-	}
-	markSafeToEvict(draft, updated)
-	return draft.Patch()
 }
 
 func restore(edit *pod.ContainerDraft, wrapped *pod.Container, pinned bool) {
-	original, _ := unwrap(wrapped)
-	c := &Container{Container: original, env: original.Environment(nil)}
-	if slices.Equal(edit.Command, c.Command) {
+	original := NewTarget(Undo(wrapped), nil)
+	if slices.Equal(edit.Command, original.Command) {
 		edit.Command = wrapped.Command
 	}
 	if pinned && strings.HasPrefix(wrapped.Image, edit.Image+"@") {
 		edit.Image = wrapped.Image
 	}
 
-	handlers := map[pod.HandlerKind][]string{}
-	for kind, h := range wrapped.Handlers() {
-		handlers[kind] = h.Exec.Command
-	}
+	handlers := maps.Collect(wrapped.Handlers())
 	edit.EditHandlers(func(kind pod.HandlerKind, command []string) []string {
-		if slices.Equal(unwrapHandler(c.wrapHandler(kind, command)), unwrapHandler(handlers[kind])) {
-			return handlers[kind]
+		stored := handlers[kind].Exec.Command
+		if slices.Equal(unwrapHandler(original.wrapHandler(kind, command)), unwrapHandler(stored)) {
+			return stored
 		}
 		return command
 	})
 
-	restoreCopyMounts(edit.VolumeMounts, wrapped, original)
-	sortLike(edit.VolumeMounts, func(m pod.MountItem) string { return m.MountPath }, wrapped.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath })
+	restoreCopyMounts(edit.VolumeMounts, wrapped, original.Container)
+	sortLike(edit.VolumeMounts, func(m pod.MountItem) string { return m.MountPath },
+		wrapped.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath })
 	sortLike(edit.Env, func(v pod.EnvItem) string { return v.Name }, wrapped.Env, func(v pod.EnvVar) string { return v.Name })
 }
 
@@ -75,7 +69,8 @@ func restoreCopyMounts(mounts []pod.MountItem, wrapped, original *pod.Container)
 	}
 	for i, m := range mounts[:min(len(mounts), maxRestored)] {
 		ours, theirs := copies[m.MountPath], authors[m.MountPath]
-		if ours != "" && m.Name == theirs.Name && (m.SubPath == theirs.SubPath || m.SubPath == ours && theirs.SubPath == "") && m.SubPathExpr == theirs.SubPathExpr {
+		sameSubPath := m.SubPath == theirs.SubPath || m.SubPath == ours && theirs.SubPath == "" // the merge keeps ours if they have none
+		if ours != "" && m.Name == theirs.Name && sameSubPath && m.SubPathExpr == theirs.SubPathExpr {
 			mounts[i] = pod.MountItem{Name: contract.RunVolume, SubPath: ours, MountPath: m.MountPath, ReadOnly: true}
 		}
 	}
@@ -87,10 +82,8 @@ func sortLike[T, M any](items []T, key func(T) string, model []M, modelKey func(
 	for i, m := range model {
 		place[modelKey(m)] = i + 1
 	}
-	if len(place) == len(model) && len(items) == len(model) && len(items) <= maxRestored && !slices.ContainsFunc(items, func(item T) bool { return place[key(item)] == 0 }) {
+	isUnknown := func(item T) bool { return place[key(item)] == 0 }
+	if len(place) == len(model) && len(items) == len(model) && len(items) <= maxRestored && !slices.ContainsFunc(items, isUnknown) {
 		slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(place[key(a)], place[key(b)]) })
 	}
 }
-
-// maxRestored is the longest list that is put back. Each of its items may take an operation, and a search.
-const maxRestored = 2000
