@@ -2,11 +2,11 @@ package image
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 
 	"cloud.google.com/go/compute/metadata"
-	"github.com/goccy/go-json/v2"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 )

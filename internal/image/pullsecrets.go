@@ -2,6 +2,7 @@ package image
 
 import (
 	"cmp"
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"net/url"
@@ -9,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
-	"github.com/goccy/go-json/v2"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
@@ -35,13 +34,11 @@ func ReadPullSecrets(dir fs.FS) (secrets PullSecrets) {
 		var config struct {
 			Auths map[string]authn.AuthConfig `json:"auths"`
 		}
-		// The kubelet reads these with encoding/json, which is as lenient.
-		lenient := json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true))
 		data, err := fs.ReadFile(dir, file)
 		if err == nil && strings.HasSuffix(file, corev1.DockerConfigKey) {
-			err = json.Unmarshal(data, &config.Auths, lenient)
+			err = json.Unmarshal(data, &config.Auths)
 		} else if err == nil {
-			err = json.Unmarshal(data, &config, lenient)
+			err = json.Unmarshal(data, &config)
 		}
 		if err != nil { // it may quote the file
 			secrets.Unreadable = append(secrets.Unreadable, file)

@@ -183,7 +183,7 @@ func (c *Container) pointsInto(volumes nameSet) bool {
 		}
 	}
 	for v := range c.Vars.Live() {
-		if len(mounted) == 0 || !isFileVariable(*v.Entry) {
+		if len(mounted) == 0 || !isFileVariable(*v.EnvVar) {
 			continue
 		}
 		file := path.Clean(v.Text)

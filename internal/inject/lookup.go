@@ -84,14 +84,14 @@ func (a *Analysis) lookUp(ctx context.Context, images Images, wanted func(*Conta
 	a.useLookups()
 }
 
-// WithFailedLookups returns the analysis that follows if some lookups fail. failure returns nil for an image whose lookup stays open.
-func (a *Analysis) WithFailedLookups(failure func(image string) error) *Analysis {
+// WithFailedLookups returns the analysis that follows if some lookups fail. failure returns nil for a container whose lookup stays open.
+func (a *Analysis) WithFailedLookups(failure func(*Container) error) *Analysis {
 	next := decide(a.request)
 	for _, c := range next.Containers {
 		if !c.needsLookup {
 			continue
 		}
-		if err := failure(c.Image); err != nil {
+		if err := failure(c); err != nil {
 			c.lookup = &lookup{err: err}
 		}
 	}

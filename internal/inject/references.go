@@ -14,40 +14,28 @@ import (
 // checkReferences reports the references that the runner would refuse.
 func checkReferences(_ *pod.Pod, c *Container) (problems diag.List) {
 	for v := range c.Vars.Live() {
-		if err := CheckVariable(v); err != nil {
-			problems = problems.With(diag.From(err).At(c.Variable(v.Name)))
-		}
-		if err := firstError(v.Inline()); err != nil {
-			problems = problems.With(diag.Malformed(err).At(c.Variable(v.Name)))
+		at := c.Variable(v.Name)
+		switch {
+		case v.IsReference && v.UsesSecret:
+			problems = problems.With(diag.Errorf(diag.ReferenceFromSecret, "a reference cannot be built from a secret").
+				WithFix("write out the part that comes from $(…)").At(at))
+		case v.Malformed != nil:
+			problems = problems.With(diag.Malformed(v.Malformed).At(at))
+		case v.HasInline:
+			problems = problems.With(firstMalformed(pod.Inline(v.Value), at)...)
 		}
 	}
 	for i, arg := range c.Argv() {
-		if err := firstError(reference.WithoutFields(pod.Inline(arg))); err != nil {
-			problems = problems.With(diag.Malformed(err).At(c.Argument(i)))
+		if matches := pod.Inline(arg); matches != nil {
+			problems = problems.With(firstMalformed(reference.WithoutFields(matches), c.Argument(i))...)
 		}
 	}
 	return problems
 }
 
-func firstError(matches []reference.Match) error {
-	for _, m := range matches {
-		if m.Err != nil {
-			return m.Err
-		}
-	}
-	return nil
-}
-
-// CheckVariable returns what is wrong with a variable that is a bare reference, as far as its value is known.
-func CheckVariable(v *pod.Variable) error {
-	switch {
-	case v.IsReference && v.UsesSecret:
-		return diag.Errorf(diag.ReferenceFromSecret, "a reference cannot be built from a secret").
-			WithFix("write out the part that comes from $(…)")
-	case v.IsReference && v.Complete:
-		if _, err := reference.Parse(v.Text); err != nil {
-			return diag.Malformed(err)
-		}
+func firstMalformed(matches []reference.Match, at diag.Location) diag.List {
+	if i := slices.IndexFunc(matches, func(m reference.Match) bool { return m.Err != nil }); i >= 0 {
+		return diag.List{diag.Malformed(matches[i].Err).At(at)}
 	}
 	return nil
 }
@@ -58,7 +46,7 @@ func checkEmbedded(_ *pod.Pod, c *Container) (problems diag.List) {
 		return nil
 	}
 	for v := range c.Vars.Live() {
-		if !v.IsReference && reference.IsEmbedded(v.Entry.Value) {
+		if !v.IsReference && reference.IsEmbedded(v.Value) {
 			problems = problems.With(diag.Embedded().At(c.Variable(v.Name)))
 		}
 	}

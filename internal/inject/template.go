@@ -38,7 +38,7 @@ func (a *Analysis) subjects() []subject {
 	texts := map[diag.Location]string{}
 	for _, c := range a.Containers {
 		for v := range c.Vars.Live() {
-			texts[c.Variable(v.Name)] = v.Text + "\x00" + v.Entry.Value
+			texts[c.Variable(v.Name)] = v.Text + "\x00" + v.Value
 		}
 		for i, arg := range c.Argv() {
 			texts[c.Argument(i)] = arg

@@ -6,6 +6,7 @@ package lookup
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/goccy/go-json/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -132,5 +132,7 @@ func save(path string, e contract.Entrypoint) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.MarshalWrite(f, e), f.Sync(), f.Close())
+	data, _ := json.Marshal(e) // strings always encode
+	_, err = f.Write(data)
+	return errors.Join(err, f.Sync(), f.Close())
 }

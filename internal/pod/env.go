@@ -2,8 +2,6 @@ package pod
 
 import (
 	"iter"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -17,9 +15,9 @@ const maxExpansion = 1 << 10
 // MaxExpanded bounds the text that $(VAR) may add to all of a container's values. Linux gives a process 2 MiB by default.
 const MaxExpanded = 4 << 20
 
-// An Environment is a container's variables as the kubelet will work them out, as far as that can be known.
+// An Environment is what the kubelet will make of a container's env, as far as the Pod alone shows that.
 type Environment struct {
-	// Variables are in the kubelet's order. Without Sources there is one for each env entry.
+	// Variables has one for each env entry.
 	Variables []Variable
 	// Expanded is the text that $(VAR) has added, in bytes. Once it is over MaxExpanded, later uses count as unknown.
 	Expanded int
@@ -28,21 +26,23 @@ type Environment struct {
 	open bool                 // an envFrom may define any other name
 }
 
-// A Variable is an env entry, or a key that envFrom brings in.
+// A Variable is an env entry, expanded.
 type Variable struct {
-	Name  string
-	Entry *EnvVar // nil for a key from envFrom
-	From  *Key    // the key that it was read from, if Sources had it
+	*EnvVar
 
-	Text     string // the value, up to its first part that is unknown or comes from a reference
-	Complete bool   // Text is the whole value
-	Live     bool   // it reaches the app, itself or through another entry
+	Text          string // the value, with each $(VAR) that is unknown or holds a secret left as it is written
+	Complete      bool   // Text is the whole value
+	StartsUnknown bool   // not even the first byte of Text is known
+	Live          bool   // it reaches the app, itself or through another entry
 
 	IsReference    bool // the whole value is a bare reference, well formed or not
 	HasInline      bool // it has $(REFERENCE) in its own text
 	UsesSecret     bool // it is built from a reference, through $(VAR)
 	MayKeepEarlier bool // it is an optional reference, and the name may have a value already
-	Confidential   bool // Text holds a Secret's value that is no reference, and must not be shown
+
+	// These are what the grammar makes of a bare reference that is complete.
+	Optional, AllFields bool
+	Malformed           error
 
 	uses []*Variable // the earlier variables that it is built from
 }
@@ -50,60 +50,43 @@ type Variable struct {
 // HoldsSecret reports whether the runner will put a secret in the variable.
 func (v *Variable) HoldsSecret() bool { return v.IsReference || v.HasInline || v.UsesSecret }
 
-// Inline returns the $(REFERENCE) forms in the variable's own text.
-func (v *Variable) Inline() []reference.Match {
-	switch {
-	case !v.HasInline:
-		return nil
-	case v.IsLiteral():
-		return Inline(v.Entry.Value)
-	}
-	return reference.Find(v.Text)
-}
-
-// IsLiteral reports whether the value is written in the Pod. The kubelet prefers a value to a valueFrom.
-func (v *Variable) IsLiteral() bool {
-	return v.Entry != nil && (v.Entry.ValueFrom == nil || v.Entry.Value != "")
-}
-
-// isOptionalReference goes by the text, because a part of the reference may be unknown. The runner decides.
-func (v *Variable) isOptionalReference(earlier *Variable) bool {
-	if !v.IsReference || !v.IsLiteral() || strings.Contains(v.Name, ")") { // $(…) cannot name that variable
+// mayBeOptional reports whether the variable may be a reference that leaves it as it was, if the secret is not found.
+func (v *Variable) mayBeOptional() bool {
+	if !v.IsReference || strings.Contains(v.Name, ")") { // $(…) cannot name that variable
 		return false
 	}
-	has := func(v *Variable, option string) bool {
-		return strings.Contains(v.Text, option) || v.Entry != nil && strings.Contains(v.Entry.Value, option)
+	if !v.Complete {
+		return reference.MayBeOptional(v.Text)
 	}
-	// Two references cannot write to one file.
-	return has(v, "optional=") && !has(v, "fields=") && (earlier == nil || !has(earlier, "destination=/") || !has(v, "destination=/"))
+	return v.Optional && !v.AllFields
 }
 
-// Environment works out the container's variables. The webhook has no sources, and passes nil.
-func (c *Container) Environment(sources Sources) Environment {
-	var e Environment
-	e.Variables, e.open = readEnvFrom(c, sources)
-	e.Variables = slices.Grow(e.Variables, len(c.Env))
-	for i := range c.Env {
-		if v, defined := readEntry(&c.Env[i], sources); defined {
-			e.Variables = append(e.Variables, v)
-		}
-	}
+// isOptional reports whether the kubelet skips the entry if its key is missing.
+func (s *EnvVarSource) isOptional() bool {
+	isTrue := func(b *bool) bool { return b != nil && *b }
+	return s.SecretKeyRef != nil && isTrue(s.SecretKeyRef.Optional) ||
+		s.ConfigMapKeyRef != nil && isTrue(s.ConfigMapKeyRef.Optional) ||
+		s.FileKeyRef != nil && isTrue(s.FileKeyRef.Optional)
+}
 
-	e.last = make(map[string]*Variable, len(e.Variables))
-	for i := range e.Variables {
+// Environment works out the container's variables.
+func (c *Container) Environment() Environment {
+	e := Environment{Variables: make([]Variable, len(c.Env)), last: make(map[string]*Variable, len(c.Env)), open: len(c.EnvFrom) > 0}
+	for i := range c.Env {
 		v := &e.Variables[i]
-		if v.IsLiteral() {
-			*v = e.expand(*v)
+		v.EnvVar, v.Live = &c.Env[i], true
+		if v.ValueFrom == nil || v.Value != "" { // the kubelet prefers a value to a valueFrom
+			e.expand(v)
 		}
 		earlier := e.last[v.Name]
-		v.MayKeepEarlier = (earlier != nil || e.open) && v.isOptionalReference(earlier)
+		v.MayKeepEarlier = (earlier != nil || e.open) && v.mayBeOptional()
 		if earlier != nil {
 			earlier.Live = false
-			if v.MayKeepEarlier || v.From == nil && v.Entry.ValueFrom.isOptional() {
+			if v.MayKeepEarlier || v.ValueFrom != nil && v.ValueFrom.isOptional() {
 				v.uses = append(v.uses, earlier) // it stays if the source is missing
 			}
 		}
-		v.Live, e.last[v.Name] = true, v
+		e.last[v.Name] = v
 	}
 	for i := len(e.Variables) - 1; i >= 0; i-- {
 		for _, used := range e.Variables[i].uses {
@@ -113,82 +96,50 @@ func (c *Container) Environment(sources Sources) Environment {
 	return e
 }
 
-func readEnvFrom(c *Container, sources Sources) (variables []Variable, open bool) {
-	for _, from := range c.EnvFrom {
-		var object Object
-		if from.SecretRef != nil {
-			object = Object{KindSecret, from.SecretRef.Name}
-		} else if from.ConfigMapRef != nil {
-			object = Object{KindConfigMap, from.ConfigMapRef.Name}
-		}
-		data, known := sources.lookUp(object)
-		open = open || !known
-		for _, key := range slices.Sorted(maps.Keys(data)) {
-			variables = append(variables, fromKey(from.Prefix+key, Key{object, key}, data[key]))
-		}
-	}
-	return variables, open
-}
-
-// readEntry reports false for an optional key that is known to be missing. The kubelet skips such an entry.
-func readEntry(entry *EnvVar, sources Sources) (v Variable, defined bool) {
-	v = Variable{Name: entry.Name, Entry: entry}
-	if v.IsLiteral() {
-		return v, true
-	}
-	key := entry.ValueFrom.key()
-	data, known := sources.lookUp(key.Object)
-	value, found := data[key.Key]
-	if found {
-		v = fromKey(entry.Name, key, value)
-		v.Entry = entry
-	}
-	return v, found || !known || !entry.ValueFrom.isOptional()
-}
-
-func fromKey(name string, key Key, value string) Variable {
-	isReference := reference.Is(value)
-	return Variable{
-		Name: name, From: &key, Text: value, Complete: true,
-		IsReference: isReference, HasInline: !isReference && reference.HasInline(value), Confidential: key.Kind == KindSecret && !isReference,
-	}
-}
-
 // expand works out a literal value from the variables before it.
-func (e *Environment) expand(v Variable) Variable {
-	template := v.Entry.Value
-	v.Text, v.Complete = template, true
-	if strings.Contains(template, "$") {
+func (e *Environment) expand(v *Variable) {
+	v.Text, v.Complete = v.Value, true
+	if strings.Contains(v.Value, "$") {
 		var text strings.Builder
-		for token := range contract.Tokens(template) {
-			part, complete := token.Text(), true
-			switch used := e.Used(token); {
-			case used != nil:
-				v.uses, v.Confidential = append(v.uses, used), v.Confidential || used.Confidential
-				if part, complete = used.Text, used.Complete; used.HoldsSecret() {
-					part, complete, v.UsesSecret = "", false, true
-				} else if e.Expanded > MaxExpanded {
-					part, complete = "", false
-				}
-			case token.IsUse && (e.open || IsServiceVariable(token.Name())):
-				part, complete = "", false
+		for token := range contract.Tokens(v.Value) {
+			part := e.partFor(token, v)
+			if text.Len()+len(part.Text) > len(v.Value)+maxExpansion {
+				part = unknown(token)
 			}
-			if v.Complete = v.Complete && text.Len()+len(part) <= len(template)+maxExpansion; v.Complete {
-				text.WriteString(part)
-				v.Complete = complete
-			}
+			v.StartsUnknown = v.StartsUnknown || text.Len() == 0 && part.StartsUnknown
+			v.Complete = v.Complete && part.Complete
+			text.WriteString(part.Text)
 		}
 		v.Text = text.String()
-		e.Expanded += max(0, len(v.Text)-len(template))
+		e.Expanded += max(0, len(v.Text)-len(v.Value))
 	}
-	if v.Complete {
-		v.IsReference = reference.Is(v.Text)
-	} else {
-		v.IsReference = reference.Is(v.Text + "x") // the unknown rest may complete it
+	v.IsReference = reference.Is(v.Text)
+	if v.IsReference && v.Complete {
+		ref, err := reference.Parse(v.Text)
+		v.Optional, v.AllFields, v.Malformed = ref.Optional, ref.AllFields, err
 	}
-	v.HasInline = !v.IsReference && Inline(template) != nil
-	return v
+	v.HasInline = !v.IsReference && Inline(v.Value) != nil
 }
+
+// partFor returns what one token of v's value expands to, and notes the variable that it uses.
+func (e *Environment) partFor(token contract.Token, v *Variable) Variable {
+	used := e.Used(token)
+	if used == nil {
+		if token.IsUse && (e.open || IsServiceVariable(token.Name())) {
+			return unknown(token)
+		}
+		return Variable{Text: token.Text(), Complete: true}
+	}
+	v.uses = append(v.uses, used)
+	v.UsesSecret = v.UsesSecret || used.HoldsSecret()
+	isHidden := !used.Complete && used.Text == ""
+	if isHidden || used.HoldsSecret() || e.Expanded > MaxExpanded {
+		return unknown(token)
+	}
+	return *used
+}
+
+func unknown(token contract.Token) Variable { return Variable{Text: token.Raw, StartsUnknown: true} }
 
 // Get returns the variable that has the name in the end, or nil.
 func (e *Environment) Get(name string) *Variable { return e.last[name] }
@@ -240,4 +191,21 @@ func (e *Environment) UsedIn(templates ...string) (used []*Variable) {
 		}
 	}
 	return used
+}
+
+// Inline returns the $(REFERENCE) forms that the runner will find in a literal env value or an argument.
+// It follows the kubelet's $$, so the matches' offsets are not those of the template.
+func Inline(template string) []reference.Match {
+	if !reference.HasInline(template) {
+		return nil
+	}
+	var text strings.Builder
+	for token := range contract.Tokens(template) {
+		if token.IsUse {
+			text.WriteString(token.Raw)
+		} else {
+			text.WriteString(strings.ReplaceAll(token.Raw, "$$", "_")) // an escaped $ opens nothing
+		}
+	}
+	return reference.Find(text.String())
 }

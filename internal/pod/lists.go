@@ -79,7 +79,8 @@ func rearrange[T item](p *patcher, path string, had int, after []T) {
 			p.add(at(i), item.json())
 			continue
 		}
-		switch j := slices.Index(rest, item.place()); {
+		j := slices.Index(rest, item.place())
+		switch {
 		case j == 0:
 			rest = rest[1:]
 		case j > 0:

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,14 +19,10 @@ func (p *Pod) IsWindows() bool {
 // selects none. Of several, it returns amd64 if that is one, else the first.
 func (p *Pod) Architecture() string {
 	allowed := p.nodeLabelValues(corev1.LabelArchStable)
-	switch {
-	case len(allowed) == 0:
-		return ""
-	case slices.Contains(allowed, "amd64"):
+	if slices.Contains(allowed, "amd64") {
 		return "amd64"
-	default:
-		return allowed[0]
 	}
+	return cmp.Or(allowed...)
 }
 
 // nodeLabelValues returns the values that the node's label may have, or nil if any will do.

@@ -38,17 +38,17 @@ func (p Patch) JSON() ([]byte, error) {
 func (d *Draft) Patch() (Patch, error) {
 	p := patcher{patch: make(Patch, 0, 8*len(d.containers)+8)}
 	spec, edited := &d.pod.Spec, 0
-	for _, list := range [...]struct {
-		path       string
-		containers []*Container
-	}{{"/spec/initContainers/", spec.InitContainers}, {"/spec/containers/", spec.Containers}, {"/spec/ephemeralContainers/", spec.EphemeralContainers}} {
-		for i, c := range list.containers {
+	edit := func(path string, containers []*Container) {
+		for i, c := range containers {
 			if after := d.containers[c]; after != nil {
-				p.container(list.path+strconv.Itoa(i), c, after)
+				p.container(path+strconv.Itoa(i), c, after)
 				edited++
 			}
 		}
 	}
+	edit("/spec/initContainers/", spec.InitContainers)
+	edit("/spec/containers/", spec.Containers)
+	edit("/spec/ephemeralContainers/", spec.EphemeralContainers)
 	if edited != len(d.containers) {
 		return nil, errors.New("the draft edits a container that is not its Pod's")
 	}
@@ -109,8 +109,11 @@ func (p *patcher) container(path string, before *Container, after *ContainerDraf
 const maxDiffedStrings = 32
 
 func (p *patcher) strings(path, key string, before, after []string) {
-	switch added := len(after) - len(before); {
-	case slices.Equal(before, after):
+	if slices.Equal(before, after) {
+		return
+	}
+	added := len(after) - len(before)
+	switch {
 	case added > 0 && len(before) > 0 && added <= maxDiffedStrings && slices.Equal(after[added:], before): // our prefix
 		for i := range added {
 			p.add(path+"/"+key+"/"+strconv.Itoa(i), &after[i])
@@ -138,6 +141,9 @@ func (p *patcher) volumes(had []Volume, set []NewVolume) {
 }
 
 func (p *patcher) annotations(pod *Pod, set map[string]string) {
+	if len(set) == 0 {
+		return
+	}
 	before, after := object{}, object{}
 	for key, value := range set {
 		if old, had := pod.Annotations()[key]; had {
@@ -146,7 +152,6 @@ func (p *patcher) annotations(pod *Pod, set map[string]string) {
 		after[key] = value
 	}
 	switch {
-	case len(set) == 0:
 	case pod.Metadata == nil:
 		p.add("/metadata", object{"annotations": after})
 	case len(pod.Annotations()) == 0:

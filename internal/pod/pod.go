@@ -153,14 +153,10 @@ func (c *Container) Handlers() iter.Seq2[HandlerKind, *Handler] {
 
 // Name returns the Pod's name or, before it has one, its generateName.
 func (p *Pod) Name() string {
-	switch {
-	case p.Metadata == nil:
+	if p.Metadata == nil {
 		return ""
-	case p.Metadata.Name != "":
-		return p.Metadata.Name
-	default:
-		return p.Metadata.GenerateName
 	}
+	return cmp.Or(p.Metadata.Name, p.Metadata.GenerateName)
 }
 
 // Annotations returns the Pod's annotations, for reading.

@@ -23,7 +23,7 @@ type rawList map[corev1.ResourceName]json.RawMessage
 func ParseResources(resources json.RawMessage, wanted func(corev1.ResourceName) bool) (corev1.ResourceRequirements, error) {
 	var raw rawResources
 	if len(resources) > 0 {
-		if err := decode(resources, &raw, plainOptions); err != nil {
+		if err := Decoder.Unmarshal(resources, &raw); err != nil {
 			return corev1.ResourceRequirements{}, fmt.Errorf("its resources cannot be read: %w", err)
 		}
 	}
@@ -83,7 +83,7 @@ func limit(resources json.RawMessage, name corev1.ResourceName) (quantity resour
 		return quantity
 	}
 	var raw rawResources
-	if decode(resources, &raw, plainOptions) == nil && raw.Limits[name] != nil {
+	if Decoder.Unmarshal(resources, &raw) == nil && raw.Limits[name] != nil {
 		quantity, _ = parseQuantity(raw.Limits[name])
 	}
 	return quantity

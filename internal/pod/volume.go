@@ -32,6 +32,17 @@ type projected struct {
 	} `json:"sources"`
 }
 
+// The kinds of object that a Pod takes values from.
+const (
+	KindSecret    = "Secret"
+	KindConfigMap = "ConfigMap"
+)
+
+// An Object names a Secret or a ConfigMap in the Pod's namespace.
+type Object struct{ Kind, Name string }
+
+func (o Object) String() string { return o.Kind + "/" + o.Name }
+
 // A Projection is one source of a volume's files.
 type Projection struct {
 	// Object is the zero value for the downward API.

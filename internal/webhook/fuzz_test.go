@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/goccy/go-json/jsontext"
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/keyferry/keyferry/internal/cli/preview"
@@ -16,7 +15,7 @@ import (
 	"github.com/keyferry/keyferry/internal/webhook/admission"
 )
 
-// Whatever comes, the answer is a 4xx or a review, nothing panics, and a patch applies and settles the Pod.
+// Whatever comes, the answer is a 4xx or a review, nothing panics, and a patch applies and leaves nothing to patch.
 func FuzzHandler(f *testing.F) {
 	for seed := range uint64(12) {
 		f.Add(uint8(seed), podtest.JSON(podtest.NewGenerator(seed).Pod()))
@@ -44,7 +43,8 @@ func FuzzHandler(f *testing.F) {
 			return reply.Response
 		}
 		// Data is tried as the whole body, and then as the Pod in a sound review.
-		if post(data); !jsontext.Value(data).IsValid() {
+		post(data)
+		if !json.Valid(data) {
 			return
 		}
 		first := post(podtest.Review(data))

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
@@ -29,82 +28,62 @@ type reviewer struct {
 
 func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission.Decision, error) {
 	path, hasPod := pod.TemplatePath(req.Kind.Group, req.Kind.Kind)
-	creates, updates := req.Operation == admissionv1.Create, req.Operation == admissionv1.Update
-	isPod := hasPod && path == ""
-	switch {
-	case isPod && updates && req.SubResource == "" && !req.Route.Validate:
-		return reapply(req)
-	case isPod && creates && req.SubResource == "":
-	case isPod && updates && req.SubResource == "ephemeralcontainers":
-	case hasPod && !isPod && (creates || updates) && req.SubResource == "" && req.Route.Validate:
-	default:
+	creates := req.Operation == admissionv1.Create && req.SubResource == ""
+	edits := req.Operation == admissionv1.Update && req.SubResource == ""
+	addsEphemeral := req.Operation == admissionv1.Update && req.SubResource == "ephemeralcontainers"
+
+	isPod, isWorkload := hasPod && path == "", hasPod && path != ""
+	admitsPod := isPod && (creates || addsEphemeral)
+	editsPod := isPod && edits && !req.Route.Validate
+	validatesWorkload := isWorkload && (creates || edits) && req.Route.Validate
+	if !admitsPod && !editsPod && !validatesWorkload {
 		return admission.Decision{}, nil
 	}
 
-	request := inject.Request{Namespace: req.Namespace, Auto: req.Route.Auto, Options: r.options}
-	var err error
-	if request.Pod, err = podOf(req.Object, path); err == nil && updates {
-		request.Old, err = podOf(req.OldObject, path)
+	current, old, err := podsOf(req, path)
+	if err != nil && editsPod {
+		return admission.Decision{}, nil // an update that we cannot read is the API server's to judge
 	}
 	if err != nil {
-		return unreadable(req, err), nil
+		unreadable := diag.Errorf(diag.ObjectUnreadable, "Keyferry cannot read this %s: %v", req.Kind.Kind, err)
+		return admission.Decision{Denial: diag.List{unreadable}, Summary: "unreadable object"}, nil
 	}
 
+	request := inject.Request{Pod: current, Old: old, Namespace: req.Namespace, Auto: req.Route.Auto, Options: r.options}
 	var result inject.Result
 	switch {
-	case !isPod:
-		result = inject.ValidateTemplate(request.Pod, request.Old, r.options)
+	case editsPod:
+		result.Patch, err = inject.Reapply(current, old)
+	case validatesWorkload:
+		result = inject.ValidateTemplate(current, old, r.options)
 	case req.Route.Validate:
 		result = r.injector.Validate(ctx, request)
 	default:
-		if result, err = r.injector.Mutate(ctx, request); err != nil {
-			return admission.Decision{}, err
-		}
+		result, err = r.injector.Mutate(ctx, request)
 	}
-	return decide(request.Pod, result)
-}
-
-// A view is an object that was decoded with its review.
-type view struct{ pod.Holder }
-
-func newView() admission.View { return new(view) }
-
-func (v *view) Holds(kind metav1.GroupVersionKind) bool {
-	path, hasPod := pod.TemplatePath(kind.Group, kind.Kind)
-	if !hasPod {
-		return true // nothing is read from it
-	}
-	p := v.PodAt(path)
-	return p != nil && p.IsRegular()
-}
-
-func podOf(object admission.Object, path string) (*pod.Pod, error) {
-	if v, decoded := object.View.(*view); decoded {
-		return v.PodAt(path), nil
-	}
-	return pod.DecodeAt[pod.Pod](object.JSON, path)
-}
-
-// reapply never denies: an update that it cannot read is the API server's to judge.
-func reapply(req *admission.Request) (admission.Decision, error) {
-	updated, updatedErr := podOf(req.Object, "")
-	old, oldErr := podOf(req.OldObject, "")
-	var patch pod.Patch
-	var err error
-	if updatedErr == nil && oldErr == nil {
-		patch, err = inject.Reapply(updated, old)
-	}
-	if err != nil || len(patch) == 0 {
+	if err != nil {
 		return admission.Decision{}, err
 	}
-	return decide(updated, inject.Result{Patch: patch})
+	return decide(current, result)
 }
 
-func unreadable(req *admission.Request, err error) admission.Decision {
-	return admission.Decision{
-		Denial:  diag.List{diag.Errorf(diag.ObjectUnreadable, "Keyferry cannot read this %s: %v", req.Kind.Kind, err)},
-		Summary: "unreadable object",
+// newObject returns what a review's object is decoded into. The inner pointer stays nil if there is none.
+func newObject() any { return new(*pod.Holder) }
+
+// podsOf returns the Pod at path in the request's object and, for an update, in the old one.
+func podsOf(req *admission.Request, path string) (current, old *pod.Pod, err error) {
+	if req.Unreadable != nil {
+		return nil, nil, req.Unreadable
 	}
+	podOf := func(object any) (*pod.Pod, error) {
+		holder := cmp.Or(object, newObject()).(**pod.Holder)
+		return (*holder).PodAt(path)
+	}
+	current, err = podOf(req.Object)
+	if err == nil && req.Operation == admissionv1.Update {
+		old, err = podOf(req.OldObject)
+	}
+	return current, old, err
 }
 
 func decide(p *pod.Pod, result inject.Result) (d admission.Decision, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/image"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/version"
 	"github.com/keyferry/keyferry/internal/webhook/admission"
 )
@@ -26,13 +27,14 @@ func New(s Settings, log *slog.Logger) http.Handler {
 		images = s.Recorder.Watch(images)
 	}
 	return admission.NewHandler(admission.Config{
-		Reviewer: reviewer{&inject.Injector{RunnerImage: s.RunnerImage, Images: images}, s.Injection},
-		Weigh:    weigh,
-		NewView:  newView,
-		Log:      log,
-		Recorder: s.Recorder,
-		Tokens:   s.Tokens,
-		Version:  version.String(),
-		Project:  s.Project,
+		Reviewer:  reviewer{&inject.Injector{RunnerImage: s.RunnerImage, Images: images}, s.Injection},
+		Weigh:     weigh,
+		NewObject: newObject,
+		Decoder:   pod.Decoder,
+		Log:       log,
+		Recorder:  s.Recorder,
+		Tokens:    s.Tokens,
+		Version:   version.String(),
+		Project:   s.Project,
 	})
 }

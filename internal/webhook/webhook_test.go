@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"log/slog"
 	"maps"
@@ -42,7 +41,7 @@ func TestPatchesANewPod(t *testing.T) {
 	}
 }
 
-// padding makes a review too heavy for a view.
+// padding makes a review a heavy one.
 var padding = podtest.Object{"options": strings.Repeat("{", admission.UnweighedBytes)}
 
 // workloads are the groups of the kinds that hold a Pod template.
@@ -63,42 +62,6 @@ func holding(kind string, pod json.RawMessage) (json.RawMessage, podtest.Object)
 
 func updateOf(old json.RawMessage) podtest.Object {
 	return podtest.Object{"operation": "UPDATE", "oldObject": old}
-}
-
-type viewSpy struct{ viewed bool }
-
-func (s *viewSpy) Review(_ context.Context, req *admission.Request) (admission.Decision, error) {
-	s.viewed = req.Object.View != nil && req.Object.JSON == nil && req.OldObject.JSON == nil
-	return admission.Decision{}, nil
-}
-
-func TestAnOrdinaryReviewIsReadOnce(t *testing.T) {
-	var spy viewSpy
-	var weighed bool
-	handler := admission.NewHandler(admission.Config{Reviewer: &spy, NewView: newView, Log: slog.New(slog.DiscardHandler), Weigh: func(body []byte) int64 {
-		weighed = true
-		return weigh(body)
-	}})
-	for _, kind := range []string{"Pod", "Deployment", "CronJob"} {
-		object, ofKind := holding(kind, podtest.WithValue("a"))
-		for name, c := range map[string]struct {
-			change          podtest.Object
-			viewed, weighed bool
-		}{
-			"new":           {nil, true, false},
-			"updated":       {updateOf(object), true, false},
-			"long":          {podtest.Object{"options": strings.Repeat("x", admission.UnweighedBytes)}, true, true},
-			"heavy":         {padding, false, true},
-			"no object":     {podtest.Object{"object": nil}, false, false},
-			"no old object": {podtest.Object{"operation": "UPDATE"}, false, false},
-		} {
-			spy.viewed, weighed = !c.viewed, false
-			handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(podtest.Review(object, ofKind, c.change))))
-			if spy.viewed != c.viewed || weighed != c.weighed {
-				t.Errorf("%s, %s: viewed %t, weighed %t", kind, name, spy.viewed, weighed)
-			}
-		}
-	}
 }
 
 func TestWeightDoesNotChangeTheAnswer(t *testing.T) {

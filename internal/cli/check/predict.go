@@ -49,16 +49,16 @@ func willLookUp(c *inject.Container) bool { return c.NeedsLookup() && c.Image !=
 
 // predictFailedLookups returns what admission adds once it finds that it may not ask some registry.
 func (w *workload) predictFailedLookups() (problems diag.List) {
-	failed := map[*inject.Container]*inject.Lookup{}
-	for _, c := range w.analysis.Containers {
-		if !willLookUp(c) {
-			continue
-		}
-		if _, err := w.checker.Lookups.Access(c.Image); err != nil {
-			failed[c] = &inject.Lookup{Err: err}
-		}
+	if !slices.ContainsFunc(w.analysis.Containers, willLookUp) {
+		return nil
 	}
-	for _, d := range w.analysis.WithImages(failed).Diagnostics {
+	failed := w.analysis.WithFailedLookups(func(c *inject.Container) (err error) {
+		if willLookUp(c) {
+			_, err = w.checker.Lookups.Access(c.Image)
+		}
+		return err
+	})
+	for _, d := range failed.Diagnostics {
 		if slices.Contains(w.analysis.Diagnostics, d) {
 			continue
 		}

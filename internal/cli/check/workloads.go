@@ -28,14 +28,8 @@ func (c *checker) newWorkload(found *inventory.Workload, auto bool) *workload {
 	w := &workload{checker: c, Workload: found}
 	w.analysis = inject.Analyze(inject.Request{Pod: w.Pod, Auto: auto, Options: c.Injection})
 
-	// The analysis has the containers in the Pod's order, without the ephemeral ones at the end.
-	for i, stored := range slices.Collect(w.Pod.AllContainers()) {
-		var planned *inject.Container
-		reason := inject.NotSelected
-		if i < len(w.analysis.Containers) {
-			planned = w.analysis.Containers[i]
-			reason = planned.Reason
-		}
+	for stored, planned := range w.analysis.All() {
+		reason := planned.Reason
 		if reason == inject.OurOwn {
 			continue
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/cli/kube"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -54,7 +54,7 @@ func (e *exam) nodesSuitDelivery() *Result {
 		}
 	}
 	old := slices.Concat(unable, doubtful)
-	_, mounted := inject.RunnerImage(e.trial.admitted)
+	_, mounted := delivery.RunnerImage(e.trial.admitted)
 	if len(old) == 0 && mounted {
 		return ok()
 	} else if len(old) == 0 {

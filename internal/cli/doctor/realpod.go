@@ -14,7 +14,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/cli/kube"
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
 )
 
 const (
@@ -58,7 +58,7 @@ func (e *exam) runnerImage() string {
 	if e.trial == nil || !e.trial.isWrapped(referenceContainer) {
 		return ""
 	}
-	image, _ := inject.RunnerImage(e.trial.admitted)
+	image, _ := delivery.RunnerImage(e.trial.admitted)
 	return image
 }
 

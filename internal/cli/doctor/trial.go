@@ -17,7 +17,7 @@ import (
 	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -108,7 +108,7 @@ func (e *exam) trialPod(value string) *corev1.Pod {
 }
 
 func (t *trial) isWrapped(container string) bool {
-	return t.admitted != nil && slices.ContainsFunc(t.admitted.Spec.Containers, func(c *pod.Container) bool { return c.Name == container && inject.IsWrapped(c) })
+	return t.admitted != nil && slices.ContainsFunc(t.admitted.Spec.Containers, func(c *pod.Container) bool { return c.Name == container && wrap.IsWrapped(c) })
 }
 
 // reachedKeyferry reports whether the mutating handler answered.

@@ -19,7 +19,7 @@ func hasUse(text string) bool { return strings.Contains(text, "$(") }
 
 // helpers returns the container's helpers, in order.
 func (c *Target) helpers() (helpers []helper) {
-	mayNeedOne := func(v pod.Variable) bool { return v.MayKeepEarlier || hasUse(v.Entry.Value) }
+	mayNeedOne := func(v pod.Variable) bool { return v.MayKeepEarlier || hasUse(v.Value) }
 	argv := c.Argv()
 	if !slices.ContainsFunc(argv, hasUse) && !slices.ContainsFunc(c.Vars.Variables, mayNeedOne) {
 		return nil
@@ -42,15 +42,15 @@ func (c *Target) helpers() (helpers []helper) {
 	helped := map[string]bool{}
 	for i := range c.Vars.Variables {
 		v := &c.Vars.Variables[i]
-		marked, found := v.Entry.Value, false
+		marked, found := v.Value, false
 		if !v.IsReference {
-			marked, found = contract.Mark(v.Entry.Value, mayBeReference, reference.StartsWithScheme)
+			marked, found = contract.Mark(v.Value, mayBeReference, reference.StartsWithScheme)
 		}
 		if v.Live && v.MayKeepEarlier {
 			add(i, contract.WasHelper(i, v.Name))
 		}
 		// The runner uses a name's latest helper, so a literal that overrides a helped entry needs one too.
-		overridesHelped := helped[v.Name] && v.Entry.ValueFrom == nil
+		overridesHelped := helped[v.Name] && v.ValueFrom == nil
 		if v.Live && (found || overridesHelped) {
 			add(i, contract.EnvHelper(i, v.Name, marked))
 			helped[v.Name] = true
@@ -67,8 +67,8 @@ func (c *Target) helpers() (helpers []helper) {
 
 // runnerMayChange reports whether a variable may be a reference, have one, or name a file that is one.
 func runnerMayChange(v *pod.Variable) bool {
-	startsUnknown := v.Entry.ValueFrom == nil && !v.Complete && v.Text == "" // the unknown part may be "sm://"
-	return v.IsReference || v.HasInline || startsUnknown || mayHoldReference(v.Entry.ValueFrom) ||
+	mayStartWithScheme := v.StartsUnknown && v.ValueFrom == nil
+	return v.IsReference || v.HasInline || mayStartWithScheme || mayHoldReference(v.ValueFrom) ||
 		strings.HasSuffix(v.Name, contract.FileSuffix)
 }
 
@@ -112,13 +112,17 @@ func (c *Target) declared() []string {
 // mayExpandFields reports whether the runner may meet fields=all, in a value that we see or in one that we do not.
 func (c *Target) mayExpandFields() bool {
 	for i := range c.Vars.Variables {
-		v := &c.Vars.Variables[i]
-		if mayHoldReference(v.Entry.ValueFrom) || v.IsReference && (!v.Complete || strings.Contains(v.Text, "fields=")) ||
-			v.HasInline && strings.Contains(v.Entry.Value, "fields=") {
+		if mayHaveAllFields(&c.Vars.Variables[i]) {
 			return true
 		}
 	}
 	return len(c.EnvFrom) > 0 || !c.HasReference() // with none visible, it may be wrapped for one in its image's ENV
+}
+
+func mayHaveAllFields(v *pod.Variable) bool {
+	isAllFields := func(m reference.Match) bool { return m.AllFields }
+	return mayHoldReference(v.ValueFrom) || v.IsReference && !v.Complete || v.AllFields ||
+		v.HasInline && slices.ContainsFunc(pod.Inline(v.Value), isAllFields)
 }
 
 // mayHoldReference reports whether a source can give arbitrary text. One that a later Kubernetes adds is assumed to.

@@ -24,7 +24,7 @@ type Target struct {
 
 // NewTarget reads a container that is not wrapped, or one that Undo has returned.
 func NewTarget(c *pod.Container, selected map[string]*Volume) Target {
-	return Target{Container: c, Vars: c.Environment(nil), Copies: findCopies(c, selected)}
+	return Target{Container: c, Vars: c.Environment(), Copies: findCopies(c, selected)}
 }
 
 // Env returns the env that wrapping gives a container as its author wrote it: its own entries, and the helpers among them.
@@ -97,7 +97,7 @@ func (c *Target) Growth(inPod *pod.Container) int {
 	declares := c.mayExpandFields()
 	for i := range c.Vars.Variables {
 		v := &c.Vars.Variables[i]
-		size += helperBytes(v.Entry.Value)
+		size += helperBytes(v.Value)
 		if v.MayKeepEarlier {
 			size += ItemBytes
 		}

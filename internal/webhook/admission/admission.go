@@ -27,21 +27,12 @@ type Request struct {
 	Namespace   string                  `json:"namespace"`
 	Operation   admissionv1.Operation   `json:"operation"`
 
-	// Object is the object under review. OldObject is what an update replaces.
-	Object, OldObject Object `json:"-"`
-	Route             Route  `json:"-"`
-}
-
-// An Object has either a View, which Config.NewView gave, or its JSON.
-type Object struct {
-	View View
-	JSON []byte
-}
-
-// A View points to what most objects are decoded into, in the one pass that parses the review.
-type View interface {
-	// Holds reports whether the view has all that is needed of an object of this kind. If not, the review is parsed again.
-	Holds(kind metav1.GroupVersionKind) bool
+	// Object is the object under review. OldObject is what an update replaces. Each is from Config.NewObject, or nil for a null.
+	Object    any `json:"object"`
+	OldObject any `json:"oldObject"`
+	// Unreadable, if not nil, says why the objects could not be decoded. They must not be used then.
+	Unreadable error `json:"-"`
+	Route      Route `json:"-"`
 }
 
 // A Decision is the answer to a Request. The zero value allows it unchanged.

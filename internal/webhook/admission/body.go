@@ -17,7 +17,8 @@ const (
 	// smallBody fits most Pods.
 	smallBody = 16 << 10
 
-	// A body must arrive within readGrace, plus a second for each readRate bytes. The function's framework has no timeouts of its own.
+	// A body must arrive within readGrace, plus a second for each readRate bytes.
+	// The function's framework has no timeouts of its own.
 	readGrace = 2 * time.Second
 	readRate  = 2 << 20
 )
@@ -48,7 +49,7 @@ func (p *bufferPool) put(buffer *bytes.Buffer) {
 	}
 }
 
-// There are two, so that a small request never holds much more than its lane charges.
+// There are two, so that a small request never holds much more than its size class charges.
 var smallBuffers, largeBuffers = &bufferPool{maxSize: 2 * smallBody}, &bufferPool{maxSize: 128 << 10}
 
 func buffersFor(r *http.Request) *bufferPool {
@@ -58,27 +59,29 @@ func buffersFor(r *http.Request) *bufferPool {
 	return largeBuffers
 }
 
-// readBody reads the body in the smallest lane that fits it. A body of unknown length tries each lane in turn.
+// readBody reads the body in the smallest size class that fits it. A body of unknown length tries each in turn.
 func (res *reservation) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {
 	control := http.NewResponseController(w)
 	res.buffers = buffersFor(r)
 	res.body = res.buffers.get()
 	body := res.body
-	for _, l := range res.budget.lanes {
-		if r.ContentLength > l.maxBody {
+	for _, class := range res.budget.classes {
+		if r.ContentLength > class.maxBody {
 			continue
 		}
-		if !res.take(r.Context(), l.room, l.maxBody) {
+		if !res.take(r.Context(), class.pool, class.maxBody) {
 			return nil, refuseBusy
 		}
-		_ = control.SetReadDeadline(time.Now().Add(readGrace + time.Duration(l.maxBody/readRate)*time.Second)) // a test's recorder has none
-		size := l.maxBody
+		timeout := readGrace + time.Duration(class.maxBody/readRate)*time.Second
+		_ = control.SetReadDeadline(time.Now().Add(timeout)) // a test's recorder has none
+		size := class.maxBody
 		if r.ContentLength >= 0 {
 			size = r.ContentLength
 		}
 		body.Grow(int(size) - body.Len() + 1 + bytes.MinRead) // so that reading never has to grow it
 
-		switch _, err := io.CopyN(body, r.Body, l.maxBody+1-int64(body.Len())); {
+		_, err := io.CopyN(body, r.Body, class.maxBody+1-int64(body.Len()))
+		switch {
 		case errors.Is(err, io.EOF):
 			_ = control.SetReadDeadline(time.Time{}) // or it would cancel the review itself
 			return body.Bytes(), nil

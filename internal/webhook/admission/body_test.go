@@ -67,9 +67,9 @@ func TestStalledRequestsDoNotStarveOrdinaryOnes(t *testing.T) {
 		t.Errorf("the stalled ones got %v; want 429 with Retry-After, or 408", outcomes)
 	}
 	server.Close()
-	for _, l := range h.budget.lanes {
-		if !l.free.TryAcquire(l.capacity) {
-			t.Errorf("the lane of %d bytes has not got its room back", l.maxBody)
+	for _, class := range h.budget.classes {
+		if !class.free.TryAcquire(class.capacity) {
+			t.Errorf("the pool for bodies of %d bytes has not got its memory back", class.maxBody)
 		}
 	}
 }
@@ -96,7 +96,7 @@ func TestHeavyReviewsTakeTurns(t *testing.T) {
 	inside, finish := make(chan struct{}), make(chan struct{})
 	h := NewHandler(Config{
 		Log:   slog.New(slog.DiscardHandler),
-		Weigh: func(body []byte) int64 { return int64(len(body)-UnweighedBytes-1) * heavyRoom },
+		Weigh: func(body []byte) int64 { return int64(len(body)-UnweighedBytes-1) * heavyPool },
 		Reviewer: reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
 			if req.Route.Auto {
 				close(inside)
@@ -105,9 +105,9 @@ func TestHeavyReviewsTakeTurns(t *testing.T) {
 			return Decision{}, nil
 		}),
 	})
-	status := func(path string, rooms int) int {
+	status := func(path string, pools int) int {
 		w := httptest.NewRecorder()
-		h.ServeHTTP(w, post(path, padded(UnweighedBytes+1+rooms)))
+		h.ServeHTTP(w, post(path, padded(UnweighedBytes+1+pools)))
 		if strings.Contains(w.Body.String(), "[pod-too-large]") {
 			return http.StatusForbidden
 		}
@@ -145,8 +145,8 @@ func TestOnlyAFewBytesAtATimeGoUnweighed(t *testing.T) {
 	}
 }
 
-// Reviews that wait for a hung registry fill a lane here, and would do so for their whole timeout.
-func TestWaitingReviewsGiveUpTheirRoom(t *testing.T) {
+// Reviews that wait for a hung registry fill a pool here, and would do so for their whole timeout.
+func TestWaitingReviewsGiveUpTheirMemory(t *testing.T) {
 	t.Parallel()
 	var inside, done sync.WaitGroup
 	h := NewHandler(Config{Log: slog.New(slog.DiscardHandler), Reviewer: reviewerFunc(func(ctx context.Context, req *Request) (Decision, error) {
@@ -162,8 +162,8 @@ func TestWaitingReviewsGiveUpTheirRoom(t *testing.T) {
 			t.Errorf("%s: %d %s", path, w.Code, w.Body)
 		}
 	}
-	l := h.budget.lanes[2]
-	for range l.capacity / l.maxBody {
+	class := h.budget.classes[2]
+	for range class.capacity / class.maxBody {
 		inside.Add(1)
 		done.Go(func() { send("/auto/mutate") })
 	}

@@ -12,6 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/decode"
 	"github.com/keyferry/keyferry/internal/diag"
 )
 
@@ -34,8 +35,9 @@ type Config struct {
 
 	// Weigh estimates the bytes that deciding on a body will take. If nil, that is the body's length.
 	Weigh func(body []byte) int64
-	// NewView, if set, saves parsing the objects of an ordinary review twice.
-	NewView func() View
+	// NewObject returns a pointer for Decoder to decode one of a review's objects into. If nil, they are skipped.
+	NewObject func() any
+	Decoder   decode.Decoder
 }
 
 // A Handler serves reviews on every path.
@@ -50,6 +52,9 @@ func NewHandler(config Config) *Handler {
 	if config.Weigh == nil {
 		config.Weigh = func(body []byte) int64 { return int64(len(body)) }
 	}
+	if config.NewObject == nil {
+		config.NewObject = newSkipped
+	}
 	return &Handler{config: config, tokens: newTokenSet(config.Tokens), budget: newBudget()}
 }
 
@@ -60,94 +65,93 @@ type refusal struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if refused := h.serve(w, r); refused != nil {
-		if refused == refuseBusy && r.Context().Err() != nil {
-			return // it stopped waiting for room because its caller has gone
-		}
-		if h.logRefusal(r, refused); h.config.Recorder != nil {
-			h.config.Recorder.Refused(refused.status)
-		}
-		if refused == refuseBusy {
-			w.Header().Set("Retry-After", "1")
-		}
-		// net/http reads some more of an unread body before it answers, and must not wait for a stalled one.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readGrace / 4))
-		writeJSON(w, refused.status, struct {
-			Error string `json:"error"`
-		}{refused.cause})
+	refused := h.serve(w, r)
+	callerLeft := refused == refuseBusy && r.Context().Err() != nil
+	if refused == nil || callerLeft {
+		return
 	}
+	h.logRefusal(r, refused)
+	if h.config.Recorder != nil {
+		h.config.Recorder.Refused(refused.status)
+	}
+	if refused == refuseBusy {
+		w.Header().Set("Retry-After", "1")
+	}
+	// net/http reads some more of an unread body before it answers, and must not wait for a stalled one.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readGrace / 4))
+	writeJSON(w, refused.status, map[string]string{"error": refused.cause})
 }
 
 func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *refusal {
-	start := time.Now()
 	path := segments(r.URL.Path)
 	switch {
 	case fromEnd(path, 1) == contract.SegmentHealth && (r.Method == http.MethodGet || r.Method == http.MethodHead):
-		writeJSON(w, http.StatusOK, struct {
-			Status  string `json:"status"`
-			Version string `json:"version"`
-		}{"ok", h.config.Version})
+		writeJSON(w, http.StatusOK, map[string]string{"status": "ok", "version": h.config.Version})
 		return nil
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		return &refusal{http.StatusMethodNotAllowed, "this is Keyferry's admission webhook: POST an AdmissionReview, or GET /health"}
 	case !h.tokens.admits(r.Header, path):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		return &refusal{http.StatusUnauthorized, "the token is missing or wrong: put one of KEYFERRY_TOKENS in the URL's path, or send it as a bearer token"}
+		return &refusal{http.StatusUnauthorized,
+			"the token is missing or wrong: put one of KEYFERRY_TOKENS in the URL's path, or send it as a bearer token"}
 	}
+	return h.review(w, r, routeOf(path))
+}
 
+func (h *Handler) review(w http.ResponseWriter, r *http.Request, route Route) *refusal {
+	start := time.Now()
 	ctx, cancel := context.WithDeadline(r.Context(), start.Add(timeToDecide(r)))
 	defer cancel()
-	res := &reservation{budget: h.budget, hurry: cancel}
+	res := &reservation{budget: h.budget, cancel: cancel}
 	defer res.release()
 	body, refused := res.readBody(w, r)
 	if refused != nil {
 		return refused
 	}
-	// A view takes memory too, so the room comes first.
-	weight, ok := res.takeRoomToDecide(r.Context(), body, h.config.Weigh)
+	weight, ok := res.reserveToDecide(r.Context(), body, h.config.Weigh)
 	if !ok {
 		return refuseBusy
 	}
-	newView := h.config.NewView
-	if weight > maxViewWeight {
-		newView = nil
+	newObject, decide := h.config.NewObject, h.decide
+	if weight > maxWeight {
+		newObject, decide = newSkipped, denyTooHeavy
 	}
-	req, apiVersion, err := decodeReview(body, newView)
+	review, err := decodeReview(h.config.Decoder, body, newObject)
 	if err != nil {
 		return &refusal{http.StatusBadRequest, err.Error()}
 	}
-	req.Route = routeOf(path)
+	req := &review.Request
+	req.Route = route
 
-	var decision Decision
-	edits := req.Operation == admissionv1.Update && req.SubResource == "" // what is stored must stay editable, whatever we fail at
-	switch {
-	case weight > maxWeight && edits:
-	case weight > maxWeight:
-		decision = tooHeavy
-	default:
-		decision, err = h.decide(ctx, req)
+	decision, err := decide(ctx, req)
+	if err != nil {
+		failure := diag.Errorf(diag.Internal, "Keyferry failed on this request, through no fault of yours")
+		decision = req.denyUnlessEdit(failure.WithFix("its log has the cause under uid %s", req.UID), "")
 	}
-	if err != nil && edits {
-		decision = Decision{}
-	} else if err != nil {
-		decision = Decision{Denial: diag.List{
-			diag.Errorf(diag.Internal, "Keyferry failed on this request, through no fault of yours").WithFix("its log has the cause under uid %s", req.UID),
-		}}
-	}
-	// A caller who does not read the reply must not hold our room for long.
+	// A caller who does not read the reply must not hold our memory for long.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
-	writeJSON(w, http.StatusOK, newReply(apiVersion, req, decision))
+	writeJSON(w, http.StatusOK, newReply(review.APIVersion, req, decision))
 	took := time.Since(start)
-	if h.logDecision(r, req, decision, err, took); h.config.Recorder != nil {
-		h.config.Recorder.Reviewed(req.Route.Name(), outcomeOf(decision, err), codes(decision.Denial), took)
+	h.logDecision(r, req, decision, err, took)
+	if h.config.Recorder != nil {
+		h.config.Recorder.Reviewed(route.Name(), outcomeOf(decision, err), codes(decision.Denial), took)
 	}
 	return nil
 }
 
-var tooHeavy = Decision{Summary: "too many values", Denial: diag.List{
-	diag.Errorf(diag.PodTooLarge, "the object has more values than Keyferry reads").WithFix("make it smaller"),
-}}
+// denyUnlessEdit answers a request that we could not decide on. What is stored must stay editable, whatever we fail at.
+func (req *Request) denyUnlessEdit(d diag.Diagnostic, summary string) Decision {
+	if req.Operation == admissionv1.Update && req.SubResource == "" {
+		return Decision{}
+	}
+	return Decision{Denial: diag.List{d}, Summary: summary}
+}
+
+func denyTooHeavy(_ context.Context, req *Request) (Decision, error) {
+	d := diag.Errorf(diag.PodTooLarge, "the object has more values than Keyferry reads").WithFix("make it smaller")
+	return req.denyUnlessEdit(d, "too many values"), nil
+}
 
 // decide turns a panic into an error, so that the API server still gets a review.
 func (h *Handler) decide(ctx context.Context, req *Request) (decision Decision, err error) {

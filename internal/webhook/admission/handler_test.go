@@ -30,6 +30,8 @@ func answer(d Decision) reviewerFunc {
 
 var review = string(podtest.Review([]byte(`{"a":"hunter2"}`)))
 
+func text(object any) string { return string(*object.(*json.RawMessage)) }
+
 func post(path, body string) *http.Request {
 	return httptest.NewRequest(http.MethodPost, path, strings.NewReader(body))
 }
@@ -38,7 +40,10 @@ func post(path, body string) *http.Request {
 func serve(reviewer Reviewer, r *http.Request, tokens ...string) (*httptest.ResponseRecorder, string) {
 	var log bytes.Buffer
 	w := httptest.NewRecorder()
-	NewHandler(Config{Reviewer: reviewer, Log: NewLogger(&log, slog.LevelDebug), Tokens: tokens, Version: "v9", Project: "p"}).ServeHTTP(w, r)
+	NewHandler(Config{
+		Reviewer: reviewer, NewObject: func() any { return new(json.RawMessage) },
+		Log: NewLogger(&log, slog.LevelDebug), Tokens: tokens, Version: "v9", Project: "p",
+	}).ServeHTTP(w, r)
 	return w, log.String()
 }
 
@@ -76,8 +81,8 @@ func TestReviewerGetsTheObjectsAndTheRoute(t *testing.T) {
 		"/auto/mutate": {Auto: true}, "/t//auto/x": {Auto: true}, "/auto/validate": {true, true},
 	} {
 		w, _ := serve(reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
-			if req.Route != want || string(req.Object.JSON) != `{"a": 1}` || string(req.OldObject.JSON) != "[1]" {
-				t.Errorf("%s: route %+v, object %s, old %s", path, req.Route, req.Object.JSON, req.OldObject.JSON)
+			if req.Route != want || text(req.Object) != `{"a": 1}` || text(req.OldObject) != "[1]" {
+				t.Errorf("%s: route %+v, object %s, old %s", path, req.Route, text(req.Object), text(req.OldObject))
 			}
 			return Decision{Patch: []byte("[]")}, nil
 		}), post(path, body))
@@ -123,9 +128,9 @@ func TestRefusesWhatIsNoReview(t *testing.T) {
 
 func TestOurFailureIsADenial(t *testing.T) {
 	for logged, reviewer := range map[string]reviewerFunc{
-		"panic with a string": func(_ context.Context, req *Request) (Decision, error) { panic(string(req.Object.JSON)) },
+		"panic with a string": func(_ context.Context, req *Request) (Decision, error) { panic(text(req.Object)) },
 		"index out of range": func(_ context.Context, req *Request) (Decision, error) {
-			return Decision{Name: string(req.OldObject.JSON[1])}, nil
+			return Decision{Name: string(text(req.Object)[100])}, nil
 		},
 		"broken": func(context.Context, *Request) (Decision, error) { return Decision{}, errors.New("broken") },
 	} {

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -46,17 +47,13 @@ func (h *Handler) logDecision(r *http.Request, req *Request, d Decision, failure
 	case Denied:
 		level = slog.LevelWarn
 	}
-	name := req.Name
-	if name == "" {
-		name = d.Name
-	}
 	h.log(r, level, string(outcome),
 		slog.String("uid", string(req.UID)),
 		slog.String("review", req.Route.Name()),
 		slog.String("operation", string(req.Operation)),
 		slog.String("kind", req.Kind.Kind),
 		slog.String("namespace", req.Namespace),
-		slog.String("name", name),
+		slog.String("name", cmp.Or(req.Name, d.Name)),
 		slog.String("detail", detail),
 		slog.Int64("micros", took.Microseconds()),
 	)

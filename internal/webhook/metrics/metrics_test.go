@@ -54,7 +54,10 @@ func TestRequestsAreCounted(t *testing.T) {
 	}
 }
 
-type answer inject.Lookup
+type answer struct {
+	inject.Image
+	Err error
+}
 
 func (a answer) Lookup(context.Context, inject.Query) (inject.Image, error) { return a.Image, a.Err }
 
