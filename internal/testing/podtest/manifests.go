@@ -16,7 +16,7 @@ func Deployments(n int, fields Object) []Object {
 			"name": "web", "image": "example.com/web:1", "command": []string{"/app", "serve"},
 			"env": []Object{
 				{"name": "DB", "value": "sm://shop/" + name},
-				{"name": "URL", "value": "postgres://app:$(DB)@db"},
+				{"name": "DSN", "value": "host=db password=$(DB)"},
 				{"name": "MODE", "value": "production"},
 			},
 			"ports":          []Object{{"name": "http", "containerPort": 8080}},
