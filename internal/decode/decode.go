@@ -4,6 +4,7 @@
 package decode
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -28,30 +29,30 @@ func (e Error) Error() string {
 	return fmt.Sprintf("the value at %q has the wrong type", e.Pointer)
 }
 
+// fewObjects is how many JSON may have before its lists are bounded, which makes a review a third slower. A large Pod has 3,500.
+const fewObjects = 20_000
+
 // A Decoder is safe for concurrent use. The zero value bounds no list.
 type Decoder struct {
-	unmarshalers *json.Unmarshalers
-	tooLong      error
+	tooLong error
+	counter *json.Unmarshalers
 }
 
-// Bounded returns a Decoder that refuses a null in a []*T, and fails with tooLong once one has over limit items.
+// Bounded returns a Decoder that stops with tooLong once a []*T has over limit items, where that is needed to bound memory.
+// JSON with few objects is not worth it, so the caller still has to check the lengths.
 func Bounded[T any](limit int, tooLong error) Decoder {
-	return Decoder{tooLong: tooLong, unmarshalers: json.UnmarshalFromFunc(func(dec *jsontext.Decoder, list *[]*T) error {
-		*list = nil
+	return Decoder{tooLong, json.UnmarshalFromFunc(func(dec *jsontext.Decoder, list *[]*T) error {
 		if dec.PeekKind() != '[' {
 			return errors.ErrUnsupported // null, or the usual error
 		}
+		*list = nil
 		_, err := dec.ReadToken()
 		for err == nil && dec.PeekKind() != ']' {
 			if len(*list) == limit {
 				return tooLong
 			}
-			if dec.PeekKind() == 'n' {
-				return errors.New("null")
-			}
-			item := new(T)
-			*list = append(*list, item)
-			err = json.UnmarshalDecode(dec, item)
+			*list = append(*list, nil)
+			err = json.UnmarshalDecode(dec, &(*list)[len(*list)-1])
 		}
 		if err == nil {
 			_, err = dec.ReadToken()
@@ -62,8 +63,11 @@ func Bounded[T any](limit int, tooLong error) Decoder {
 
 // Unmarshal decodes data into the value that into points to. Its error is an Error, or the one that Bounded was given.
 func (d Decoder) Unmarshal(data []byte, into any) error {
-	// The API server has already refused duplicate names, and looking for them again is slow.
-	err := json.Unmarshal(data, into, jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(d.unmarshalers))
+	options := jsontext.AllowDuplicateNames(true) // the API server has refused them, and looking for them again is slow
+	if bytes.Count(data, []byte("{")) > fewObjects {
+		options = json.JoinOptions(options, json.WithUnmarshalers(d.counter))
+	}
+	err := json.Unmarshal(data, into, options)
 	if err == nil {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/keyferry/keyferry/internal/decode"
 )
@@ -20,7 +21,27 @@ var (
 var Decoder = decode.Bounded[Container](maxContainers, errTooManyContainers)
 
 // Decode reads a Pod, or a Pod template, from JSON.
-func Decode(data []byte) (*Pod, error) { return DecodeObject[Pod](data) }
+func Decode(data []byte) (*Pod, error) {
+	p, err := DecodeObject[Pod](data)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.checkContainers(inPod)
+}
+
+// checkContainers refuses too many containers, and a null in place of one. path is the Pod's TemplatePath.
+func (p *Pod) checkContainers(path string) error {
+	names := [...]string{"initContainers", "containers", "ephemeralContainers"}
+	for n, list := range [...][]*Container{p.Spec.InitContainers, p.Spec.Containers, p.Spec.EphemeralContainers} {
+		if len(list) > maxContainers {
+			return errTooManyContainers
+		}
+		if i := slices.Index(list, nil); i >= 0 {
+			return decode.Error{WrongType: true, Pointer: fmt.Sprintf("%s/spec/%s/%d", path, names[n], i)}
+		}
+	}
+	return nil
+}
 
 // DecodeObject reads any view of a Kubernetes object.
 func DecodeObject[T any](data []byte) (view *T, err error) {
@@ -57,43 +78,17 @@ func TemplatePath(group, kind string) (string, bool) {
 	}
 }
 
-// templates is the part of a workload's spec that leads to its Pod.
-type templates[T any] struct {
-	Template    T `json:"template"`
-	JobTemplate struct {
-		Spec struct {
-			Template T `json:"template"`
-		} `json:"spec"`
-	} `json:"jobTemplate"`
-}
-
-func (t *templates[T]) at(path string) *T {
-	if path == inCronJob {
-		return &t.JobTemplate.Spec.Template
-	}
-	return &t.Template
-}
-
-// DecodeAt reads the Pod at an object's TemplatePath. T is Pod, or another view of one.
-func DecodeAt[T any](object []byte, path string) (*T, error) {
-	if path == inPod {
-		return DecodeObject[T](object)
-	}
-	w, err := DecodeObject[struct {
-		Spec templates[T] `json:"spec"`
-	}](object)
-	if err != nil {
-		return nil, err
-	}
-	return w.Spec.at(path), nil
-}
-
-// A Holder is a Pod or a workload. It is for a decoder that reads an object before it knows the kind.
+// A Holder is a Pod or a workload. It can be decoded before its kind is known.
 type Holder struct {
 	Metadata *Metadata `json:"metadata"`
 	Spec     struct {
 		Spec
-		templates[*Pod]
+		Template    *Pod `json:"template"`
+		JobTemplate struct {
+			Spec struct {
+				Template *Pod `json:"template"`
+			} `json:"spec"`
+		} `json:"jobTemplate"`
 	} `json:"spec"`
 }
 
@@ -102,8 +97,12 @@ func (h *Holder) PodAt(path string) (*Pod, error) {
 	if h == nil {
 		return nil, errNoObject
 	}
-	if path == inPod {
-		return &Pod{h.Metadata, h.Spec.Spec}, nil
+	p := &Pod{h.Metadata, h.Spec.Spec}
+	switch path {
+	case inWorkload:
+		p = cmp.Or(h.Spec.Template, &Pod{})
+	case inCronJob:
+		p = cmp.Or(h.Spec.JobTemplate.Spec.Template, &Pod{})
 	}
-	return cmp.Or(*h.Spec.at(path), &Pod{}), nil
+	return p, p.checkContainers(path)
 }

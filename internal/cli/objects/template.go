@@ -27,12 +27,27 @@ func (o *Object) Templates() ([]*Template, error) {
 	if !known {
 		return o.customTemplates()
 	}
-	p, err := pod.DecodeAt[pod.Pod](o.JSON, pointer)
+	holder, err := pod.DecodeObject[pod.Holder](o.JSON)
 	if err != nil {
 		return nil, o.Errorf("%w", err)
 	}
-	raw, _ := pod.DecodeAt[json.RawMessage](o.JSON, pointer)
-	return []*Template{{Object: o, Pod: p, json: *raw, pointer: pointer}}, nil
+	p, err := holder.PodAt(pointer)
+	if err != nil {
+		return nil, o.Errorf("%w", err)
+	}
+	return []*Template{{Object: o, Pod: p, json: valueAt(o.JSON, pointer), pointer: pointer}}, nil
+}
+
+// valueAt returns the JSON that a pointer of plain names leads to, or nil.
+func valueAt(data []byte, pointer string) []byte {
+	for _, name := range strings.Split(pointer, "/")[1:] {
+		members, err := pod.DecodeObject[map[string]json.RawMessage](data)
+		if err != nil {
+			return nil
+		}
+		data = (*members)[name]
+	}
+	return data
 }
 
 // CanPatch reports whether the object has a place for all that wrapping adds, init containers included.
