@@ -41,14 +41,14 @@ func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture s
 		}
 	}
 	image, err := from(ctx, ref)
-	switch err = explain(err); {
-	case !errors.Is(err, errRefused):
-	case r.policy.isPrivate(ref.Context()):
-		err = fmt.Errorf("%w, and our credentials may not read it", err)
-	default:
-		err = fmt.Errorf("%w, and KEYFERRY_PRIVATE_IMAGES does not list it", err)
+	err = explain(err)
+	if !errors.Is(err, errRefused) {
+		return image, err
 	}
-	return image, err
+	if r.policy.isPrivate(ref.Context()) {
+		return image, fmt.Errorf("%w, and our credentials may not read it", err)
+	}
+	return image, fmt.Errorf("%w, and KEYFERRY_PRIVATE_IMAGES does not list it", err)
 }
 
 // explain rewrites the library's error, which would show the caller a server's body and signed URLs.
@@ -68,10 +68,12 @@ func explain(err error) error {
 	refusal, ok := errors.AsType[*transport.Error](err)
 	if !ok && errors.Is(err, errUnavailable) {
 		return err
-	} else if !ok {
+	}
+	if !ok {
 		return fmt.Errorf("%w (its answer was cut short, or cannot be read)", errUnavailable)
 	}
-	switch status := refusal.StatusCode; {
+	status := refusal.StatusCode
+	switch {
 	case status == http.StatusTooManyRequests:
 		return fmt.Errorf("%w (HTTP 429, a rate limit)", errUnavailable)
 	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:

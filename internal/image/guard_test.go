@@ -25,7 +25,8 @@ func (w *world) wantOnlyPublicDials() {
 
 func TestPrivateAddressesAreNotDialed(t *testing.T) {
 	for _, address := range []string{
-		"127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.0.9", "100.64.0.1", "0.0.0.0", "198.18.0.1", "240.0.0.1", "224.0.0.1",
+		"127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.0.9",
+		"100.64.0.1", "0.0.0.0", "198.18.0.1", "240.0.0.1", "224.0.0.1",
 		"::1", "::", "fe80::1", "fd00::1", "::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::",
 	} {
 		// Neither a wildcard nor a default counts as listing a host.

@@ -145,7 +145,8 @@ func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 // image returns an image for OS/ARCH with one word as its ENTRYPOINT.
 func (w *world) image(platform, entrypoint string) v1.Image {
 	os, arch, _ := strings.Cut(platform, "/")
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: os, Architecture: arch, Config: v1.Config{Entrypoint: []string{entrypoint}, Cmd: []string{"serve"}}})
+	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: os, Architecture: arch,
+		Config: v1.Config{Entrypoint: []string{entrypoint}, Cmd: []string{"serve"}}})
 	check(w.T, err)
 	return image
 }

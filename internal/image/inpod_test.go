@@ -47,7 +47,8 @@ func TestPodUsesItsPullSecretsAsTheKubeletDoes(t *testing.T) {
 		}
 	}
 
-	files := map[string]string{"0.dockerconfigjson": config("r.example.com", `{"username": "robot", "password": "expired"}`), "1.dockerconfigjson": "expired"}
+	files := map[string]string{"0.dockerconfigjson": config("r.example.com", `{"username": "robot", "password": "expired"}`),
+		"1.dockerconfigjson": "expired"}
 	if got := w.inPod("r.example.com/shop/app", files); !strings.Contains(got, "may not read it") || strings.Contains(got, "expired") {
 		t.Error(got)
 	}
@@ -91,7 +92,8 @@ func TestPullSecretIsTriedAfterA404AndNeverSentInTheClear(t *testing.T) {
 	}
 	files := func(host string) map[string]string {
 		return map[string]string{
-			"0.dockercfg": `{"` + host + `": {"username": "u", "password": "other"}}`, "1.dockercfg": `{"` + host + `": {"username": "u", "password": "good"}}`,
+			"0.dockercfg": `{"` + host + `": {"username": "u", "password": "other"}}`,
+			"1.dockercfg": `{"` + host + `": {"username": "u", "password": "good"}}`,
 		}
 	}
 	w.setIntercept(login)

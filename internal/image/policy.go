@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/keyferry/keyferry/internal/setting"
 )
 
 // Keywords for a whole list in a setting, since an empty setting means the default.
@@ -45,10 +47,12 @@ func (p *Policy) SetRegistries(items []string) error {
 		p.registries = []string{}
 	}
 	for _, item := range items {
+		if item == wordNone {
+			continue
+		}
 		domain, wild := strings.CutPrefix(item, "*.")
 		host, err := parsePlace(domain)
 		switch {
-		case item == wordNone:
 		case item == wordDefault:
 			p.registries = append(p.registries, defaultRegistries...)
 		case err != nil || strings.Contains(host, "/"):
@@ -188,4 +192,26 @@ func (p *Policy) isListed(host, port string) bool {
 	return slices.ContainsFunc(p.listed, func(listed string) bool {
 		return address == listed || address == listed+":443" || address == listed+":80"
 	})
+}
+
+// ReadPolicy reads the policy from the webhook's environment variables. Its error has a line for each bad one.
+func ReadPolicy(getenv func(string) string) (p Policy, err error) {
+	r := setting.Reader{Getenv: getenv}
+	r.ReadList("KEYFERRY_REGISTRIES", p.SetRegistries)
+	r.ReadList("KEYFERRY_MIRRORS", p.setMirrors)
+	r.ReadList("KEYFERRY_PRIVATE_IMAGES", p.setPrivateImages)
+	return p, r.Err()
+}
+
+// HasPrivateImages reports whether any image is read with credentials.
+func (p *Policy) HasPrivateImages() bool { return len(p.private) > 0 }
+
+// Access says, without asking a registry, whether a lookup of the image would use credentials.
+// Its error says why there would be none at all.
+func (p *Policy) Access(image string) (withCredentials bool, err error) {
+	ref, err := parseImage(image)
+	if err != nil {
+		return false, err
+	}
+	return p.isPrivate(ref.Context()), p.check(ref.Context())
 }

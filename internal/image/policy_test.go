@@ -21,7 +21,8 @@ func newPolicy(t *testing.T, registries, mirrors, private string) (p Policy) {
 
 func TestOnlyListedRegistriesAreAsked(t *testing.T) {
 	for registries, verdicts := range map[string]map[string]bool{
-		"":                      {"nginx": true, "quay.io/app": true, "eu.gcr.io/app": true, "us-docker.pkg.dev/app": true, "r.example.com/app": false, "quay.io:8443/app": false, "notgcr.io/app": false},
+		"": {"nginx": true, "quay.io/app": true, "eu.gcr.io/app": true, "us-docker.pkg.dev/app": true,
+			"r.example.com/app": false, "quay.io:8443/app": false, "notgcr.io/app": false},
 		"*.example.com:5000":    {"r.example.com:5000/app": true, "r.example.com/app": false, "nginx": false},
 		"default R.example.com": {"r.example.com/app": true, "quay.io/app": true},
 		"docker.io":             {"nginx": true, "quay.io/app": false},

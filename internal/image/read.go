@@ -35,7 +35,8 @@ func unusable(format string, args ...any) error {
 }
 
 // read asks one registry about an image. If the name still leads to known's digest, it returns known.
-func read(ctx context.Context, ref name.Reference, auth authn.Authenticator, carrier http.RoundTripper, architecture string, known inject.Image) (inject.Image, error) {
+func read(ctx context.Context, ref name.Reference, auth authn.Authenticator, carrier http.RoundTripper,
+	architecture string, known inject.Image) (inject.Image, error) {
 	puller, err := remote.NewPuller(
 		remote.WithAuth(auth),
 		remote.WithTransport(&meter{RoundTripper: carrier}),

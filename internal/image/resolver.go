@@ -97,8 +97,11 @@ func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, er
 	return fresh, err
 }
 
+// A fetchFunc asks a registry about one image.
+type fetchFunc func(context.Context) (inject.Image, error)
+
 // share runs one lookup for all who ask for key meanwhile, and caches its answer.
-func (r *Resolver) share(ctx context.Context, key key, giveUp <-chan time.Time, lookup func(context.Context) (inject.Image, error)) (inject.Image, error) {
+func (r *Resolver) share(ctx context.Context, key key, giveUp <-chan time.Time, lookup fetchFunc) (inject.Image, error) {
 	deadline, ok := ctx.Deadline()
 	if !ok {
 		deadline = time.Now().Add(defaultTimeout)
@@ -124,7 +127,7 @@ func (r *Resolver) share(ctx context.Context, key key, giveUp <-chan time.Time, 
 	return inject.Image{}, errTooSlow
 }
 
-func (r *Resolver) run(ctx context.Context, key key, lookup func(context.Context) (inject.Image, error)) (image inject.Image, err error) {
+func (r *Resolver) run(ctx context.Context, key key, lookup fetchFunc) (image inject.Image, err error) {
 	defer func() {
 		// On this goroutine a panic would end the process, and the input is untrusted.
 		if recover() != nil {
@@ -137,7 +140,8 @@ func (r *Resolver) run(ctx context.Context, key key, lookup func(context.Context
 	}
 	defer release()
 
-	switch image, err = lookup(ctx); {
+	image, err = lookup(ctx)
+	switch {
 	case err == nil:
 		r.cache.Add(key.image, answer{image, r.now()})
 	case ctx.Err() != nil:

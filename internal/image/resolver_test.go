@@ -25,7 +25,8 @@ func TestPlatformChoice(t *testing.T) {
 		for _, platform := range platforms {
 			parsed, err := v1.ParsePlatform(platform)
 			check(t, err)
-			index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: w.image(platform, platform), Descriptor: v1.Descriptor{Platform: parsed}})
+			index = mutate.AppendManifests(index,
+				mutate.IndexAddendum{Add: w.image(platform, platform), Descriptor: v1.Descriptor{Platform: parsed}})
 		}
 		return index
 	}
@@ -167,7 +168,8 @@ func TestLookupsAndCacheAreBounded(t *testing.T) {
 	for caller := range callers {
 		wg.Go(func() {
 			for i := range cacheEntries/callers + 2 {
-				_, _ = r.share(t.Context(), key{fmt.Sprint(caller), fmt.Sprint(caller, i)}, nil, func(context.Context) (inject.Image, error) {
+				image := key{fmt.Sprint(caller), fmt.Sprint(caller, i)}
+				_, _ = r.share(t.Context(), image, nil, func(context.Context) (inject.Image, error) {
 					if now := running.Add(1); now > maxLookups {
 						most.Store(now)
 					}

@@ -62,7 +62,7 @@ func (s *slots) take(ctx context.Context, registry string) (release func(), err 
 	return release, nil
 }
 
-// join returns nil if there is no room to wait.
+// join returns nil if too many are waiting already.
 func (s *slots) join(registry string) *queue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -83,7 +83,8 @@ func (s *slots) leave(registry string, q *queue) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending--
-	if q.pending--; q.pending == 0 {
+	q.pending--
+	if q.pending == 0 {
 		delete(s.registries, registry)
 	}
 }

@@ -88,16 +88,6 @@ func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 	}
 }
 
-func (a *Analysis) toWrap() iter.Seq[*Container] {
-	return func(yield func(*Container) bool) {
-		for _, c := range a.Containers {
-			if c.Decision == Wrap && !yield(c) {
-				return
-			}
-		}
-	}
-}
-
 // flags returns those of the runner's flags that depend on the Pod.
 func (a *Analysis) flags(c *Container) contract.Exec {
 	flags := contract.Exec{FromImage: c.fromImage, Rotation: c.Rotation}

@@ -52,7 +52,8 @@ func checkLimits(p *pod.Pod, containers []*Container) (problem diag.Diagnostic, 
 	}
 	switch {
 	case expanded > pod.MaxExpanded:
-		return tooLarge("$(VAR) adds over %d MiB to the Pod's variables", pod.MaxExpanded>>20).WithFix("use fewer or shorter variables"), true
+		return tooLarge("$(VAR) adds over %d MiB to the Pod's variables", pod.MaxExpanded>>20).
+			WithFix("use fewer or shorter variables"), true
 	case len(images) > 0 && len(p.Architecture()) > validation.LabelValueMaxLength:
 		return tooLarge("the architecture that the Pod selects is over %d characters", validation.LabelValueMaxLength), true
 	case len(images) > maxImages:

@@ -42,7 +42,10 @@ func (createPod) rules() (first, last []podRule) {
 
 func (createPod) apply(a *Analysis, draft *pod.Draft, runnerImage string) {
 	var pinned []string
-	for c := range a.toWrap() {
+	for _, c := range a.Containers {
+		if c.Decision != Wrap {
+			continue
+		}
 		c.Apply(draft.Edit(c.inPod), a.flags(c))
 		if c.Image != c.inPod.Image {
 			pinned = append(pinned, c.Name)
@@ -80,8 +83,10 @@ func (addEphemeral) rules() (first, last []podRule) {
 }
 
 func (addEphemeral) apply(a *Analysis, draft *pod.Draft, _ string) {
-	for c := range a.toWrap() {
-		c.ApplyEphemeral(draft.Edit(c.inPod), a.flags(c))
+	for _, c := range a.Containers {
+		if c.Decision == Wrap {
+			c.ApplyEphemeral(draft.Edit(c.inPod), a.flags(c))
+		}
 	}
 }
 

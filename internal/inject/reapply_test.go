@@ -9,7 +9,8 @@ import (
 
 // test/apiserver applies whole Pods twice.
 func TestReapplyKeepsOnlyOurOwnPins(t *testing.T) {
-	_, stored := mutate(t, []byte(`{"metadata": {"annotations": {"KEYFERRY_PIN_IMAGES": "on", "keyferry/wrap": "*"}}, "spec": {"containers": [
+	_, stored := mutate(t, []byte(`{"metadata": {"annotations": {"KEYFERRY_PIN_IMAGES": "on", "keyferry/wrap": "*"}},
+		"spec": {"containers": [
 		{"name": "ours", "image": "cmd"}, {"name": "theirs", "image": "cmd@sha256:abc", "command": ["/app"]}]}}`))
 	old, err := pod.Decode(stored)
 	check(t, err)

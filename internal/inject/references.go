@@ -64,7 +64,8 @@ func checkRefused(_ *pod.Pod, c *Container) diag.List {
 	case RunsBerglas:
 		return c.atEachReference(diag.RunsBerglas())
 	case WindowsPod:
-		return c.atEachReference(diag.Errorf(diag.PodUnsupported, "this is a Windows Pod or image, and Keyferry's runner is for Linux only").
+		return c.atEachReference(diag.Errorf(diag.PodUnsupported,
+			"this is a Windows Pod or image, and Keyferry's runner is for Linux only").
 			WithFix("use a secretKeyRef, or list the container in the %s annotation if the app reads the reference itself",
 				contract.SkipAnnotation))
 	default:
@@ -79,7 +80,8 @@ func checkWrapped(_ *pod.Pod, c *Container) diag.List {
 	if c.Reason != HasReference {
 		return nil
 	}
-	return c.atEachReference(diag.Errorf(diag.NotWrapped, "it has a reference but was not wrapped, so the app would get the reference's text").
+	return c.atEachReference(diag.Errorf(diag.NotWrapped,
+		"it has a reference but was not wrapped, so the app would get the reference's text").
 		WithFix("if a later webhook adds it, put the annotation %s: %s on the Pod so that Keyferry is called again; "+
 			"otherwise run keyferry doctor", contract.WrapKey, contract.Auto))
 }

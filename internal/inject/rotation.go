@@ -90,5 +90,6 @@ func checkRestart(p *pod.Pod, c *Container) diag.List {
 		return nil
 	}
 	return diag.List{diag.Errorf(diag.AnnotationInvalid, "the kubelet would not start it again, since its restartPolicy is %.20s", policy).
-		WithFix("use a signal, or name only other containers").At(diag.Location{Annotation: contract.OnChangeAnnotation, Container: c.Name})}
+		WithFix("use a signal, or name only other containers").
+		At(diag.Location{Annotation: contract.OnChangeAnnotation, Container: c.Name})}
 }

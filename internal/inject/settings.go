@@ -122,7 +122,8 @@ func (s *settings) readAnnotation(key, value string, containers map[string]int) 
 	default:
 		if !slices.Contains(readElsewhere, key) {
 			s.report(diag.Warningf(diag.AnnotationUnused, "annotation %q does nothing", key).WithFix(
-				"Keyferry reads %s, skip, files, refresh and on-change, and %sCONTAINER", contract.WrapKey, contract.CommandAnnotationPrefix))
+				"Keyferry reads %s, skip, files, refresh and on-change, and %sCONTAINER",
+				contract.WrapKey, contract.CommandAnnotationPrefix))
 		}
 	}
 }

@@ -83,7 +83,8 @@ func (l lookups) run(ctx context.Context, args []string) error {
 func (l lookups) one(ctx context.Context, arg string) error {
 	container, name, ok := contract.ParseLookup(arg)
 	if !ok {
-		return diag.Errorf(diag.SettingInvalid, "unknown argument %q", arg).WithFix("set KEYFERRY_RUNNER_IMAGE to the webhook's own release")
+		return diag.Errorf(diag.SettingInvalid, "unknown argument %q", arg).
+			WithFix("set KEYFERRY_RUNNER_IMAGE to the webhook's own release")
 	}
 	at := diag.Location{Container: container}
 	file := filepath.Join(l.dir, contract.EntrypointFile(container))
@@ -94,7 +95,8 @@ func (l lookups) one(ctx context.Context, arg string) error {
 	entrypoint, err := l.read(ctx, name)
 	if err != nil {
 		return diag.Errorf(diag.EntrypointUnknown, "the Pod cannot read the entrypoint of image %q: %v", name, err).
-			WithFix(`set the container's command, or annotate the Pod with %s%s: '["/the/entrypoint"]'`, contract.CommandAnnotationPrefix, container).At(at)
+			WithFix(`set the container's command, or annotate the Pod with %s%s: '["/the/entrypoint"]'`,
+				contract.CommandAnnotationPrefix, container).At(at)
 	}
 	if err := save(file, entrypoint); err != nil {
 		return diag.Errorf(diag.WriteFailed, "%v", err).At(at)

@@ -49,7 +49,9 @@ func TestLookupWaitsOutARateLimit(t *testing.T) {
 	}
 
 	err = l.run(t.Context(), []string{"--lookup=a=" + host + "/absent", "--lookup=../b=app", "--later"})
-	for _, want := range []string{`container "a": the Pod cannot read`, "no such image", "command.keyferry/a", `"--lookup=../b=app"`, `unknown argument "--later"`} {
+	for _, want := range []string{
+		`container "a": the Pod cannot read`, "no such image", "command.keyferry/a", `"--lookup=../b=app"`, `unknown argument "--later"`,
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q in: %v", want, err)
 		}
@@ -61,7 +63,8 @@ func TestLookupWaitsOutARateLimit(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	if err := l.run(ctx, []string{"--lookup=other=" + host + "/app"}); err == nil || !strings.Contains(err.Error(), "the registry is unavailable") {
+	err = l.run(ctx, []string{"--lookup=other=" + host + "/app"})
+	if err == nil || !strings.Contains(err.Error(), "the registry is unavailable") {
 		t.Errorf("once its time is up: %v", err)
 	}
 }

@@ -196,7 +196,8 @@ func (e *Environment) UsedIn(templates ...string) (used []*Variable) {
 // Inline returns the $(REFERENCE) forms that the runner will find in a literal env value or an argument.
 // It follows the kubelet's $$, so the matches' offsets are not those of the template.
 func Inline(template string) []reference.Match {
-	if !reference.HasInline(template) {
+	mayOpen := strings.IndexByte(template, '$') >= 0 || strings.IndexByte(template, '%') >= 0 // faster than the grammar
+	if !mayOpen || !reference.HasInline(template) {
 		return nil
 	}
 	var text strings.Builder

@@ -29,7 +29,8 @@ func TestNodeChoice(t *testing.T) {
 		return `{"matchExpressions":[{"key":"kubernetes.io/` + key + `","operator":"In","values":[` + values + `]}]}`
 	}
 	affinity := func(terms ...string) string {
-		return `"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[` + strings.Join(terms, ",") + `]}}}`
+		return `"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[` +
+			strings.Join(terms, ",") + `]}}}`
 	}
 	for spec, want := range map[string]struct {
 		windows bool
@@ -82,7 +83,7 @@ func TestHasOnlyCPUAndMemory(t *testing.T) {
 }
 
 func TestContainersAreBounded(t *testing.T) {
-	for count, want := range map[int]error{maxContainers: nil, maxContainers + 1: errTooManyContainers} {
+	for count, want := range map[int]error{maxContainers: nil, maxContainers + 1: errTooManyContainers, 100_000: errTooManyContainers} {
 		if _, err := Decode([]byte(`{"spec":{"containers":[{}` + strings.Repeat(",{}", count-1) + `]}}`)); !errors.Is(err, want) {
 			t.Errorf("%d containers: %v", count, err)
 		}

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -42,7 +40,8 @@ var errNoQuantity = errors.New("a request or a limit is not a quantity such as 2
 func (c *Container) HasOnlyCPUAndMemory() (hasQuantity bool) {
 	isPunctuation := func(r rune) bool { return r <= ' ' || r == '{' || r == '}' || r == ':' || r == ',' || r == '"' }
 	for word := range bytes.FieldsFuncSeq(c.Resources, isPunctuation) {
-		if slices.Contains([]string{"requests", "limits", "cpu", "memory"}, string(word)) {
+		switch string(word) {
+		case "requests", "limits", "cpu", "memory":
 			continue
 		}
 		if _, ok := parseQuantity(word); !ok || string(word) == "null" {
@@ -109,7 +108,8 @@ func (p *Pod) DiskLimit() (total resource.Quantity) {
 
 func parseQuantity(raw json.RawMessage) (quantity resource.Quantity, ok bool) {
 	// The parser works out 10^n in full, so "1e-999999999" would run for hours.
-	_, exponent, _ := strings.Cut(strings.ToLower(string(raw)), "e")
-	ok = len(raw) <= 64 && len(exponent) <= len(`-18"`) && quantity.UnmarshalJSON(raw) == nil
+	exponent := max(bytes.IndexByte(raw, 'e'), bytes.IndexByte(raw, 'E'))
+	isHuge := len(raw) > 64 || exponent >= 0 && len(raw)-exponent > len(`e-18"`)
+	ok = !isHuge && quantity.UnmarshalJSON(raw) == nil
 	return quantity, ok
 }

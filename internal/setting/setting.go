@@ -25,7 +25,8 @@ func (r *Reader) ReadList(name string, set func(items []string) error) {
 	r.Read(name, func(list string) error {
 		var items []string
 		for item := range strings.SplitSeq(list, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				items = append(items, item)
 			}
 		}

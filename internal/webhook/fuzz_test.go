@@ -25,7 +25,8 @@ func FuzzHandler(f *testing.F) {
 		"spec":{"volumes":[{"name":"v","image":{"reference":"a"}}],"containers":[{"name":"a","command":["a"]}]}}`))
 	f.Add(uint8(5), podtest.Review(podtest.WithValue("sm://p/s")))
 	f.Add(uint8(5), podtest.Review([]byte(`{"spec":{"template":{"spec":{"containers":[{"env":[{"name":"A","value":"sm://p"}]}]}}}}`),
-		podtest.Object{"kind": podtest.Object{"group": "apps", "kind": "Deployment"}, "operation": "UPDATE", "oldObject": podtest.Object{}}))
+		podtest.Object{"kind": podtest.Object{"group": "apps", "kind": "Deployment"},
+			"operation": "UPDATE", "oldObject": podtest.Object{}}))
 
 	var log bytes.Buffer
 	handler := offline(f, admission.NewLogger(&log, slog.LevelError))
@@ -37,7 +38,8 @@ func FuzzHandler(f *testing.F) {
 			handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(body)))
 			var reply admissionv1.AdmissionReview
 			err := json.Unmarshal(w.Body.Bytes(), &reply)
-			if err != nil || log.Len() > 0 || (w.Code == http.StatusOK) != (reply.Response != nil) || w.Code >= http.StatusInternalServerError {
+			if err != nil || log.Len() > 0 || (w.Code == http.StatusOK) != (reply.Response != nil) ||
+				w.Code >= http.StatusInternalServerError {
 				t.Fatalf("HTTP %d, %v: %s\n%s", w.Code, err, w.Body, &log)
 			}
 			return reply.Response

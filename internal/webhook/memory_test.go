@@ -40,7 +40,8 @@ func TestAllocationFollowsWeight(t *testing.T) {
 			weight, path := weigh(review), []string{"/mutate", "/auto/mutate", "/mutate", "/validate"}[r.IntN(4)]
 			got, reply := allocation(handler, path, review)
 			if most := min(16*weight, 4*weight+48<<20) + 1<<20; got > most || !strings.Contains(reply, `"allowed"`) {
-				t.Errorf("%s, at scale %.3f and %s: a weight of %d kB allocates %d kB: %.200s", name, scale, path, weight>>10, got>>10, reply)
+				t.Errorf("%s, at scale %.3f and %s: a weight of %d kB allocates %d kB: %.200s",
+					name, scale, path, weight>>10, got>>10, reply)
 			}
 		}
 	}

@@ -40,7 +40,8 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 	r.ReadList("KEYFERRY_TOKENS", s.setTokens)
 	r.Read("KEYFERRY_LOG_LEVEL", s.setLogLevel)
 	if s.Lookups.HasPrivateImages() && len(s.Tokens) == 0 {
-		r.Report("KEYFERRY_PRIVATE_IMAGES", errors.New("replies would show these images' entrypoints to anyone; set KEYFERRY_TOKENS as well"))
+		r.Report("KEYFERRY_PRIVATE_IMAGES",
+			errors.New("replies would show these images' entrypoints to anyone; set KEYFERRY_TOKENS as well"))
 	}
 	return s, errors.Join(r.Err(), lookupsErr, injectionErr)
 }
@@ -61,7 +62,8 @@ func (s *Settings) setTokens(tokens []string) error {
 	const pathSafe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~=+"
 	routes := []string{contract.SegmentAuto, contract.SegmentMutate, contract.SegmentValidate, contract.SegmentHealth, ".", ".."}
 
-	if s.Tokens = tokens; len(tokens) == 0 {
+	s.Tokens = tokens
+	if len(tokens) == 0 {
 		return errors.New("it lists no token; add one, or unset it to let anyone call the webhook")
 	}
 	for i, token := range s.Tokens {
@@ -72,18 +74,15 @@ func (s *Settings) setTokens(tokens []string) error {
 	return nil
 }
 
-func (s *Settings) setLogLevel(level string) error {
-	switch strings.ToLower(level) {
-	case "debug":
-		s.LogLevel = slog.LevelDebug
-	case "info":
-		s.LogLevel = slog.LevelInfo
-	case "warn", "warning":
-		s.LogLevel = slog.LevelWarn
-	case "error":
-		s.LogLevel = slog.LevelError
-	default:
-		return fmt.Errorf("%q is not a level; use debug, info, warn or error", level)
+var logLevels = map[string]slog.Level{
+	"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "warning": slog.LevelWarn, "error": slog.LevelError,
+}
+
+func (s *Settings) setLogLevel(name string) error {
+	level, known := logLevels[strings.ToLower(name)]
+	if !known {
+		return fmt.Errorf("%q is not a level; use debug, info, warn or error", name)
 	}
+	s.LogLevel = level
 	return nil
 }

@@ -43,7 +43,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{"KEYFERRY_LOG_LEVEL", "loud", "use debug, info"},
 	} {
 		_, err := read(map[string]string{c[0]: c[1]})
-		if err == nil || !strings.HasPrefix(err.Error(), c[0]+": ") || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter") {
+		if err == nil || !strings.HasPrefix(err.Error(), c[0]+": ") || !strings.Contains(err.Error(), c[2]) ||
+			strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%s=%s: %v; want %q", c[0], c[1], err, c[2])
 		}
 	}

@@ -3,9 +3,16 @@
 package webhook
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/image"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/pod"
@@ -37,4 +44,97 @@ func New(s Settings, log *slog.Logger) http.Handler {
 		Version:   version.String(),
 		Project:   s.Project,
 	})
+}
+
+// The API server puts the webhook's name and a slash before this key.
+const auditWrapped = "wrapped"
+
+// maxLoggedFaults keeps a line short. The denial has the rest.
+const maxLoggedFaults = 10
+
+// A reviewer sends each request that concerns us to the injector, and allows all others.
+type reviewer struct {
+	injector *inject.Injector
+	options  inject.Options
+}
+
+func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission.Decision, error) {
+	path, hasPod := pod.TemplatePath(req.Kind.Group, req.Kind.Kind)
+	creates := req.Operation == admissionv1.Create && req.SubResource == ""
+	edits := req.Operation == admissionv1.Update && req.SubResource == ""
+	addsEphemeral := req.Operation == admissionv1.Update && req.SubResource == "ephemeralcontainers"
+
+	isPod, isWorkload := hasPod && path == "", hasPod && path != ""
+	admitsPod := isPod && (creates || addsEphemeral)
+	editsPod := isPod && edits && !req.Route.Validate
+	validatesWorkload := isWorkload && (creates || edits) && req.Route.Validate
+	if !admitsPod && !editsPod && !validatesWorkload {
+		return admission.Decision{}, nil
+	}
+
+	current, old, err := podsOf(req, path)
+	if err != nil && editsPod {
+		return admission.Decision{}, nil // an update that we cannot read is the API server's to judge
+	}
+	if err != nil {
+		unreadable := diag.Errorf(diag.ObjectUnreadable, "Keyferry cannot read this %s: %v", req.Kind.Kind, err)
+		return admission.Decision{Denial: diag.List{unreadable}, Summary: "unreadable object"}, nil
+	}
+
+	request := inject.Request{Pod: current, Old: old, Namespace: req.Namespace, Auto: req.Route.Auto, Options: r.options}
+	var result inject.Result
+	switch {
+	case editsPod:
+		result.Patch, err = inject.Reapply(current, old)
+	case validatesWorkload:
+		result = inject.ValidateTemplate(current, old, r.options)
+	case req.Route.Validate:
+		result = r.injector.Validate(ctx, request)
+	default:
+		result, err = r.injector.Mutate(ctx, request)
+	}
+	if err != nil {
+		return admission.Decision{}, err
+	}
+	return decide(current, result)
+}
+
+// newObject returns what a review's object is decoded into. The inner pointer stays nil if there is none.
+func newObject() any { return new(*pod.Holder) }
+
+// podsOf returns the Pod at path in the request's object and, for an update, in the old one.
+func podsOf(req *admission.Request, path string) (current, old *pod.Pod, err error) {
+	if req.Unreadable != nil {
+		return nil, nil, req.Unreadable
+	}
+	podOf := func(object any) (*pod.Pod, error) {
+		holder := cmp.Or(object, newObject()).(**pod.Holder)
+		return (*holder).PodAt(path)
+	}
+	current, err = podOf(req.Object)
+	if err == nil && req.Operation == admissionv1.Update {
+		old, err = podOf(req.OldObject)
+	}
+	return current, old, err
+}
+
+func decide(p *pod.Pod, result inject.Result) (d admission.Decision, err error) {
+	d = admission.Decision{Name: p.Name(), Warnings: result.Diagnostics.Warnings(), Denial: result.Diagnostics.Errors()}
+	if len(d.Denial) > 0 {
+		// A cause may quote the Pod, so the log gets only places and codes.
+		var places []string
+		for _, fault := range d.Denial[:min(len(d.Denial), maxLoggedFaults)] {
+			places = append(places, fmt.Sprintf("%s [%s]", cmp.Or(fault.Location.String(), "Pod"), fault.Code))
+		}
+		d.Summary = "faults in " + strings.Join(places, "; ")
+		return d, nil
+	}
+	if len(result.Wrapped) > 0 {
+		names := strings.Join(result.Wrapped, ",")
+		d.AuditAnnotations, d.Summary = map[string]string{auditWrapped: names}, "wrapped "+names
+	}
+	if len(result.Patch) > 0 {
+		d.Patch, err = result.Patch.JSON()
+	}
+	return d, err
 }

@@ -36,16 +36,19 @@ func TestPatchesANewPod(t *testing.T) {
 	if !got.Allowed || !bytes.Contains(got.Patch, []byte(`"--account=shop/default"`)) || got.AuditAnnotations["wrapped"] != "web" {
 		t.Errorf("%+v", got)
 	}
-	if !strings.Contains(log, `"name":"web","detail":"wrapped web"`) || strings.Contains(log, "shop-prod") || strings.Contains(log, "/app") {
+	if !strings.Contains(log, `"name":"web","detail":"wrapped web"`) || strings.Contains(log, "shop-prod") ||
+		strings.Contains(log, "/app") {
 		t.Errorf("log: %s", log)
 	}
 }
 
-// padding makes a review a heavy one.
+// padding makes a review one that is weighed, and whose lists are bounded as it is decoded.
 var padding = podtest.Object{"options": strings.Repeat("{", admission.UnweighedBytes)}
 
 // workloads are the groups of the kinds that hold a Pod template.
-var workloads = map[string]string{"Deployment": "apps", "StatefulSet": "apps", "DaemonSet": "extensions", "ReplicaSet": "apps", "Job": "batch", "CronJob": "batch"}
+var workloads = map[string]string{
+	"Deployment": "apps", "StatefulSet": "apps", "DaemonSet": "extensions", "ReplicaSet": "apps", "Job": "batch", "CronJob": "batch",
+}
 
 // holding returns an object of a kind that is or holds the Pod, and the change that makes a review one of that kind.
 func holding(kind string, pod json.RawMessage) (json.RawMessage, podtest.Object) {
@@ -74,7 +77,8 @@ func TestWeightDoesNotChangeTheAnswer(t *testing.T) {
 				var replies [2]string
 				for i, weight := range []podtest.Object{nil, padding} {
 					w := httptest.NewRecorder()
-					handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(podtest.Review(object, ofKind, operation, weight))))
+					review := podtest.Review(object, ofKind, operation, weight)
+					handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(review)))
 					replies[i] = w.Body.String()
 				}
 				if replies[0] != replies[1] || !strings.Contains(replies[0], `"allowed"`) {
@@ -103,12 +107,13 @@ func TestAllowsWhatIsNotOurs(t *testing.T) {
 }
 
 func TestDenies(t *testing.T) {
+	manyMore := strings.Repeat(",{}", 2000)
 	for want, object := range map[string][]byte{
 		`container "web", variable "DB": malformed reference`: podtest.WithValue("sm://p/s?hunter"),
 		"cannot read this Pod: there is no object":            []byte("null"),
 		`"/spec/containers" has the wrong type`:               []byte(`{"spec":{"containers":"hunter"}}`),
 		`"/spec/initContainers`:                               []byte(`{"metadata":{},"spec":{"initContainers":[{},null]}}`),
-		"more than 2000 containers":                           []byte(`{"metadata":{},"spec":{"containers":[{}` + strings.Repeat(",{}", 2000) + `]}}`),
+		"more than 2000 containers":                           []byte(`{"metadata":{},"spec":{"containers":[{}` + manyMore + `]}}`),
 	} {
 		got, log := send(t, "/", podtest.Review(object))
 		if got.Allowed || got.UID != podtest.UID || !strings.Contains(got.Result.Message, want) || strings.Contains(log, "hunter") {
@@ -173,7 +178,8 @@ func TestValidatesWorkloads(t *testing.T) {
 }
 
 func TestSkippedNameIsJudgedAfterEveryWebhook(t *testing.T) {
-	review := podtest.Review(bytes.Replace(podtest.WithValue("plain"), []byte(`"metadata":{`), []byte(`"metadata":{"annotations":{"keyferry/skip":"web,proxy"},`), 1))
+	annotated := []byte(`"metadata":{"annotations":{"keyferry/skip":"web,proxy"},`)
+	review := podtest.Review(bytes.Replace(podtest.WithValue("plain"), []byte(`"metadata":{`), annotated, 1))
 	mutated, _ := send(t, "/mutate", review)
 	validated, _ := send(t, "/validate", review)
 	if len(mutated.Warnings) > 0 || len(validated.Warnings) != 1 || !strings.Contains(validated.Warnings[0], `"proxy"`) {

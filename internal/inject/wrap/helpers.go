@@ -15,7 +15,10 @@ type helper struct {
 	contract.Entry
 }
 
-func hasUse(text string) bool { return strings.Contains(text, "$(") }
+// hasUse looks for one byte first, which is faster.
+func hasUse(text string) bool {
+	return strings.IndexByte(text, '$') >= 0 && strings.Contains(text, "$(")
+}
 
 // helpers returns the container's helpers, in order.
 func (c *Target) helpers() (helpers []helper) {

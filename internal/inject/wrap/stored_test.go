@@ -14,7 +14,9 @@ import (
 )
 
 func TestFlagsSurviveLaterWebhooks(t *testing.T) {
-	want := contract.Exec{Container: "web", Declared: []string{"A", "B"}, FromImage: true, Rotation: contract.Rotation{Refresh: time.Minute}}
+	want := contract.Exec{
+		Container: "web", Declared: []string{"A", "B"}, FromImage: true, Rotation: contract.Rotation{Refresh: time.Minute},
+	}
 	ours := append(want.Prefix(), "/app", "--refresh=1h")
 	for name, c := range map[string]pod.Container{
 		"as we wrote it":     {Command: ours},

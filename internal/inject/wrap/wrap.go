@@ -123,8 +123,8 @@ func listBytes(argv []string) (size int) {
 func helperBytes(templates ...string) (size int) {
 	const markBytes = 30 // around each $(VAR)
 	for _, template := range templates {
-		if uses := strings.Count(template, "$("); uses > 0 {
-			size += ItemBytes + len(template) + markBytes*uses
+		if hasUse(template) {
+			size += ItemBytes + len(template) + markBytes*strings.Count(template, "$(")
 		}
 	}
 	return size

@@ -10,19 +10,24 @@ import (
 // largest of its kind that the webhook reads.
 var Hostile = map[string]func(s Scale) string{
 	"a long mount name in each fault": func(s Scale) string {
-		return web(`"env": [` + reference + `], "volumeMounts": [{"name": "` + s.repeat("v", 100_000) + `", "subPathExpr": "` + s.repeat("$(A)", 10_000) + `"}]`)
+		return web(`"env": [` + reference + `], "volumeMounts": [{"name": "` + s.repeat("v", 100_000) +
+			`", "subPathExpr": "` + s.repeat("$(A)", 10_000) + `"}]`)
 	},
 	"one command for many containers": func(s Scale) string {
-		return hostile(`"keyferry/wrap": "*", "command.keyferry/a": "[`+s.repeat(`\"x\",`, 33_000)+`\"x\"]"`, `"containers": [`+s.list(`{"name": "a"}`, 2000)+`]`)
+		return hostile(`"keyferry/wrap": "*", "command.keyferry/a": "[`+s.repeat(`\"x\",`, 33_000)+`\"x\"]"`,
+			`"containers": [`+s.list(`{"name": "a"}`, 2000)+`]`)
 	},
 	"a long architecture": func(s Scale) string {
-		return hostile(`"keyferry/wrap": "*"`, `"nodeSelector": {"kubernetes.io/arch": "`+s.repeat("x", 2<<20)+`"}, "containers": [`+s.list(`{"name": "c#", "image": "quay.io/i#"}`, 300)+`]`)
+		return hostile(`"keyferry/wrap": "*"`, `"nodeSelector": {"kubernetes.io/arch": "`+s.repeat("x", 2<<20)+
+			`"}, "containers": [`+s.list(`{"name": "c#", "image": "quay.io/i#"}`, 300)+`]`)
 	},
 	"entries that expand a long variable": func(s Scale) string {
-		return web(`"env": [{"name": "A", "value": "` + strings.Repeat("x", 1000) + `"},` + s.list(`{"name":"B","value":"$(A)"}`, 250_000) + `]`)
+		return web(`"env": [{"name": "A", "value": "` + strings.Repeat("x", 1000) + `"},` +
+			s.list(`{"name":"B","value":"$(A)"}`, 250_000) + `]`)
 	},
 	"fewer entries that expand a long variable": func(s Scale) string {
-		return web(`"env": [{"name": "A", "value": "` + strings.Repeat("x", 1000) + `"},` + s.list(`{"name":"B","value":"$(A)"}`, 130_000) + `]`)
+		return web(`"env": [{"name": "A", "value": "` + strings.Repeat("x", 1000) + `"},` +
+			s.list(`{"name":"B","value":"$(A)"}`, 130_000) + `]`)
 	},
 	"empty entries":    func(s Scale) string { return web(`"env": [` + reference + `,` + s.list(`{}`, 320_000) + `]`) },
 	"empty containers": func(s Scale) string { return hostile("", `"containers": [`+s.list(`{}`, 320_000)+`]`) },
@@ -66,14 +71,17 @@ var Hostile = map[string]func(s Scale) string{
 	"unknown annotations": func(s Scale) string { return hostile(s.list(`"keyferry/#":""`, 400_000), "") },
 	"unknown containers":  func(s Scale) string { return hostile(`"keyferry/wrap": "`+s.list("c#", 900_000)+`"`, "") },
 	"deep paths": func(s Scale) string {
-		return hostile(`"keyferry/files": "*"`, `"volumes": [{"name": "v", "secret": {"items": [`+s.list(`{"path": "#`+strings.Repeat("/a", 2000)+`"}`, 1200)+`]}}]`)
+		return hostile(`"keyferry/files": "*"`, `"volumes": [{"name": "v", "secret": {"items": [`+
+			s.list(`{"path": "#`+strings.Repeat("/a", 2000)+`"}`, 1200)+`]}}]`)
 	},
 	"copied mounts": func(s Scale) string {
-		return hostile(`"keyferry/files": "*"`, `"volumes": [{"name": "v", "secret": {}}], "containers": [{"name": "a", "command": ["a"], "volumeMounts": [`+
-			s.list(`{"name":"v","mountPath":"/#","subPath":"k"}`, 60_000)+`]}]`)
+		return hostile(`"keyferry/files": "*"`,
+			`"volumes": [{"name": "v", "secret": {}}], "containers": [{"name": "a", "command": ["a"], "volumeMounts": [`+
+				s.list(`{"name":"v","mountPath":"/#","subPath":"k"}`, 60_000)+`]}]`)
 	},
 	"pull secrets": func(s Scale) string {
-		return hostile(`"keyferry/wrap": "*"`, `"imagePullSecrets": [`+s.list(`{"name":"a"}`, 300_000)+`], "containers": [{"name": "a", "image": "quay.io/a"}]`)
+		return hostile(`"keyferry/wrap": "*"`, `"imagePullSecrets": [`+s.list(`{"name":"a"}`, 300_000)+
+			`], "containers": [{"name": "a", "image": "quay.io/a"}]`)
 	},
 	"resources": func(s Scale) string {
 		return web(`"env": [` + reference + `], "resources": {"limits": {` + s.list(`"hugepages-#":1`, 380_000) + `}}`)

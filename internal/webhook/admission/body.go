@@ -24,9 +24,10 @@ const (
 )
 
 var (
-	refuseTooLarge = &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d MiB, more than any review", maxBodyBytes>>20)}
-	refuseSlow     = &refusal{http.StatusRequestTimeout, "the body came too slowly"}
-	refuseShort    = &refusal{http.StatusBadRequest, "the body ended early"}
+	refuseTooLarge = &refusal{http.StatusRequestEntityTooLarge,
+		fmt.Sprintf("the body is over %d MiB, more than any review", maxBodyBytes>>20)}
+	refuseSlow  = &refusal{http.StatusRequestTimeout, "the body came too slowly"}
+	refuseShort = &refusal{http.StatusBadRequest, "the body ended early"}
 )
 
 // A bufferPool reuses the buffers of ordinary reviews and replies, which would be a third of all that is allocated.

@@ -16,6 +16,10 @@ import (
 	"time"
 )
 
+func quietHandler(reviewer reviewerFunc) *Handler {
+	return NewHandler(Config{Log: slog.New(slog.DiscardHandler), Reviewer: reviewer})
+}
+
 func padded(size int) string { return review + strings.Repeat(" ", size-len(review)) }
 
 func TestBodyOfAnySizeArrivesWhole(t *testing.T) {
@@ -37,7 +41,9 @@ func TestStalledRequestsDoNotStarveOrdinaryOnes(t *testing.T) {
 	defer server.Close()
 
 	var stalled []net.Conn
-	for _, framing := range []string{"Content-Length: 7000000", "Content-Length: 100000", "Content-Length: 9000", "Transfer-Encoding: chunked"} {
+	for _, framing := range []string{
+		"Content-Length: 7000000", "Content-Length: 100000", "Content-Length: 9000", "Transfer-Encoding: chunked",
+	} {
 		for range 150 {
 			conn, err := net.Dial("tcp", server.Listener.Addr().String())
 			if err != nil {
@@ -76,10 +82,10 @@ func TestStalledRequestsDoNotStarveOrdinaryOnes(t *testing.T) {
 
 func TestReviewMayOutlastTheReadDeadline(t *testing.T) {
 	t.Parallel()
-	server := httptest.NewServer(NewHandler(Config{Log: slog.New(slog.DiscardHandler), Reviewer: reviewerFunc(func(ctx context.Context, _ *Request) (Decision, error) {
+	server := httptest.NewServer(quietHandler(func(ctx context.Context, _ *Request) (Decision, error) {
 		time.Sleep(readGrace + 200*time.Millisecond)
 		return Decision{Patch: []byte("[]")}, ctx.Err()
-	})}))
+	}))
 	defer server.Close()
 	res, err := http.Post(server.URL, "application/json", strings.NewReader(review))
 	if err != nil {
@@ -149,13 +155,13 @@ func TestOnlyAFewBytesAtATimeGoUnweighed(t *testing.T) {
 func TestWaitingReviewsGiveUpTheirMemory(t *testing.T) {
 	t.Parallel()
 	var inside, done sync.WaitGroup
-	h := NewHandler(Config{Log: slog.New(slog.DiscardHandler), Reviewer: reviewerFunc(func(ctx context.Context, req *Request) (Decision, error) {
+	h := quietHandler(func(ctx context.Context, req *Request) (Decision, error) {
 		if req.Route.Auto {
 			inside.Done()
 			<-ctx.Done()
 		}
 		return Decision{}, nil
-	})})
+	})
 	send := func(path string) {
 		w := httptest.NewRecorder()
 		if h.ServeHTTP(w, post(path+"?timeout=30s", padded(200<<10))); w.Code != http.StatusOK {

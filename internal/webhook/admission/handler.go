@@ -70,7 +70,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if refused == nil || callerLeft {
 		return
 	}
-	h.logRefusal(r, refused)
+	h.log(r, slog.LevelWarn, "refused", slog.Int("status", refused.status), slog.String("detail", refused.cause))
 	if h.config.Recorder != nil {
 		h.config.Recorder.Refused(refused.status)
 	}

@@ -61,7 +61,8 @@ func TestAnswersInKind(t *testing.T) {
 		for want, d := range map[string]Decision{
 			`"allowed":true`: {},
 			`"allowed":true,"patch":"W10=","patchType":"JSONPatch"`: {Patch: []byte("[]")},
-			`"allowed":false,"status":{"metadata":{},"status":"Failure","message":"no [internal]","reason":"Forbidden","details":{"causes":[{"reason":"internal"}]},"code":403}`: {Denial: saying("no"), Patch: []byte("[]")},
+			`"allowed":false,"status":{"metadata":{},"status":"Failure","message":"no [internal]","reason":"Forbidden",` +
+				`"details":{"causes":[{"reason":"internal"}]},"code":403}`: {Denial: saying("no"), Patch: []byte("[]")},
 		} {
 			w, _ := serve(answer(d), post("/", strings.Replace(review, versionV1, version, 1)))
 			want = `{"kind":"AdmissionReview","apiVersion":"` + version + `","response":{"uid":"` + podtest.UID + `",` + want + `}}`
@@ -179,7 +180,9 @@ func TestHealthNeedsNoToken(t *testing.T) {
 
 func TestLogLine(t *testing.T) {
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
-	for header, value := range map[string]string{"Traceparent": "00-" + trace + "-00f067aa0ba902b7-01", "X-Cloud-Trace-Context": trace + "/1;o=1"} {
+	for header, value := range map[string]string{
+		"Traceparent": "00-" + trace + "-00f067aa0ba902b7-01", "X-Cloud-Trace-Context": trace + "/1;o=1",
+	} {
 		r := post("/", review)
 		r.Header.Set(header, value)
 		_, log := serve(answer(Decision{Denial: saying("hunter2"), Warnings: saying("hunter2"), Name: "a\nb", Summary: "why"}), r)
@@ -199,7 +202,9 @@ func TestLogLine(t *testing.T) {
 }
 
 func TestDecidesBeforeTheAPIServerGivesUp(t *testing.T) {
-	for query, want := range map[string]time.Duration{"?timeout=5s": 4 * time.Second, "": 8 * time.Second, "?timeout=x": 8 * time.Second, "?timeout=1h": 24 * time.Second} {
+	for query, want := range map[string]time.Duration{
+		"?timeout=5s": 4 * time.Second, "": 8 * time.Second, "?timeout=x": 8 * time.Second, "?timeout=1h": 24 * time.Second,
+	} {
 		if got := timeToDecide(post("/"+query, "")); got != want {
 			t.Errorf("%q: %s; want %s", query, got, want)
 		}

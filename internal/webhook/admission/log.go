@@ -10,6 +10,8 @@ import (
 	"runtime/debug"
 	"strings"
 	"time"
+
+	"github.com/keyferry/keyferry/internal/diag"
 )
 
 // NewLogger returns a logger that writes JSON lines with the keys that Cloud Logging reads.
@@ -22,19 +24,12 @@ func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
 				a.Key = "message"
 			case slog.LevelKey:
 				if level, ok := a.Value.Any().(slog.Level); ok {
-					a = slog.String("severity", severity(level))
+					a = slog.String("severity", strings.Replace(level.String(), "WARN", "WARNING", 1))
 				}
 			}
 			return a
 		},
 	}))
-}
-
-func severity(level slog.Level) string {
-	if level == slog.LevelWarn {
-		return "WARNING"
-	}
-	return level.String()
 }
 
 // logDecision writes a decision's one line. The path may hold a token, and a
@@ -57,10 +52,6 @@ func (h *Handler) logDecision(r *http.Request, req *Request, d Decision, failure
 		slog.String("detail", detail),
 		slog.Int64("micros", took.Microseconds()),
 	)
-}
-
-func (h *Handler) logRefusal(r *http.Request, refused *refusal) {
-	h.log(r, slog.LevelWarn, "refused", slog.Int("status", refused.status), slog.String("detail", refused.cause))
 }
 
 func (h *Handler) log(r *http.Request, level slog.Level, message string, attrs ...slog.Attr) {
@@ -96,4 +87,35 @@ func describePanic(value any) error {
 		return fmt.Errorf("panic: %w\n%s", err, debug.Stack())
 	}
 	return fmt.Errorf("panic with a %T\n%s", value, debug.Stack())
+}
+
+// An Outcome is how a review ended. It is also the message of its log line.
+type Outcome string
+
+// The outcomes.
+const (
+	Allowed Outcome = "allowed"
+	Patched Outcome = "patched"
+	Denied  Outcome = "denied"
+	Failed  Outcome = "failed" // an internal error
+)
+
+// A Recorder counts requests. Nothing that it is given is a caller's own text, so its labels are bounded.
+type Recorder interface {
+	// Reviewed gets the route's Name, and each of a denial's codes once.
+	Reviewed(route string, outcome Outcome, codes []diag.Code, took time.Duration)
+	// Refused gets the HTTP status of a request that was answered with no review.
+	Refused(status int)
+}
+
+func outcomeOf(d Decision, failure error) Outcome {
+	switch {
+	case failure != nil:
+		return Failed
+	case len(d.Denial) > 0:
+		return Denied
+	case len(d.Patch) > 0:
+		return Patched
+	}
+	return Allowed
 }

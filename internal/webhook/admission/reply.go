@@ -35,12 +35,16 @@ func newReply(apiVersion string, req *Request, d Decision) *reply {
 	}
 	switch {
 	case !response.Allowed:
+		var causes []metav1.StatusCause // the API server passes these on to its client
+		for _, code := range codes(d.Denial) {
+			causes = append(causes, metav1.StatusCause{Type: metav1.CauseType(code)})
+		}
 		response.Result = &metav1.Status{
 			Status:  metav1.StatusFailure,
 			Code:    http.StatusForbidden,
 			Reason:  metav1.StatusReasonForbidden,
 			Message: d.Denial.String(),
-			Details: &metav1.StatusDetails{Causes: causes(d.Denial)},
+			Details: &metav1.StatusDetails{Causes: causes},
 		}
 	case len(d.Patch) > 0 && !req.Route.Validate:
 		response.Patch, response.PatchType = d.Patch, new(admissionv1.PatchTypeJSONPatch)
@@ -56,14 +60,6 @@ func codes(denial diag.List) (codes []diag.Code) {
 		}
 	}
 	return codes
-}
-
-// causes holds the codes, which the API server passes on to its client.
-func causes(denial diag.List) (causes []metav1.StatusCause) {
-	for _, code := range codes(denial) {
-		causes = append(causes, metav1.StatusCause{Type: metav1.CauseType(code)})
-	}
-	return causes
 }
 
 // fitWarnings keeps warnings within what the API server passes on. The API server would drop one that has a control character.

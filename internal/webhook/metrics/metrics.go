@@ -47,7 +47,8 @@ func New() *Recorder {
 	r := &Recorder{metrics.NewSet(), map[review]*metrics.Counter{}, map[string]*metrics.PrometheusHistogram{}}
 	r.set.NewGauge(fmt.Sprintf("keyferry_build_info{version=%q}", version.String()), nil).Set(1)
 	for _, route := range []string{contract.SegmentMutate, contract.SegmentValidate} {
-		r.durations[route] = r.set.NewPrometheusHistogramExt(fmt.Sprintf("keyferry_review_duration_seconds{route=%q}", route), bucketSeconds)
+		name := fmt.Sprintf("keyferry_review_duration_seconds{route=%q}", route)
+		r.durations[route] = r.set.NewPrometheusHistogramExt(name, bucketSeconds)
 		for _, outcome := range []admission.Outcome{admission.Allowed, admission.Patched, admission.Denied, admission.Failed} {
 			r.reviews[review{route, outcome}] = r.set.NewCounter(fmt.Sprintf("keyferry_reviews_total{outcome=%q,route=%q}", outcome, route))
 		}
@@ -101,7 +102,8 @@ type watched struct {
 func (w watched) Lookup(ctx context.Context, q inject.Query) (inject.Image, error) {
 	image, err := w.images.Lookup(ctx, q)
 	result := found
-	switch _, isUnusable := errors.AsType[inject.UnusableError](err); {
+	_, isUnusable := errors.AsType[inject.UnusableError](err)
+	switch {
 	case isUnusable:
 		result = unusable
 	case err != nil:

@@ -34,12 +34,14 @@ func wantLines(t *testing.T, r *Recorder, lines ...string) (text string) {
 
 func TestRequestsAreCounted(t *testing.T) {
 	r := New()
-	h := webhook.New(webhook.Settings{RunnerImage: "example.com/keyferry:1", Tokens: []string{"t0ken"}, Recorder: r}, slog.New(slog.DiscardHandler))
+	h := webhook.New(webhook.Settings{RunnerImage: "example.com/keyferry:1", Tokens: []string{"t0ken"}, Recorder: r},
+		slog.New(slog.DiscardHandler))
 	send(h, http.MethodPost, "/t0ken/chosen/auto/mutate", podtest.Review(podtest.WithValue("sm://chosen/s")))
 	send(h, http.MethodPost, "/t0ken/chosen", podtest.Review(podtest.WithValue("sm://chosen")))
 	send(h, http.MethodPost, "/t0ken/validate", podtest.Review(podtest.WithValue("chosen")))
 	send(h, http.MethodPost, "/chosen", nil)
-	send(h, http.MethodPost, "/t0ken", podtest.Review([]byte(`{"spec": {"containers": [{"name": "a", "image": "chosen.invalid/a", "args": ["$(sm://p/s)"]}]}}`)))
+	send(h, http.MethodPost, "/t0ken", podtest.Review(
+		[]byte(`{"spec": {"containers": [{"name": "a", "image": "chosen.invalid/a", "args": ["$(sm://p/s)"]}]}}`)))
 	if public := send(h, http.MethodGet, "/metrics", nil); strings.Contains(public, "keyferry_") {
 		t.Errorf("the public port served %s", public)
 	}
@@ -63,7 +65,9 @@ func (a answer) Lookup(context.Context, inject.Query) (inject.Image, error) { re
 
 func TestLookupsAreCountedByResult(t *testing.T) {
 	r, outage := New(), errors.New("down")
-	for result, a := range map[string]answer{found: {}, stale: {Image: inject.Image{Stale: outage}}, unusable: {Err: inject.ErrNotLinux}, failed: {Err: outage}} {
+	for result, a := range map[string]answer{
+		found: {}, stale: {Image: inject.Image{Stale: outage}}, unusable: {Err: inject.ErrNotLinux}, failed: {Err: outage},
+	} {
 		if _, err := r.Watch(a).Lookup(t.Context(), inject.Query{}); !errors.Is(err, a.Err) {
 			t.Errorf("%s: %v", result, err)
 		}

@@ -32,7 +32,8 @@ func readListenSettings(getenv func(string) string) (listenSettings, error) {
 	}
 	s := listenSettings{address: address("PORT", cmp.Or(getenv("PORT"), "8080"))}
 	if port := getenv(metricsPort); port != "" {
-		if s.metricsAddress = address(metricsPort, port); s.metricsAddress == s.address {
+		s.metricsAddress = address(metricsPort, port)
+		if s.metricsAddress == s.address {
 			errs = append(errs, errors.New(metricsPort+": it is the same as PORT, which never serves metrics; choose another"))
 		}
 	}
@@ -41,7 +42,8 @@ func readListenSettings(getenv func(string) string) (listenSettings, error) {
 	if pair.certFile != "" || pair.keyFile != "" {
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.get}
 		if _, err := pair.get(nil); err != nil {
-			errs = append(errs, fmt.Errorf("KEYFERRY_TLS_CERT_FILE and KEYFERRY_TLS_KEY_FILE: %w; set both to a matching pair of PEM files, or neither", err))
+			errs = append(errs, fmt.Errorf("KEYFERRY_TLS_CERT_FILE and KEYFERRY_TLS_KEY_FILE: %w; "+
+				"set both to a matching pair of PEM files, or neither", err))
 		}
 	}
 	return s, errors.Join(errs...)

@@ -26,7 +26,8 @@ const headerTimeout = 5 * time.Second
 // Main serves until SIGTERM, and returns the exit code.
 func Main() int {
 	if len(os.Args) > 1 {
-		fmt.Fprintf(os.Stderr, "keyferry-server %s takes no arguments. It reads KEYFERRY_RUNNER_IMAGE and the other variables of docs/webhook.md.\n", version.String())
+		fmt.Fprintf(os.Stderr, "keyferry-server %s takes no arguments. "+
+			"It reads KEYFERRY_RUNNER_IMAGE and the other variables of docs/webhook.md.\n", version.String())
 		return 2
 	}
 	settings, settingsErr := webhook.ReadSettings(os.Getenv)

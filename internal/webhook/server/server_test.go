@@ -77,7 +77,9 @@ func TestCertificateIsRenewedWithoutARestart(t *testing.T) {
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
-	for name, value := range map[string]string{"PORT": "http", metricsPort: "8080", "KEYFERRY_TLS_CERT_FILE": "main.go", "KEYFERRY_TLS_KEY_FILE": "main.go"} {
+	for name, value := range map[string]string{
+		"PORT": "http", metricsPort: "8080", "KEYFERRY_TLS_CERT_FILE": "main.go", "KEYFERRY_TLS_KEY_FILE": "main.go",
+	} {
 		_, err := readListenSettings(func(n string) string { return map[string]string{name: value}[n] })
 		if err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s=%s: %v", name, value, err)
@@ -107,7 +109,8 @@ func TestStalledHeadersAreClosed(t *testing.T) {
 			defer conn.Close()
 			_, err = io.WriteString(conn, start)
 			check(t, errors.Join(err, conn.SetReadDeadline(time.Now().Add(time.Minute))))
-			if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) || conn.ConnectionState().NegotiatedProtocol != protocol {
+			_, err = io.Copy(io.Discard, conn)
+			if errors.Is(err, os.ErrDeadlineExceeded) || conn.ConnectionState().NegotiatedProtocol != protocol {
 				t.Errorf("over %q: %v", conn.ConnectionState().NegotiatedProtocol, err)
 			}
 		})
