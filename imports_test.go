@@ -55,3 +55,17 @@ func TestResolveIsPure(t *testing.T) {
 		t.Error(line)
 	}
 }
+
+// A second user of the fast decoder would be a second way to read a review or a Pod.
+func TestOnePackageImportsTheFastDecoder(t *testing.T) {
+	const format = `{{range .Imports}}{{$.ImportPath}} imports {{.}}{{"\n"}}{{end}}`
+	out, err := exec.Command("go", "list", "-test", "-f", format, "./...").Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list: %v", err)
+	}
+	for line := range strings.Lines(string(out)) {
+		if strings.Contains(line, "goccy/go-json") && !strings.Contains(line, "/internal/decode ") {
+			t.Error(line)
+		}
+	}
+}

@@ -36,8 +36,8 @@ func (createPod) start(req Request) (settings, iter.Seq[*pod.Container]) {
 }
 
 func (createPod) rules() (first, last []podRule) {
-	return []podRule{{checkSettings, always}},
-		[]podRule{{checkVolumeDropped, always}, {checkVolumeReplaced, validating}, {planDelivery, mutating}, {checkSkipped, validating}}
+	return []podRule{{checkSettings, always}, {checkVolumeDropped, always}, {checkVolumeReplaced, validating}},
+		[]podRule{{planDelivery, mutating}, {checkSkipped, validating}}
 }
 
 func (createPod) apply(a *Analysis, draft *pod.Draft, runnerImage string) {
