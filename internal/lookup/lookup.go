@@ -134,7 +134,8 @@ func save(path string, e contract.Entrypoint) error {
 	if err != nil {
 		return err
 	}
-	data, _ := json.Marshal(e) // strings always encode
+	e.Entrypoint, e.Cmd = append([]string{}, e.Entrypoint...), append([]string{}, e.Cmd...) // the file has [], never null
+	data, _ := json.Marshal(e)                                                              // strings always encode
 	_, err = f.Write(data)
 	return errors.Join(err, f.Sync(), f.Close())
 }
