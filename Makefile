@@ -71,6 +71,6 @@ lint:
 	cd test && go mod tidy -diff && go vet -tags=e2e ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
 	shellcheck --external-sources .ci/run deploy/*.sh deploy/helm-plugin/*.sh test/scripts/*.sh
 
-# Rewrites deploy/webhook.yaml, deploy/guard.yaml, deploy/chart/generated and the golden files. make test fails while they are stale.
+# Rewrites deploy/chart/generated and the golden files. make test fails while they are stale.
 generate:
 	go test ./internal/inject ./internal/cli ./internal/cli/registration -update

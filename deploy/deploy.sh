@@ -67,7 +67,9 @@ parse_arguments() {
   [[ $min_instances =~ ^[0-9]+$ ]] || misuse "--min-instances needs a number"
   [[ -z $rotate || -z $drop_old ]] || misuse "--drop-old-tokens comes in a later run, once every cluster has the new token"
   [[ -z $delete || -z $apply$rotate$drop_old ]] || misuse "--delete goes alone"
-  [[ -z $build_only || -z $apply$rotate$drop_old$delete$flags_given && $target == run ]] || misuse "--build-only goes alone"
+  if [[ -n $build_only ]]; then
+    [[ -z $apply$rotate$drop_old$delete$flags_given && $target == run ]] || misuse "--build-only goes alone"
+  fi
 }
 
 name_things() {
@@ -99,7 +101,9 @@ enable_apis() {
 }
 
 # These list, and do not describe: a failure to ask must not pass for "there is none".
-list_repositories() { google artifacts repositories list --format='value(format,name.scope(locations))' | awk '$1 == "DOCKER" { print $2 }'; }
+list_repositories() {
+  google artifacts repositories list --format='value(format,name.scope(locations))' | awk '$1 == "DOCKER" { print $2 }'
+}
 list_accounts() { google iam service-accounts list --format='value(email)'; }
 list_source_buckets() { google storage buckets list --format='value(name)' | sed -nE "/^keyferry-source-$region-[0-9a-f]{12}\$/p"; }
 list_services() { google run services list --region="$region" --format='value(metadata.name)'; }
@@ -110,7 +114,8 @@ make_repository() {
   step "Make the image repository" "you need roles/artifactregistry.admin, and a region that Artifact Registry has"
   repositories=$(list_repositories)
   if ! has_line "$repositories" "$region/repositories/keyferry"; then
-    google artifacts repositories create keyferry --location="$region" --repository-format=docker --description="Keyferry's webhook and runner"
+    google artifacts repositories create keyferry --location="$region" --repository-format=docker \
+      --description="Keyferry's webhook and runner"
     repositories+=$'\n'$region/repositories/keyferry
   fi
 }
@@ -138,17 +143,8 @@ make_build_account() {
     once_it_exists change_grant add "$build_account" roles/storage.objectViewer \
       --condition='title=keyferry-function-source,expression=resource.name.startsWith("projects/_/buckets/gcf-v2-")'
   fi
-  drop_legacy_grant
   once_it_exists google artifacts repositories add-iam-policy-binding keyferry --location="$region" \
     --member="serviceAccount:$build_account" --role=roles/artifactregistry.writer --format=none
-}
-
-# Earlier releases staged the source in PROJECT_cloudbuild, and let the build read all that is there.
-drop_legacy_grant() {
-  local expression
-  expression=$(google projects get-iam-policy "$project" --flatten='bindings[].members' --format='value(bindings.condition.expression)' \
-    --filter="bindings.condition.title=keyferry-build-source AND bindings.members=serviceAccount:$build_account")
-  [[ -z $expression ]] || change_grant remove "$build_account" roles/storage.objectViewer --condition="title=keyferry-build-source,expression=$expression"
 }
 
 # gcloud's default bucket has no location, which a policy on resource locations refuses. Bucket names are global, and
@@ -167,14 +163,16 @@ make_source_bucket() {
 once_granted() { await "IAM to apply the grants of $build_account" permission_refused "$@"; }
 
 build_image() {
-  step "Build the image" "read the build's log at the link above; if a permission is still refused, check that you have roles/cloudbuild.builds.editor and roles/iam.serviceAccountUser, and run this again"
+  step "Build the image" "read the build's log at the link above; if a permission is still refused,
+     check that you have roles/cloudbuild.builds.editor and roles/iam.serviceAccountUser, and run this again"
   local version digest
   version=$(git -C "$root" describe --tags --always --dirty 2>/dev/null || echo dev)
   version=${version//[^A-Za-z0-9._-]/-}
-  once_granted google builds submit "$root" --config="$root/cloudbuild.yaml" --substitutions="_IMAGE=$repository/keyferry,_VERSION=$version" \
+  once_granted google builds submit "$root" --config="$root/cloudbuild.yaml" \
+    --substitutions="_IMAGE=$repository/keyferry,_VERSION=$version" \
     --gcs-source-staging-dir="gs://$bucket/source" --service-account="projects/$project/serviceAccounts/$build_account"
-  digest=$(google artifacts tags list --package=keyferry --repository=keyferry --location="$region" --format='value(name.basename(),version.basename())' |
-    awk -v tag="$version" '$1 "" == tag { print $2 }')
+  digest=$(google artifacts tags list --package=keyferry --repository=keyferry --location="$region" \
+    --format='value(name.basename(),version.basename())' | awk -v tag="$version" '$1 "" == tag { print $2 }')
   [[ $digest == sha256:* || -n $dry_run ]] || fail "the build did not push $repository/keyferry:$version"
   image=$repository/keyferry@${digest:-sha256:DIGEST}
 }
@@ -203,8 +201,8 @@ choose_settings() {
 }
 
 deploy_webhook() {
-  step "Deploy the webhook" "you need roles/run.admin and roles/iam.serviceAccountUser, and for a function roles/cloudfunctions.admin; the last good revision still serves" \
-    'constraints/[a-z.]*(ingress|invoker)'
+  step "Deploy the webhook" "you need roles/run.admin and roles/iam.serviceAccountUser, and for a function roles/cloudfunctions.admin;
+     the last good revision still serves" 'constraints/[a-z.]*(ingress|invoker)'
   # Pod creation waits for the webhook, so one instance stays warm and takes many reviews at once; a function
   # would take one. That needs a whole CPU. The maximum bounds what unauthenticated callers can cost,
   # and some projects allow no more than 10.
@@ -215,7 +213,8 @@ deploy_webhook() {
     google run deploy "$service" --image="$image" --ingress=all --cpu-boost "${both[@]}"
   else
     once_granted google functions deploy "$service" --gen2 --runtime="$runtime" --source="$root" --ignore-file=.gcloudignore-function \
-      --entry-point=Webhook --trigger-http --ingress-settings=all --build-service-account="projects/$project/serviceAccounts/$build_account" \
+      --entry-point=Webhook --trigger-http --ingress-settings=all \
+      --build-service-account="projects/$project/serviceAccounts/$build_account" \
       --docker-repository="projects/$project/locations/$region/repositories/keyferry" "${both[@]}"
   fi
 }
@@ -223,7 +222,8 @@ deploy_webhook() {
 # The API server calls without credentials. gcloud's --allow-unauthenticated would only warn if this failed.
 open_access() {
   step "Let the API server call it" "you need roles/run.admin" '.'
-  if ! google run services add-iam-policy-binding "$service" --region="$region" --member=allUsers --role=roles/run.invoker --format=none; then
+  if ! google run services add-iam-policy-binding "$service" --region="$region" \
+    --member=allUsers --role=roles/run.invoker --format=none; then
     policy_refused || fail "the grant failed"
     say "allUsers was refused, as domain-restricted sharing does. Turning off the invoker check instead."
     google run services update "$service" --region="$region" --no-invoker-iam-check --format=none
@@ -247,10 +247,11 @@ remove() {
   step "Remove the registration" "point kubectl at the cluster; nothing was deleted, as a registration without its webhook blocks Pods"
   run kubectl delete mutatingwebhookconfiguration/keyferry validatingwebhookconfiguration/keyferry --ignore-not-found
   if has_policies || [[ -n $dry_run ]]; then
-    run kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy keyferry-unresolved keyferry-embedded --ignore-not-found
+    run kubectl delete --filename="$root/deploy/guard.yaml" --ignore-not-found
   fi
 
-  step "Remove the webhook, its images, its source and its accounts" "you need the roles that deployed it; running this again goes on from here"
+  step "Remove the webhook, its images, its source and its accounts" \
+    "you need the roles that deployed it; running this again goes on from here"
   found=$(list_services)
   ! exists "$found" keyferry || google run services delete keyferry --region="$region"
   ! exists "$found" keyferry-function || google functions delete keyferry-function --gen2 --region="$region"

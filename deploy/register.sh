@@ -44,7 +44,9 @@ check_registration_flags() {
   fi
 }
 
-has_policies() { run kubectl api-resources --api-group=admissionregistration.k8s.io --output=name | grep validatingadmissionpolicies >/dev/null; }
+has_policies() {
+  run kubectl api-resources --api-group=admissionregistration.k8s.io --output=name | grep validatingadmissionpolicies >/dev/null
+}
 
 # choose_guard picks warn where the cluster has the API, and keeps a deny that is there already.
 choose_guard() {
@@ -52,11 +54,15 @@ choose_guard() {
   [[ -n $apply ]] || return 0
   step "Look for admission policies" "check kubectl's context"
   has_policies || return 0
+  local actions
+  actions=$(run kubectl get validatingadmissionpolicybinding/keyferry-unresolved --ignore-not-found \
+    --output='jsonpath={.spec.validationActions}')
   guard=warn
-  if [[ $(run kubectl get validatingadmissionpolicybinding/keyferry-unresolved --ignore-not-found --output='jsonpath={.spec.validationActions}') == *Deny* ]]; then
-    guard=deny
-  fi
+  [[ $actions != *Deny* ]] || guard=deny
 }
+
+# write_private FILE TEXT lets only its owner read the file, from before the text is in it.
+write_private() { (umask 077 && : >"$1" && chmod 600 "$1" && printf '%s\n' "$2" >"$1"); }
 
 write_registration() {
   step "Write the registration" "check --output and the flags after --"
@@ -73,12 +79,11 @@ write_registration() {
     text=$(run "${cli[@]}" manifest --url="$url" "${manifest_flags[@]}")
   else
     text=$(run sed -e '/^#/d' -e "s|https://WEBHOOK_HOST/TOKEN|$url|" "$root/deploy/webhook.yaml")
-    case $guard in
-      warn) text+=$'\n'$(run sed -e '/^#/d' "$root/deploy/guard.yaml") ;;
-      deny) text+=$'\n'$(run sed -e '/^#/d' -e '1,/- Warn/s/- Warn/- Deny/' "$root/deploy/guard.yaml") ;;
-    esac
+    local action=Warn
+    [[ $guard != deny ]] || action=Deny
+    [[ -z $guard ]] || text+=$'\n'$(run sed -e '/^#/d' -e "s/Warn # or Deny/$action/" "$root/deploy/guard.yaml")
   fi
-  [[ -n $dry_run ]] || (umask 077 && : >"$output" && chmod 600 "$output" && printf '%s\n' "$text" >"$output") || fail "cannot write $output"
+  [[ -n $dry_run ]] || write_private "$output" "$text" || fail "cannot write $output"
   # What the API server will call. A --url after -- may have replaced ours.
   review_url=$(awk '$1 == "url:" && !seen++ { print $2 }' <<<"$text")
   review_url=${review_url:-$url/mutate}
@@ -116,7 +121,8 @@ certificate_accepted() { ((curl_status != 60 && curl_status != 77)); }
 
 # The registration fails closed, so applying it before the URL answers would block Pods.
 await_webhook() {
-  step "Check that it answers without credentials" "nothing was registered. For HTTP 403 or 404, check the service's invokers and ingress; for 5xx, read its log.
+  step "Check that it answers without credentials" \
+    "nothing was registered. For HTTP 403 or 404, check the service's invokers and ingress; for 5xx, read its log.
      If there was no reply, check this machine's network and proxy. Then run this again"
   local ca='' previous='' flag
   for flag in ${manifest_flags[@]+"${manifest_flags[@]}"}; do
@@ -124,8 +130,10 @@ await_webhook() {
     [[ $flag != --ca-bundle=* ]] || ca=${flag#*=}
     previous=$flag
   done
-  await "$(without_tokens <<<"$review_url") to answer a review without credentials" certificate_accepted answers_reviews ${ca:+--cacert "$ca"} && return
-  certificate_accepted || current_fix="nothing was registered. Cloud Run's certificate needs no --ca-bundle; for any other, add: -- --ca-bundle FILE"
+  await "$(without_tokens <<<"$review_url") to answer a review without credentials" \
+    certificate_accepted answers_reviews ${ca:+--cacert "$ca"} && return
+  certificate_accepted ||
+    current_fix="nothing was registered. Cloud Run's certificate needs no --ca-bundle; for any other, add: -- --ca-bundle FILE"
   exit 1
 }
 
@@ -147,7 +155,8 @@ register() {
   else
     say "This checkout's CLI is not available, so a dry-run Pod replaces keyferry doctor."
     local command
-    command=$(run kubectl run keyferry-trial --dry-run=server --image=trial --env=A=sm://trial/trial --output='jsonpath={..command}' --command -- trial)
+    command=$(run kubectl run keyferry-trial --dry-run=server --image=trial --env=A=sm://trial/trial \
+      --output='jsonpath={..command}' --command -- trial)
     [[ $command == *keyferry-runner* || -n $dry_run ]] || fail "a Pod with a reference was not wrapped"
   fi
 }

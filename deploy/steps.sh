@@ -101,7 +101,8 @@ permission_refused() {
   local error
   error=$(sed -nE '/^(ERROR|BUILD FAILURE)/,$p' "$last_errors")
   ! policy_refused && ! grep -qiE 'billing (account|must|is|to)|BILLING_DISABLED|vpcServiceControls' <<<"$error" &&
-    grep -qiE 'permission.*denied|does not have .*(permission|access)|missing permission|access to bucket .* denied|non-zero status: 77$' <<<"$error"
+    grep -qiE -e 'permission.*denied|does not have .*(permission|access)|missing permission' \
+      -e 'access to bucket .* denied|non-zero status: 77$' <<<"$error"
 }
 
 # unless_absent forgives the removal of what is gone already.

@@ -9,7 +9,8 @@ groups:
     annotations:
       summary: No replica of the webhook is up, so new Pods that need it are refused. Do not delete the registration.
   - alert: KeyferryUnreachable
-    expr: sum(increase(apiserver_admission_webhook_rejection_count{name=~".+[.]pods[.]keyferry", error_type="calling_webhook_error"}[5m])) > 0
+    expr: >-
+      sum(increase(apiserver_admission_webhook_rejection_count{name=~".+[.]pods[.]keyferry", error_type="calling_webhook_error"}[5m])) > 0
     labels: {severity: critical}
     annotations:
       summary: The API server has refused Pods because it could not call the webhook. Run keyferry doctor.
@@ -33,4 +34,4 @@ groups:
     expr: sum(increase(keyferry_refusals_total{status="429"}[5m])) > 10
     labels: {severity: warning}
     annotations:
-      summary: The webhook refuses requests for lack of room. Look for very large Pods, or add replicas.
+      summary: The webhook refuses requests because its memory budget is spent. Look for very large Pods, or add replicas.

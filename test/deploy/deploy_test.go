@@ -43,18 +43,6 @@ func (s *shell) grants(resource string) (grants []string) {
 	return grants
 }
 
-// addLegacyGrant adds the grant of releases that staged the source in gcloud's default bucket.
-func (s *shell) addLegacyGrant() {
-	policy := s.google.policies["projects/"+project]
-	policy["bindings"] = append(policy["bindings"].([]any), object{
-		"role": "roles/storage.objectViewer", "members": []any{"serviceAccount:" + buildAccount},
-		"condition": object{
-			"title":      "keyferry-build-source",
-			"expression": `resource.name.startsWith("projects/_/buckets/shop-prod_cloudbuild") || resource.name.startsWith("projects/_/buckets/gcf-v2-")`,
-		},
-	})
-}
-
 // sourceBucket returns the bucket that holds uploads, of which there must be one.
 func (s *shell) sourceBucket() string {
 	s.Helper()
@@ -72,7 +60,6 @@ func (s *shell) deployTwice(target, service string) (token string) {
 	harness.Contains(s, out, "kubectl apply -f keyferry-webhook.yaml\n  keyferry doctor")
 	token = s.google.settings(service)["KEYFERRY_TOKENS"]
 	s.google.repositories[parent+"/repositories/added"] = true
-	s.addLegacyGrant()
 	if out += s.deploy(0, "--target "+target); len(token) != 48 || strings.Contains(out, token) {
 		s.Errorf("the token %q is short, or was printed", token)
 	}
@@ -207,8 +194,7 @@ func TestFunction(t *testing.T) {
 	harness.Check(t, err)
 	harness.Contains(t, string(response.Patch), image+"@"+digest(2), `"emptyDir":{}`)
 
-	// A deployment by an earlier release has the legacy grant. Buckets that the script did not make must stay.
-	s.addLegacyGrant()
+	// Buckets that the script did not make must stay.
 	others := []string{project + "_cloudbuild", "keyferry-source-" + region + "-backup", "keyferry-source-europe-west10-0123456789ab"}
 	for _, name := range others {
 		s.google.buckets[name] = nil

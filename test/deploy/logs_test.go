@@ -162,7 +162,7 @@ func (s *shell) webhookLog() string {
 	for path, value := range map[string]string{"/t0ken/mutate": "sm://p/s", "/t0ken": "sm://p", "/t0ken/validate": "plain", "/scanner": "plain"} {
 		_, _ = harness.Post("http://127.0.0.1:"+port+path, podtest.Review(podtest.WithValue(value)))
 	}
-	// There is room for two huge bodies, and these never arrive.
+	// The memory budget fits two huge bodies, and these never arrive.
 	answered := make(chan error, 3)
 	for range 3 {
 		conn, err := net.Dial("tcp", "127.0.0.1:"+port)

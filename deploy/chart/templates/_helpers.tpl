@@ -3,9 +3,43 @@
 {{ .Values.kubeVersion | default .Capabilities.KubeVersion.Version | regexFind "\\.[0-9]+" | trimPrefix "." }}
 {{- end }}
 
-{{/* The guard's action, or nothing. YAML reads a bare off as false. */}}
-{{- define "keyferry.guard" -}}
-{{ if and (has .Values.guard (list "deny" "warn")) (ge (include "keyferry.minor" . | int) 30) }}{{ title .Values.guard }}{{ end }}
+{{/* Applies a JSON Merge Patch in place. It takes the target and the patch. Helm's own merge cannot remove a key. */}}
+{{- define "keyferry.mergePatch" }}
+{{- $target := first . }}
+{{- range $key, $value := last . }}
+  {{- if kindIs "invalid" $value }}
+    {{- $_ := unset $target $key }}
+  {{- else if and (kindIs "map" $value) (hasKey $target $key) }}
+    {{- include "keyferry.mergePatch" (list (get $target $key) $value) }}
+  {{- else }}
+    {{- $_ := set $target $key $value }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Fills the values into a webhook. It takes the root and the webhook. */}}
+{{- define "keyferry.fillWebhook" }}
+{{- $root := first . }}
+{{- $webhook := last . }}
+{{- $path := trimPrefix "https://WEBHOOK_HOST/TOKEN" $webhook.clientConfig.url }}
+{{- $client := dict }}
+{{- if $root.Values.webhook.enabled }}
+  {{- $_ := set $client "service" (dict "namespace" $root.Release.Namespace "name" "keyferry" "path" $path "port" 443) }}
+{{- else }}
+  {{- $_ := set $client "url" (print (include "keyferry.url" $root) $path) }}
+{{- end }}
+{{- with $root.Values.caBundle }}{{ $_ := set $client "caBundle" (b64enc .) }}{{ end }}
+{{- $_ := set $webhook "clientConfig" $client }}
+{{- with $root.Values.reviewVersions }}{{ $_ := set $webhook "admissionReviewVersions" . }}{{ end }}
+{{- include "keyferry.fillExcluded" (list $root $webhook.namespaceSelector) }}
+{{- end }}
+
+{{/* Adds the excluded namespaces to a namespaceSelector. It takes the root and the selector. */}}
+{{- define "keyferry.fillExcluded" }}
+{{- $root := first . }}
+{{- $byName := first (last .).matchExpressions }}
+{{- $own := ternary (list $root.Release.Namespace) list $root.Values.webhook.enabled }}
+{{- $_ := set $byName "values" (concat $byName.values $root.Values.excludeNamespaces $own | uniq | sortAlpha) }}
 {{- end }}
 
 {{/* The URL that the routes are added to. No message quotes it, since it holds the token. */}}

@@ -11,7 +11,8 @@
 {{- else if or .Values.url .Values.token }}
   {{- fail "set either url or webhook.enabled" }}
 {{- else if eq $certManager (not (empty .Values.caBundle)) }}
-  {{- fail "webhook.enabled needs a certificate: set either webhook.tls.certManager.enabled, or caBundle for the Secret webhook.tls.secretName" }}
+  {{- $ways := "set either webhook.tls.certManager.enabled, or caBundle for the Secret webhook.tls.secretName" }}
+  {{- fail (print "webhook.enabled needs a certificate: " $ways) }}
 {{- else if hasKey .Values.webhook.settings "KEYFERRY_TOKENS" }}
   {{- fail "webhook.settings: a registration by Service carries no token, so KEYFERRY_TOKENS would refuse every Pod" }}
 {{- end }}

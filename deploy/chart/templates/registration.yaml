@@ -1,52 +1,49 @@
-{{- /* This gives what keyferry manifest gives. The files in generated/ are its output, and the values are filled into them. */}}
+{{- /* This gives what keyferry manifest gives. The files in generated/ come from its code, and only values are filled in here. */}}
 {{- $minor := include "keyferry.minor" . | int }}
 {{- $inCluster := .Values.webhook.enabled }}
 {{- $service := printf "%s/keyferry" .Release.Namespace }}
+{{- $generated := .Files.Get "generated/patches.yaml" | fromYaml }}
+
+{{- /* $parts has the objects and their webhooks by name, so a patch of it changes them in place. */}}
+{{- $objects := list }}
+{{- $parts := dict }}
+{{- range print (.Files.Get "generated/webhook.yaml") (.Files.Get "generated/guard.yaml") | splitList "\n---\n" }}
+  {{- $object := fromYaml . }}
+  {{- $objects = append $objects $object }}
+  {{- $_ := set $parts (print $object.kind "/" $object.metadata.name) $object }}
+  {{- range $object.webhooks }}{{ $_ := set $parts .name . }}{{ end }}
+{{- end }}
+
+{{- /* YAML reads a bare off as false. */}}
+{{- $chosen := set (deepCopy .Values) "guard" (.Values.guard | default "off") }}
+{{- range $generated.patches }}
+  {{- $applies := or (not .when.before) (lt $minor (int .when.before)) }}
+  {{- range $name, $value := omit .when "before" }}{{ $applies = and $applies (eq (get $chosen $name) $value) }}{{ end }}
+  {{- if $applies }}{{ include "keyferry.mergePatch" (list $parts .merge) }}{{ end }}
+{{- end }}
 
 {{- $options := dict }}
-{{- range $name, $value := pick .Values "excludeNamespaces" "optIn" "reviewVersions" | merge (dict "service" (ternary $service "" $inCluster)) }}
+{{- range $name, $value := pick .Values "excludeNamespaces" "optIn" "reviewVersions" }}
   {{- if $value }}{{ $_ := set $options $name $value }}{{ end }}
 {{- end }}
-{{- if lt $minor 30 }}{{ $_ := set $options "kubeVersion" (printf "1.%d" $minor) }}{{ end }}
+{{- if $inCluster }}{{ $_ := set $options "service" $service }}{{ end }}
+{{- if lt $minor (int $generated.newestMinor) }}{{ $_ := set $options "kubeVersion" (printf "1.%d" $minor) }}{{ end }}
 
-{{- $excluded := concat .Values.excludeNamespaces (ternary (list .Release.Namespace) list $inCluster) }}
-{{- $since := ternary 28 (ternary 22 16 (ge $minor 22)) (ge $minor 28) }}
-{{- range .Files.Get (printf "generated/webhooks-1.%d%s.yaml" $since (ternary "-opt-in" "" .Values.optIn)) | splitList "\n---\n" }}
-  {{- $object := fromYaml . }}
-  {{- $withoutAddresses := list }}
-  {{- range $webhook := $object.webhooks }}
-    {{- $path := trimPrefix "https://BASE" $webhook.clientConfig.url }}
-    {{- $client := dict }}
-    {{- if $inCluster }}
-      {{- $_ := set $client "service" (dict "namespace" $.Release.Namespace "name" "keyferry" "path" $path "port" 443) }}
-    {{- else }}
-      {{- $_ := set $client "url" (print (include "keyferry.url" $) $path) }}
-    {{- end }}
-    {{- with $.Values.caBundle }}{{ $_ := set $client "caBundle" (b64enc .) }}{{ end }}
-    {{- $_ := set $webhook "clientConfig" $client }}
-    {{- with $.Values.reviewVersions }}{{ $_ := set $webhook "admissionReviewVersions" . }}{{ end }}
-    {{- $byName := first $webhook.namespaceSelector.matchExpressions }}
-    {{- $_ := set $byName "values" (concat $byName.values $excluded | uniq | sortAlpha) }}
-    {{- $withoutAddresses = append $withoutAddresses (omit $webhook "clientConfig") }}
+{{- range $objects }}
+  {{- $webhooks := list }}
+  {{- range .webhooks }}
+    {{- if hasKey $parts .name }}{{ include "keyferry.fillWebhook" (list $ .) }}{{ $webhooks = append $webhooks . }}{{ end }}
   {{- end }}
-  {{- $annotations := $object.metadata.annotations }}
-  {{- $_ := set $annotations "keyferry/manifest-options" (toJson $options) }}
-  {{- $_ := set $annotations "keyferry/manifest-digest" (toJson $withoutAddresses | sha256sum | trunc 16) }}
-  {{- if $.Values.webhook.tls.certManager.enabled }}{{ $_ := set $annotations "cert-manager.io/inject-ca-from" $service }}{{ end }}
----
-{{ toYaml $object }}
-{{- end }}
-
-{{- with $action := include "keyferry.guard" . }}
-  {{- range $.Files.Get "generated/guard.yaml" | splitList "\n---\n" }}
-    {{- $object := fromYaml . }}
-    {{- if eq $object.kind "ValidatingAdmissionPolicy" }}
-      {{- $byName := first $object.spec.matchConstraints.namespaceSelector.matchExpressions }}
-      {{- $_ := set $byName "values" (concat $byName.values $excluded | uniq | sortAlpha) }}
-    {{- else if eq $object.metadata.name "keyferry-unresolved" }}
-      {{- $_ := set $object.spec "validationActions" (list $action) }}
+  {{- if $webhooks }}
+    {{- $_ := set . "webhooks" $webhooks }}
+    {{- $_ := set .metadata.annotations "keyferry/manifest-options" (toJson $options) }}
+    {{- if $.Values.webhook.tls.certManager.enabled }}
+      {{- $_ := set .metadata.annotations "cert-manager.io/inject-ca-from" $service }}
     {{- end }}
+  {{- end }}
+  {{- with dig "spec" "matchConstraints" "namespaceSelector" nil . }}{{ include "keyferry.fillExcluded" (list $ .) }}{{ end }}
+  {{- if hasKey $parts (print .kind "/" .metadata.name) }}
 ---
-{{ toYaml $object }}
+{{ toYaml . }}
   {{- end }}
 {{- end }}

@@ -1,6 +1,7 @@
 {{- if .Values.webhook.enabled }}
 {{- /* A private GKE cluster's firewall lets the control plane reach only 443 and 10250. */}}
-{{- $fixed := dict "PORT" "10250" "KEYFERRY_METRICS_PORT" "9090" "KEYFERRY_TLS_CERT_FILE" "/tls/tls.crt" "KEYFERRY_TLS_KEY_FILE" "/tls/tls.key" }}
+{{- $fixed := dict "PORT" "10250" "KEYFERRY_METRICS_PORT" "9090" }}
+{{- $fixed = merge $fixed (dict "KEYFERRY_TLS_CERT_FILE" "/tls/tls.crt" "KEYFERRY_TLS_KEY_FILE" "/tls/tls.key") }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

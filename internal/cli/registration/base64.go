@@ -29,14 +29,6 @@ func except(values string) string {
 	return string(slices.DeleteFunc([]byte(anyByte), func(b byte) bool { return strings.IndexByte(values, b) >= 0 }))
 }
 
-// anyCase matches text in upper or lower case.
-func anyCase(text string) (p bytePattern) {
-	for _, c := range text {
-		p = append(p, strings.ToLower(string(c))+strings.ToUpper(string(c)))
-	}
-	return p
-}
-
 // A placed pattern starts at a given byte of the encoded data.
 type placed struct {
 	bytePattern
@@ -113,7 +105,8 @@ func (p placed) window(start, chars int) string {
 	if p.mayStartData() {
 		first = ".?.?"
 	}
-	return first + strings.Repeat(".", from-p.firstChar(0)-2) + p.chars(from, to) + strings.Repeat(".", p.firstChar(len(p.bytePattern)-1)+2-to)
+	before, after := from-p.firstChar(0)-2, p.firstChar(len(p.bytePattern)-1)+2-to
+	return first + strings.Repeat(".", before) + p.chars(from, to) + strings.Repeat(".", after)
 }
 
 // mayStartData reports whether the pattern's second byte could be the first of the data.
@@ -135,7 +128,8 @@ func classExpression(set uint64) string {
 	var class []byte
 	for i, c := range chars {
 		// The middle of a run becomes a hyphen.
-		if inRun := i > 0 && i < len(chars)-1 && chars[i-1] == c-1 && chars[i+1] == c+1; !inRun {
+		inRun := i > 0 && i < len(chars)-1 && chars[i-1] == c-1 && chars[i+1] == c+1
+		if !inRun {
 			class = append(class, c)
 		} else if class[len(class)-1] != '-' {
 			class = append(class, '-')

@@ -1,105 +1,115 @@
 package registration
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// The conditions select at least every Pod that the handler would patch, deny or
-// warn about; test/conformance checks that. They keep to the CEL of 1.28, which
-// has no variables, so [x].exists(name, …) binds a name.
+// The conditions select at least every Pod that the handler would patch, deny or warn about; test/conformance checks that.
+// They keep to the CEL of 1.28, where only [value].exists(name, …) can name a value. The API server ANDs a webhook's
+// conditions, so all the reasons to send a Pod are one expression, in which a comment names each.
 
-// An expression may cost a million, and an error denies the Pod. So a container
-// that has more than its share of these limits is sent to the webhook unread.
-const needsKeyferry = `[{{pod}}].exists(pod,
-  has(pod.metadata) && has(pod.metadata.annotations) && (size(pod.metadata.annotations) > 2000 ||
-    pod.metadata.annotations.exists(key, key.startsWith('{{prefix}}') || key.startsWith('{{command}}'))) ||
-  [{{containers}}].exists(all, all.exists(c,
-    [has(c.env) ? c.env : []].exists(env,
-    [(has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])].exists(argv,
-    [{{handlers}}].exists(handlers,
-      size(env) + size(argv) + size(handlers) >= 5000 / size(all) ||{{auto}}
-      [(env.map(e, has(e.value) ? e.value : '') + argv).join('\x00')].exists(text,
-        size(text) >= 100000 / size(all) ||
-        text.matches(r'{{reference}}|{{inline}}') ||
-        text.contains('$(') && text.matches(r'{{fragment}}') ||
-        text.contains('{{runner}}')) ||
-      size(handlers) > 0 && [handlers.map(h, {{handlerText}}).join('\x00')].exists(text,
-        size(text) >= 100000 / size(all) || text.matches(r'{{inline}}'))))))))`
+// A reason is a test of the container c, one of the list all. An expression may cost a million, and an error
+// denies the Pod, so a container that has more than its share of a limit is sent to the webhook unread.
+const (
+	manyValues = `// It has too many values to read.
+size({{env}}) + size({{argv}}) +
+  ({{hasHandlers}} ? 5 : 0) >= 5000 / size(all)`
+
+	hiddenValues = `// It takes values that may be references from elsewhere.
+has(c.envFrom) || {{env}}.exists(e, has(e.name) && e.name.endsWith('{{fileSuffix}}') ||
+  has(e.valueFrom) && (has(e.valueFrom.secretKeyRef) || has(e.valueFrom.configMapKeyRef) || has(e.valueFrom.fileKeyRef)))`
+
+	referenceInValues = `// A variable or an argument has a reference, the start of one, or the runner.
+[({{env}}.map(e, has(e.value) ? e.value : '') +
+  {{argv}}).join('\x00')].exists(text,
+  size(text) >= 100000 / size(all) ||
+  text.matches(r'{{reference}}|{{inline}}') ||
+  text.contains('$(') && text.matches(r'{{fragment}}') ||
+  text.contains('{{runner}}'))`
+
+	referenceInHandlers = `// A probe or a hook has $(REFERENCE). Too many headers to read count as one.
+({{hasHandlers}}) &&
+[((has(c.startupProbe) ? [c.startupProbe] : []) + (has(c.livenessProbe) ? [c.livenessProbe] : []) +
+  (has(c.readinessProbe) ? [c.readinessProbe] : []) + (!has(c.lifecycle) ? [] :
+  (has(c.lifecycle.postStart) ? [c.lifecycle.postStart] : []) + (has(c.lifecycle.preStop) ? [c.lifecycle.preStop] : [])))
+  .map(h, has(h.exec) && has(h.exec.command) ? h.exec.command.join('\x00') : !has(h.httpGet) ? '' :
+    (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
+    size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '({{scheme}}' :
+    h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
+  .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'{{inline}}'))`
+)
 
 const (
-	// referencePattern finds a reference, whole or inside a longer value, but not Spring's sm:// and ${sm://…}.
-	referencePattern = `(^|[^A-Za-z0-9{])(?i:[sp]m://\s*[^\s\x00]|berglas://)`
-	// inlinePattern finds the start of $(REFERENCE), also percent-encoded.
-	inlinePattern = `(?i:([(]|%28)([sp]m|berglas)(:|%3a))`
-	// fragmentPattern finds the start of a scheme that $(VAR) may complete.
-	fragmentPattern = `(^|[^!-(*-~])(?i:[sp]m?|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))`
+	annotated = `// The Pod has an annotation of ours, or too many to read.
+has({{pod}}.metadata) && has({{pod}}.metadata.annotations) && (size({{pod}}.metadata.annotations) > 2000 ||
+  {{pod}}.metadata.annotations.exists(key, key.startsWith('{{keyPrefix}}') || key.startsWith('{{commandPrefix}}')))`
 
-	podContainers = `(has(pod.spec.containers) ? pod.spec.containers : []) + (has(pod.spec.initContainers) ? pod.spec.initContainers : [])`
+	podContainers = `(has({{pod}}.spec.containers) ? {{pod}}.spec.containers : []) +
+  (has({{pod}}.spec.initContainers) ? {{pod}}.spec.initContainers : [])`
 	// The only UPDATE of a Pod that these webhooks get is that of its ephemeral containers.
-	admittedContainers = `request.operation == 'UPDATE'
-      ? (has(pod.spec.ephemeralContainers) ? pod.spec.ephemeralContainers : [])
-      : ` + podContainers
+	admittedContainers = `request.operation == 'UPDATE' ? (has(object.spec.ephemeralContainers) ? object.spec.ephemeralContainers : []) :
+  ` + podContainers
 
-	mayHideReference = `
-      has(c.envFrom) || env.exists(e, has(e.name) && e.name.endsWith('` + contract.FileSuffix + `') ||
-        has(e.valueFrom) && (has(e.valueFrom.secretKeyRef) || has(e.valueFrom.configMapKeyRef) || has(e.valueFrom.fileKeyRef))) ||`
-
-	containerHandlers = `(has(c.startupProbe) ? [c.startupProbe] : []) + (has(c.livenessProbe) ? [c.livenessProbe] : []) +
-      (has(c.readinessProbe) ? [c.readinessProbe] : []) + (!has(c.lifecycle) ? [] :
-      (has(c.lifecycle.postStart) ? [c.lifecycle.postStart] : []) + (has(c.lifecycle.preStop) ? [c.lifecycle.preStop] : []))`
-	// A handler with more than its share of headers reads as a reference, so that the Pod is sent.
-	handlerText = `has(h.exec) && has(h.exec.command) ? h.exec.command.join('\x00') : !has(h.httpGet) ? '' :
-        (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' : size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm:' :
-        h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00'))`
-
-	podTemplate = `has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template`
+	// inTemplate makes a test of pod into one of a workload.
+	inTemplate = "[has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(pod,\n%s)"
 )
 
-func needs(pod, containers, auto string) registrationv1.MatchCondition {
-	return registrationv1.MatchCondition{Name: "needs-keyferry", Expression: strings.NewReplacer(
-		"{{pod}}", pod, "{{containers}}", containers, "{{auto}}", auto,
-		"{{prefix}}", contract.KeyPrefix, "{{command}}", contract.CommandAnnotationPrefix,
-		"{{handlers}}", containerHandlers, "{{handlerText}}", handlerText, "{{inline}}", inlinePattern,
-		"{{reference}}", referencePattern, "{{fragment}}", fragmentPattern, "{{runner}}", contract.Runner,
-	).Replace(needsKeyferry)}
+// needsKeyferry holds for a Pod that is annotated, or has a container for which one of the reasons holds.
+func needsKeyferry(pod, containers string, reasons ...string) string {
+	anyReason := strings.ReplaceAll("\n"+strings.Join(reasons, " ||\n"), "\n", "\n  ")
+	anyContainer := fmt.Sprintf("// Or one of its containers needs us.\n[%s].exists(all, all.exists(c,%s))", containers, anyReason)
+	return strings.NewReplacer(
+		"{{pod}}", pod,
+		"{{env}}", "(has(c.env) ? c.env : [])",
+		"{{argv}}", "(has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])",
+		"{{hasHandlers}}", "has(c.startupProbe) || has(c.livenessProbe) || has(c.readinessProbe) || has(c.lifecycle)",
+		"{{keyPrefix}}", contract.KeyPrefix, "{{commandPrefix}}", contract.CommandAnnotationPrefix,
+		"{{fileSuffix}}", contract.FileSuffix, "{{runner}}", contract.Runner, "{{scheme}}", reference.Schemes[0],
+		"{{reference}}", referencePattern(), "{{inline}}", inlinePattern(), "{{fragment}}", fragmentPattern(),
+	).Replace(annotated + " ||\n" + anyContainer)
+}
+
+// hasEntry tests that the map at field, which may be absent, gives key this value.
+func hasEntry(field, key, value string) string {
+	return fmt.Sprintf("has(%[1]s) && '%[2]s' in %[1]s &&\n%[1]s['%[2]s'] == '%[3]s'", field, key, value)
 }
 
 // podConditions let a Pod that skips every container be created while the webhook is down.
 func podConditions(auto bool) []registrationv1.MatchCondition {
-	hidden := ""
+	const annotations = "object.metadata.annotations"
+	reasons := []string{manyValues, referenceInValues, referenceInHandlers}
 	if auto {
-		hidden = mayHideReference
+		reasons = slices.Insert(reasons, 1, hiddenValues) // it costs little, once manyValues has bounded it
 	}
-	return []registrationv1.MatchCondition{{
-		Name: "not-skipped",
-		Expression: `!has(object.metadata.annotations) || [object.metadata.annotations].exists(a,
-  !('` + corev1.MirrorPodAnnotationKey + `' in a) && !('` + contract.SkipAnnotation + `' in a && a['` + contract.SkipAnnotation + `'] == '*'))`,
-	}, needs("object", admittedContainers, hidden)}
+	return []registrationv1.MatchCondition{
+		{Name: "not-mirror", Expression: fmt.Sprintf("!(has(%[1]s) && '%[2]s' in %[1]s)", annotations, corev1.MirrorPodAnnotationKey)},
+		{Name: "not-skipped", Expression: "!(" + hasEntry(annotations, contract.SkipAnnotation, "*") + ")"},
+		{Name: "needs-keyferry", Expression: needsKeyferry("object", admittedContainers, reasons...)},
+	}
 }
 
 // updateConditions keep the common updates, of labels, annotations and finalizers, in the cluster.
 func updateConditions() []registrationv1.MatchCondition {
-	return []registrationv1.MatchCondition{{
-		Name: "changes-wrapped-pod",
-		Expression: `has(oldObject.spec.volumes) && oldObject.spec.volumes.exists(v, v.name == '` + contract.BinVolume + `') &&
-  (object.spec.containers != oldObject.spec.containers ||
-    has(object.spec.initContainers) && has(oldObject.spec.initContainers) && object.spec.initContainers != oldObject.spec.initContainers)`,
-	}}
+	const wrapped = `has(oldObject.spec.volumes) && oldObject.spec.volumes.exists(v, v.name == '` + contract.BinVolume + `')`
+	const changed = `object.spec.containers != oldObject.spec.containers ||
+has(object.spec.initContainers) && has(oldObject.spec.initContainers) && object.spec.initContainers != oldObject.spec.initContainers`
+	return []registrationv1.MatchCondition{{Name: "wrapped", Expression: wrapped}, {Name: "containers-changed", Expression: changed}}
 }
 
 func workloadConditions(optIn bool) []registrationv1.MatchCondition {
-	conditions := []registrationv1.MatchCondition{needs(podTemplate, podContainers, "")}
+	needs := needsKeyferry("pod", podContainers, manyValues, referenceInValues, referenceInHandlers)
+	conditions := []registrationv1.MatchCondition{{Name: "needs-keyferry", Expression: fmt.Sprintf(inTemplate, needs)}}
 	if optIn { // an objectSelector would see the workload's labels, and not its Pods'
-		conditions = append(conditions, registrationv1.MatchCondition{
-			Name: "opted-in",
-			Expression: `[` + podTemplate + `].exists(pod,
-  has(pod.metadata) && has(pod.metadata.labels) && '` + contract.OptInLabel + `' in pod.metadata.labels && pod.metadata.labels['` + contract.OptInLabel + `'] == 'true')`,
-		})
+		labelled := "has(pod.metadata) && " + hasEntry("pod.metadata.labels", contract.OptInLabel, "true")
+		conditions = append(conditions, registrationv1.MatchCondition{Name: "opted-in", Expression: fmt.Sprintf(inTemplate, labelled)})
 	}
 	return conditions
 }

@@ -46,7 +46,8 @@ func (b builder) notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf("before 1.%d ", since)+fmt.Sprintf(format, args...))
 		}
 	}
-	lacks(sinceMatchConditions, "there are no matchConditions: every selected Pod is sent to the webhook, and none can be created while it is down")
+	lacks(sinceMatchConditions,
+		"there are no matchConditions: every selected Pod is sent to the webhook, and none can be created while it is down")
 	lacks(sinceMatchConditions, "a second kubectl apply of a wrapped bare Pod is refused; workloads are not affected")
 	if b.OptIn {
 		lacks(sinceMatchConditions, "a workload is checked at apply time only if it has the opt-in label itself")

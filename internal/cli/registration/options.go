@@ -90,7 +90,8 @@ func parseMinor(text string) (int, error) {
 
 func checkReviewVersions(versions []string, minor int) error {
 	for i, v := range versions {
-		if v != "v1" && v != "v1beta1" || slices.Contains(versions[:i], v) {
+		known := v == "v1" || v == "v1beta1"
+		if !known || slices.Contains(versions[:i], v) {
 			return errors.New("--review-versions: list v1, v1beta1 or both, once each")
 		}
 	}
@@ -146,7 +147,8 @@ func checkCABundle(bundle []byte) error {
 		certificates++
 	}
 	if certificates == 0 {
-		return errors.New("it holds no PEM certificate; give the CA's PEM as it is, not in base64, or none at all for a public CA such as Cloud Run's")
+		return errors.New("it holds no PEM certificate; " +
+			"give the CA's PEM as it is, not in base64, or none at all for a public CA such as Cloud Run's")
 	}
 	return nil
 }

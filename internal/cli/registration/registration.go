@@ -7,13 +7,12 @@ package registration
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/hex"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	jsonv1 "github.com/goccy/go-json"
-	"github.com/goccy/go-json/v2"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,10 +27,10 @@ const (
 	Name = "keyferry"
 	// OptionsAnnotation holds the Options, from which doctor tells what should be stored.
 	OptionsAnnotation = contract.KeyPrefix + "manifest-options"
-	// DigestAnnotation identifies the webhooks that those Options gave, so that doctor can tell another release's output from drift.
+	// DigestAnnotation identifies the release's webhooks, so that doctor can tell another release's output from drift.
 	DigestAnnotation = contract.KeyPrefix + "manifest-digest"
 
-	// timeoutSeconds leaves room for a cold start and a registry lookup.
+	// timeoutSeconds allows for a cold start and a registry lookup.
 	timeoutSeconds = 10
 )
 
@@ -47,6 +46,9 @@ var SystemNamespaces = []string{metav1.NamespaceSystem, metav1.NamespacePublic, 
 // A Configuration is of either kind, in either version: a validating webhook's
 // fields are a mutating one's without reinvocationPolicy, and v1beta1 has v1's.
 type Configuration = registrationv1.MutatingWebhookConfiguration
+
+// A Webhook is one of a Configuration's.
+type Webhook = registrationv1.MutatingWebhook
 
 // A Registration is what keyferry manifest prints.
 type Registration struct {
@@ -68,44 +70,32 @@ func New(o Options) (*Registration, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.KubeVersion = ""; minor < SincePolicies { // what does not change the output is not recorded
+	o.KubeVersion = "" // a version that does not change the output is not recorded
+	if minor < SincePolicies {
 		o.KubeVersion = fmt.Sprint("1.", minor)
 	}
 	b := builder{o, minor}
-
-	plain := b.podWebhook("wrap.pods.keyferry", false, contract.SegmentMutate)
-	plain.NamespaceSelector = b.namespaces(wrapLabel(metav1.LabelSelectorOpNotIn))
-	auto := b.podWebhook("auto.pods.keyferry", true, contract.SegmentAuto, contract.SegmentMutate)
-	auto.NamespaceSelector = b.namespaces(wrapLabel(metav1.LabelSelectorOpIn))
-	for _, w := range []*registrationv1.MutatingWebhook{&plain, &auto} {
-		w.ReinvocationPolicy = new(registrationv1.IfNeededReinvocationPolicy)
-	}
-
-	mutating := []registrationv1.MutatingWebhook{plain, auto}
-	if b.minor >= sinceMatchConditions { // without them, every update of a Pod would wait for the webhook
-		mutating = append(mutating, b.updateWebhook())
-	}
-
-	r := &Registration{Guard: b.guard(), Notes: b.notes()}
-	if r.Mutating, err = b.configuration(MutatingKind, mutating...); err != nil {
-		return nil, err
-	}
-	r.Validating, err = b.configuration(ValidatingKind, b.podWebhook("validate.pods.keyferry", false, contract.SegmentValidate), b.workloadWebhook())
-	return r, err
+	return &Registration{b.configuration(MutatingKind), b.configuration(ValidatingKind), b.guard(), b.notes()}, nil
 }
 
 // YAML returns all of the registration, ready for kubectl apply.
 func (r *Registration) YAML() ([]byte, error) {
 	objects := []runtime.Object{&r.Mutating, &r.Validating}
-	for i := range r.Guard {
-		objects = append(objects, &r.Guard[i].ValidatingAdmissionPolicy, &r.Guard[i].Binding)
+	for _, p := range r.Guard {
+		objects = append(objects, &p.ValidatingAdmissionPolicy, &p.Binding)
 	}
 	var documents [][]byte
 	for _, o := range objects {
-		text, err := marshal(o)
-		if err == nil {
-			text, err = yaml.JSONToYAML(text)
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o)
+		if err != nil {
+			return nil, err
 		}
+		delete(fields, "status")
+		webhooks, _ := fields["webhooks"].([]any)
+		for _, w := range webhooks { // a field that v1 requires and an older cluster lacks is null
+			maps.DeleteFunc(w.(map[string]any), func(_ string, value any) bool { return value == nil })
+		}
+		text, err := yaml.Marshal(fields)
 		if err != nil {
 			return nil, err
 		}
@@ -114,52 +104,39 @@ func (r *Registration) YAML() ([]byte, error) {
 	return bytes.Join(documents, []byte("---\n")), nil
 }
 
-func labels() map[string]string { return map[string]string{"app.kubernetes.io/name": Name} }
+func meta(kind, name string) (metav1.TypeMeta, metav1.ObjectMeta) {
+	return metav1.TypeMeta{APIVersion: registrationv1.SchemeGroupVersion.String(), Kind: kind},
+		metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/name": Name}}
+}
 
-func (b builder) configuration(kind string, webhooks ...registrationv1.MutatingWebhook) (Configuration, error) {
-	options, err := json.Marshal(b.Options)
-	if err != nil {
-		return Configuration{}, fmt.Errorf("encoding the options: %w", err)
-	}
-	c := Configuration{
-		TypeMeta: metav1.TypeMeta{APIVersion: registrationv1.SchemeGroupVersion.String(), Kind: kind},
-		ObjectMeta: metav1.ObjectMeta{
-			Name:        Name,
-			Labels:      labels(),
-			Annotations: map[string]string{OptionsAnnotation: string(options)},
-		},
-		Webhooks: webhooks,
-	}
+func (b builder) configuration(kind string) (c Configuration) {
+	c.TypeMeta, c.ObjectMeta = meta(kind, Name)
+	c.Webhooks = b.webhooks(kind)
 	b.downgrade(&c)
-	c.Annotations[DigestAnnotation], err = digest(c.Webhooks)
-	return c, err
+
+	// The digest leaves out the values that the chart fills in, and with them the token. Neither encoding can fail.
+	unfilled, _ := json.Marshal(builder{Options{OptIn: b.OptIn}, b.minor}.webhooks(kind))
+	options, _ := json.Marshal(b.Options)
+	c.Annotations = map[string]string{OptionsAnnotation: string(options), DigestAnnotation: fmt.Sprintf("%.8x", sha256.Sum256(unfilled))}
+	return c
 }
 
-// digest leaves out the addresses, which hold the token. The chart computes it too, so it is of what Helm's toJson writes.
-func digest(webhooks []registrationv1.MutatingWebhook) (string, error) {
-	var plain []map[string]any
-	text, err := marshal(webhooks)
-	if err == nil {
-		err = json.Unmarshal(text, &plain)
+func (b builder) webhooks(kind string) []Webhook {
+	if kind == ValidatingKind {
+		return []Webhook{b.podWebhook("validate.pods.keyferry", false, contract.SegmentValidate), b.workloadWebhook()}
 	}
-	if err != nil {
-		return "", err
+	plain := b.podWebhook("wrap.pods.keyferry", false, contract.SegmentMutate)
+	plain.NamespaceSelector, plain.ReinvocationPolicy = b.namespaces(notAuto), new(registrationv1.IfNeededReinvocationPolicy)
+	auto := b.podWebhook("auto.pods.keyferry", true, contract.SegmentAuto, contract.SegmentMutate)
+	auto.NamespaceSelector, auto.ReinvocationPolicy = b.namespaces(isAuto), new(registrationv1.IfNeededReinvocationPolicy)
+	if b.minor < sinceMatchConditions { // without them, every update of a Pod would wait for the webhook
+		return []Webhook{plain, auto}
 	}
-	for _, w := range plain {
-		delete(w, "clientConfig")
-	}
-	text, err = jsonv1.Marshal(plain)
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8]), err
-}
-
-// marshal leaves out the fields that v1 requires and an older cluster lacks, which would come out as null.
-func marshal[T any](value T) ([]byte, error) {
-	return json.Marshal(value, json.OmitZeroStructFields(true), jsonv1.OmitEmptyWithLegacySemantics(true))
+	return []Webhook{plain, auto, b.updateWebhook()}
 }
 
 // podWebhook fails closed: a Pod that needs us must not start with a reference for its password.
-func (b builder) podWebhook(name string, auto bool, route ...string) registrationv1.MutatingWebhook {
+func (b builder) podWebhook(name string, auto bool, route ...string) Webhook {
 	w := b.webhook(name, route...)
 	w.FailurePolicy, w.MatchConditions = new(registrationv1.Fail), podConditions(auto)
 	w.Rules = []registrationv1.RuleWithOperations{rule("", "v1", []string{"pods"}, registrationv1.Create)}
@@ -170,7 +147,7 @@ func (b builder) podWebhook(name string, auto bool, route ...string) registratio
 }
 
 // updateWebhook fails open: it only lets a second kubectl apply of a bare Pod succeed.
-func (b builder) updateWebhook() registrationv1.MutatingWebhook {
+func (b builder) updateWebhook() Webhook {
 	w := b.webhook("update.pods.keyferry", contract.SegmentMutate)
 	w.FailurePolicy, w.ReinvocationPolicy = new(registrationv1.Ignore), new(registrationv1.NeverReinvocationPolicy)
 	w.MatchConditions = updateConditions()
@@ -179,7 +156,7 @@ func (b builder) updateWebhook() registrationv1.MutatingWebhook {
 }
 
 // workloadWebhook fails open: it only reports early an error that the Pods would get anyway.
-func (b builder) workloadWebhook() registrationv1.MutatingWebhook {
+func (b builder) workloadWebhook() Webhook {
 	w := b.webhook("validate.workloads.keyferry", contract.SegmentValidate)
 	w.FailurePolicy, w.MatchConditions = new(registrationv1.Ignore), workloadConditions(b.OptIn)
 	if b.minor >= sinceMatchConditions {
@@ -196,8 +173,8 @@ func (b builder) workloadWebhook() registrationv1.MutatingWebhook {
 	return w
 }
 
-func (b builder) webhook(name string, route ...string) registrationv1.MutatingWebhook {
-	w := registrationv1.MutatingWebhook{
+func (b builder) webhook(name string, route ...string) Webhook {
+	w := Webhook{
 		Name:                    name,
 		ClientConfig:            registrationv1.WebhookClientConfig{CABundle: b.CABundle},
 		AdmissionReviewVersions: b.ReviewVersions,
@@ -231,13 +208,20 @@ func (b builder) excluded() []string {
 	return slices.Compact(excluded)
 }
 
-func (b builder) namespaces(more ...metav1.LabelSelectorRequirement) *metav1.LabelSelector {
-	notExcluded := metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: b.excluded()}
-	return &metav1.LabelSelector{MatchExpressions: append([]metav1.LabelSelectorRequirement{notExcluded}, more...)}
+type requirement = metav1.LabelSelectorRequirement
+
+var (
+	isAuto  = requirement{Key: contract.WrapKey, Operator: metav1.LabelSelectorOpIn, Values: []string{contract.Auto}}
+	notAuto = notIn(contract.WrapKey, contract.Auto)
+)
+
+func notIn(key string, values ...string) requirement {
+	return requirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: values}
 }
 
-func wrapLabel(operator metav1.LabelSelectorOperator) metav1.LabelSelectorRequirement {
-	return metav1.LabelSelectorRequirement{Key: contract.WrapKey, Operator: operator, Values: []string{contract.Auto}}
+// namespaces puts the excluded ones first, where the chart adds its own.
+func (b builder) namespaces(more ...requirement) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: append([]requirement{notIn(corev1.LabelMetadataName, b.excluded()...)}, more...)}
 }
 
 func rule(group, version string, resources []string, operations ...registrationv1.OperationType) registrationv1.RuleWithOperations {

@@ -23,72 +23,89 @@ const (
 
 // A scan is what one policy looks for.
 type scan struct {
-	// embedded leaves out the references that need nothing more in an auto namespace: $(REFERENCE), and one that starts its value.
-	embedded bool
+	// notAfter has the punctuation that cannot come before a reference, and encodedNotAfter the same for a percent-encoded one.
+	notAfter, encodedNotAfter string
+	// atStart includes a reference that starts its value.
+	atStart bool
 }
 
-// notBefore returns the bytes that cannot come before a reference's scheme, and before a percent-encoded one's.
-func (s scan) notBefore() (plain, encoded string) {
-	if s.embedded {
-		return alphanumeric + "{(", notHexLetters + "(8" // the 8 of %28
-	}
-	return alphanumeric + "{", notHexLetters
-}
-
-// variables returns the policy's variables. The last, keys, lists the keys that have what the scan looks for.
-func (s scan) variables() []registrationv1.Variable {
-	variables := []registrationv1.Variable{
-		{Name: "plain", Expression: `request.kind.kind == 'ConfigMap' && has(object.data) ? dyn(object.data) : {}`},
-		{Name: "encoded", Expression: `request.kind.kind == 'Secret' ? (has(object.data) ? dyn(object.data) : {}) : has(dyn(object).binaryData) ? dyn(object).binaryData : {}`},
-		// No window reaches across these separators.
-		{Name: "plainText", Expression: `variables.plain.map(key, string(variables.plain[key])).join('\n\x00')`},
-		{Name: "encodedText", Expression: `variables.encoded.map(key, string(variables.encoded[key])).join('\n')`},
-	}
-	// find adds the variable for a first step, and returns the expression for its second.
-	find := func(name, text, window, exact string) string {
-		variables = append(variables, registrationv1.Variable{Name: name, Expression: fmt.Sprintf("variables.%s.findAll(r'%s', %d)", text, window, maxWindows)})
-		return fmt.Sprintf("variables.%s.filter(window, window.matches(r'%s'))", name, exact)
-	}
-	// inBase64 looks first for some characters from the pattern's byte start, chosen to be rare in other text.
-	inBase64 := func(name string, scheme bytePattern, start, chars int) string {
-		var found []string
-		for offset := range 3 {
-			at := func(before string, after ...string) placed {
-				return placed{slices.Concat(bytePattern{before}, scheme, after), offset}
-			}
-			plain, encoded := s.notBefore()
-			found = append(found, find(fmt.Sprint(name, "Windows", offset), "encodedText", at(anyByte, ":%", "/3", "/Aa", anyByte).window(start, chars),
-				at(except(plain), ":", "/", "/", alphanumeric+"$").expression(!s.embedded)+"|"+at(except(encoded), "%", "3", "Aa", "%").expression(!s.embedded)))
-		}
-		return strings.Join(found, " +\n")
-	}
-	found := []registrationv1.Variable{
-		{Name: "inPlain", Expression: find("plainWindows", "plainText", `(?i)[^\0]?(.m|berglas)[:%][/3].?.?`, s.plainExpression())},
-		{Name: "sm", Expression: inBase64("sm", bytePattern{"sSpP", "mM"}, 2, 4)},    // m:/, of sm:// and pm://
-		{Name: "berglas", Expression: inBase64("berglas", anyCase("berglas"), 4, 3)}, // gla
-		{Name: "keys", Expression: keysExpression},
-	}
-	return append(variables, found...)
-}
-
-const (
-	nothingFound = "size(variables.inPlain) + size(variables.sm) + size(variables.berglas) == 0"
-
-	// The API server scans again for the message, within the same budget. So in a
-	// large object, this looks only for the first match, and not for berglas in base64.
-	keysExpression = `[size(variables.plainText) + size(variables.encodedText) + 10 * (size(variables.plain) + size(variables.encoded))].map(length,
-  [variables.inPlain + variables.sm + (length < 700000 ? variables.berglas : [])].map(all,
-  [length * size(all) < 200000 ? all : [all[0]]].map(windows,
-    variables.plain.filter(key, windows.exists(window, variables.plain[key].contains(window))) +
-    variables.encoded.filter(key, windows.exists(window, variables.encoded[key].contains(window))))))[0][0][0]`
+var (
+	anyReference = scan{notAfter: "{", atStart: true}
+	// embeddedReference leaves out those that need nothing more in an auto namespace. The 8 is that of %28, an encoded bracket.
+	embeddedReference = scan{notAfter: "{(", encodedNotAfter: "(8"}
 )
 
-func (s scan) plainExpression() string {
-	start := "^|"
-	if s.embedded {
-		start = ""
+// variables are a policy's, in order. The API server evaluates one only when it is used.
+type variables []registrationv1.Variable
+
+// add declares a variable, and returns the expression that reads it.
+func (v *variables) add(name, format string, args ...any) string {
+	*v = append(*v, registrationv1.Variable{Name: name, Expression: fmt.Sprintf(format, args...)})
+	return "variables." + name
+}
+
+// find declares the first step, and returns the expression for the second.
+func (v *variables) find(name, text, window, exact string) string {
+	windows := v.add(name, "variables.%s.findAll(r'%s', %d)", text, window, maxWindows)
+	return fmt.Sprintf("%s.filter(window, window.matches(r'%s'))", windows, exact)
+}
+
+// expressions returns the policy's variables and its validation. The last variable, keys, lists the keys that fail it.
+func (s scan) expressions() (v variables, validation string) {
+	v.add("plain", `request.kind.kind == 'ConfigMap' && has(object.data) ? dyn(object.data) : {}`)
+	v.add("encoded", `request.kind.kind == 'Secret' ? (has(object.data) ? dyn(object.data) : {}) :
+has(dyn(object).binaryData) ? dyn(object).binaryData : {}`)
+	// No window reaches across these separators.
+	v.add("plainText", `variables.plain.map(key, string(variables.plain[key])).join('\n\x00')`)
+	v.add("encodedText", `variables.encoded.map(key, string(variables.encoded[key])).join('\n')`)
+
+	found := []string{s.findInPlain(&v)}
+	for _, f := range families() {
+		found = append(found, s.findInBase64(&v, f))
 	}
-	plain, encoded := s.notBefore()
-	return fmt.Sprintf(`(?i)(%[1]s[^a-z0-9%[2]s])([sp]m|berglas)://[a-z0-9$]|(%[1]s[^g-z%[3]s])([sp]m|berglas)%%3a%%`,
-		start, strings.TrimPrefix(plain, alphanumeric), strings.TrimPrefix(encoded, notHexLetters))
+
+	// The API server scans again for the message, within the same budget. So in a
+	// large object, it looks only for the first match, and in base64 only for the first family.
+	v.add("length", "size(variables.plainText) + size(variables.encodedText) + 10 * (size(variables.plain) + size(variables.encoded))")
+	v.add("matches", "variables.length < 700000 ? %s : %s", strings.Join(found, " + "), strings.Join(found[:2], " + "))
+	v.add("shown", "variables.length * size(variables.matches) < 200000 ? variables.matches : [variables.matches[0]]")
+	v.add("keys", `variables.plain.filter(key, variables.shown.exists(window, variables.plain[key].contains(window))) +
+variables.encoded.filter(key, variables.shown.exists(window, variables.encoded[key].contains(window)))`)
+	return v, "size(" + strings.Join(found, ") + size(") + ") == 0"
+}
+
+func (s scan) findInPlain(v *variables) string {
+	var names []string
+	for _, f := range families() {
+		names = append(names, "."+f.rest) // shorter than a class of its initials
+	}
+	window := `(?i)[^\0]?(` + strings.Join(names, "|") + `)[:%][/3].?.?`
+	start := ""
+	if s.atStart {
+		start = "^|"
+	}
+	exact := fmt.Sprintf(`(?i)(%[1]s[^a-z0-9%[2]s])%[4]s://[a-z0-9$]|(%[1]s[^g-z%[3]s])%[4]s%%3a%%`,
+		start, s.notAfter, s.encodedNotAfter, anyScheme())
+	return v.add("inPlain", "%s", v.find("plainWindows", "plainText", window, exact))
+}
+
+func (s scan) findInBase64(v *variables, f family) string {
+	// A window is found by a few characters that are rare in other text: those for the m:/ of sm://. A longer
+	// name has three letters to spare, the gla of berglas, and so avoids the s:/ of https://.
+	name := f.pattern()
+	start, chars := len(name), 4
+	if len(name) > 3 {
+		start, chars = len(name)-3, 3
+	}
+	var found []string
+	for offset := range 3 {
+		between := func(before string, after ...string) placed {
+			return placed{slices.Concat(bytePattern{before}, name, after), offset}
+		}
+		window := between(anyByte, ":%", "/3", "/Aa", anyByte).window(start, chars)
+		plain := between(except(alphanumeric+s.notAfter), ":", "/", "/", alphanumeric+"$").expression(s.atStart)
+		encoded := between(except(notHexLetters+s.encodedNotAfter), "%", "3", "Aa", "%").expression(s.atStart)
+		found = append(found, v.find(fmt.Sprint(f.name(), "Windows", offset), "encodedText", window, plain+"|"+encoded))
+	}
+	return v.add(f.name(), "%s", strings.Join(found, " +\n"))
 }

@@ -78,7 +78,7 @@ tests:
     eval_time: 10m
     exp_samples:
     - {labels: '{alertname="KeyferryDenialsJumped"}', value: 1}
-- name: no room
+- name: over the memory budget
   interval: 1m
   input_series:
   - {series: 'up{job="keyferry",pod="a"}', values: 1+0x10}

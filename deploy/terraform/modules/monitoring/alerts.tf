@@ -6,7 +6,7 @@ locals {
       help  = "It hit an internal error or could not start. Read the service's log at severity ERROR."
     }
     refused_for_room = {
-      title = "the webhook is out of room"
+      title = "the webhook's memory budget is spent"
       above = 10
       help  = "It answers 429, which the API server retries. Look for very large Pods, or keep more instances warm."
     }

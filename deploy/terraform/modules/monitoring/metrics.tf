@@ -25,7 +25,7 @@ locals {
       filter = [local.from_webhook, "severity=\"ERROR\"", "log_id(\"run.googleapis.com/stdout\")"]
     }
     refused_for_room = {
-      title  = "Requests refused for lack of room"
+      title  = "Requests refused over the memory budget"
       filter = [local.from_webhook, "jsonPayload.message=\"refused\"", "jsonPayload.status=429"]
     }
   }
