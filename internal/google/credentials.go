@@ -22,8 +22,6 @@ import (
 // CredentialsVariable names the file of Application Default Credentials.
 const CredentialsVariable = "GOOGLE_APPLICATION_CREDENTIALS" //nolint:gosec // a name
 
-var errNoAnswerYet = errors.New("it has not answered yet")
-
 // credentials are Application Default Credentials: a file if there is one, else the metadata server.
 type credentials struct {
 	metadata *metadataServer // nil if there is a file
@@ -41,7 +39,10 @@ type accessToken struct {
 // findCredentials leaves only files to Google's library. Its search would ask
 // the metadata server once, and remember forever that it had not answered.
 func findCredentials(caller Caller) *credentials {
-	if hasCredentialsFile() {
+	home := os.Getenv("HOME")
+	_, err := os.ReadFile(filepath.Join(home, ".config/gcloud/application_default_credentials.json")) //nolint:gosec // gcloud's own path
+	hasGcloudFile := home != "" && err == nil
+	if hasGcloudFile || os.Getenv(CredentialsVariable) != "" {
 		return &credentials{}
 	}
 	return &credentials{metadata: newMetadataServer(caller.Impatient)}
@@ -64,15 +65,6 @@ func readFile(forStorage bool) (*auth.Credentials, error) {
 	return file, nil
 }
 
-func hasCredentialsFile() bool {
-	if os.Getenv(CredentialsVariable) != "" {
-		return true
-	}
-	home := os.Getenv("HOME")
-	_, err := os.ReadFile(filepath.Join(home, ".config/gcloud/application_default_credentials.json")) //nolint:gosec // gcloud's own path
-	return home != "" && err == nil
-}
-
 // leastLife is long enough for a call.
 const leastLife = 30 * time.Second
 
@@ -82,43 +74,44 @@ func (c *credentials) header(ctx context.Context, forStorage bool) (http.Header,
 	if forStorage {
 		cache = &c.forStorage
 	}
-	g := cache.Load()
-	if g == nil || !g.IsValid() {
+	token := cache.Load()
+	if token == nil || !token.IsValid() {
 		// A token is renewed some minutes early, and serves until it expires if that fails.
 		if fresh, err := c.newToken(ctx, forStorage); err == nil {
-			g = fresh
-			cache.Store(g)
-		} else if g == nil || time.Until(g.Expiry) < leastLife {
+			token = fresh
+			cache.Store(token)
+		} else if token == nil || time.Until(token.Expiry) < leastLife {
 			return nil, err
 		}
 	}
-	header := http.Header{"Authorization": {"Bearer " + g.Value}}
-	if g.file != nil {
+	header := http.Header{"Authorization": {"Bearer " + token.Value}}
+	if token.file != nil {
 		// A person's credentials bill a project that their file names.
-		if project, err := g.file.QuotaProjectID(ctx); err == nil && project != "" {
+		if project, err := token.file.QuotaProjectID(ctx); err == nil && project != "" {
 			header.Set("X-Goog-User-Project", project)
 		}
 	}
 	return header, nil
 }
 
-func (c *credentials) newToken(ctx context.Context, forStorage bool) (g *accessToken, err error) {
-	g = new(accessToken)
+func (c *credentials) newToken(ctx context.Context, forStorage bool) (token *accessToken, err error) {
+	token = new(accessToken)
 	var provider auth.TokenProvider = c.metadata
 	if c.metadata == nil {
-		if g.file, err = readFile(forStorage); err != nil {
+		if token.file, err = readFile(forStorage); err != nil {
 			return nil, err
 		}
-		provider = g.file
+		provider = token.file
 	}
-	if g.Token, err = provider.Token(ctx); err != nil {
+	if token.Token, err = provider.Token(ctx); err != nil {
 		return nil, c.explain(err)
 	}
-	return g, nil
+	return token, nil
 }
 
 func (c *credentials) explain(err error) error {
-	if dial, failed := errors.AsType[*net.OpError](err); c.metadata != nil && c.metadata.impatient && failed && dial.Op == "dial" {
+	op, isOp := errors.AsType[*net.OpError](err)
+	if c.metadata != nil && c.metadata.impatient && isOp && op.Op == "dial" {
 		return diag.Errorf(diag.CredentialsMissing, "there is no credentials file, and no metadata server").
 			WithFix("run gcloud auth application-default login, or set %s", CredentialsVariable)
 	}
@@ -135,10 +128,11 @@ func (c *credentials) explain(err error) error {
 		return diag.Errorf(diag.TokenUnavailable, "no token for the credentials file (%s)", OneLine(unreachable.Err.Error())).
 			WithFix("check that the Pod may reach its token service")
 	case refused && refusal.Response != nil && !refusal.Temporary():
-		return diag.Errorf(diag.CredentialsRejected, "the credentials file was refused (HTTP %d)", refusal.Response.StatusCode).WithFix("renew it")
-	default:
-		return diag.Errorf(diag.TokenUnavailable, "no token for the credentials file").WithFix("try it with gcloud auth application-default print-access-token")
+		return diag.Errorf(diag.CredentialsRejected, "the credentials file was refused (HTTP %d)", refusal.Response.StatusCode).
+			WithFix("renew it")
 	}
+	return diag.Errorf(diag.TokenUnavailable, "no token for the credentials file").
+		WithFix("try it with gcloud auth application-default print-access-token")
 }
 
 // member returns who we are to IAM, with placeholders in capitals for what cannot be found out.

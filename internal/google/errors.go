@@ -2,7 +2,8 @@ package google
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
+	"net/http"
 	"strings"
 	"unicode"
 
@@ -32,14 +33,56 @@ type APIError struct {
 
 func (e *APIError) Error() string { return e.Message }
 
+// storageReasons translates the reasons of Storage's JSON API, which predates ErrorInfo.
+var storageReasons = map[string]string{
+	"insufficientPermissions": reasonScope, "accessNotConfigured": reasonDisabled,
+	"accountDisabled": reasonBilling, "vpcServiceControls": reasonPerimeter,
+}
+
+var statusCodes = map[int]codes.Code{
+	http.StatusUnauthorized: codes.Unauthenticated, http.StatusForbidden: codes.PermissionDenied, http.StatusNotFound: codes.NotFound,
+	http.StatusRequestTimeout: codes.Unavailable, http.StatusTooManyRequests: codes.ResourceExhausted,
+}
+
+func readError(host string, res response) *APIError {
+	type errorInfo struct {
+		Reason   string
+		Metadata map[string]string
+	}
+	var body struct {
+		Error struct {
+			Message, Status string
+			Details, Errors []errorInfo
+		}
+	}
+	_ = json.Unmarshal(res.body, &body) // media and proxies answer in other forms, and then the status must do
+	message := cmp.Or(body.Error.Message, http.StatusText(res.status))
+	e := &APIError{Host: host, Code: cmp.Or(statusCodes[res.status], codes.InvalidArgument), Message: OneLine(message)}
+	if body.Error.Status == "FAILED_PRECONDITION" {
+		e.Code = codes.FailedPrecondition
+	} else if res.status >= http.StatusInternalServerError {
+		e.Code = codes.Unavailable
+	}
+	for _, detail := range body.Error.Details {
+		if detail.Reason != "" {
+			e.Reason, e.Metadata = detail.Reason, detail.Metadata
+		}
+	}
+	for _, older := range body.Error.Errors {
+		e.Reason = cmp.Or(e.Reason, storageReasons[older.Reason])
+	}
+	return e
+}
+
 // IsIAMDenial reports whether a grant could help. An IAM denial that has no reason names the permission.
 func (e *APIError) IsIAMDenial() bool {
-	return e.Code == codes.PermissionDenied && (e.Reason == reasonIAM || e.Reason == "" && strings.Contains(e.Message, "Permission '"))
+	namesPermission := e.Reason == "" && strings.Contains(e.Message, "Permission '")
+	return e.Code == codes.PermissionDenied && (e.Reason == reasonIAM || namesPermission)
 }
 
 // Denied explains an IAM denial. grant returns what would give a member access.
 func (c *Client) Denied(e *APIError, grant func(member string) diag.Grant) diag.Diagnostic {
-	if c.hasNodeIdentity() {
+	if c.inPodWithoutFile() && c.credentials.metadata.isVM.Load() {
 		return diag.Errorf(diag.NodeIdentity, "permission denied to the node's own service account (%s)", OneLine(e.Message)).
 			WithFix("%s; a grant to that account would reach every Pod on the node", fixWorkloadIdentity)
 	}
@@ -47,51 +90,53 @@ func (c *Client) Denied(e *APIError, grant func(member string) diag.Grant) diag.
 		WithFix("if it exists, this command grants access; %s\n%s", diag.GrantDelay, grant(c.Member()).Command())
 }
 
-const fixWorkloadIdentity = "enable Workload Identity for the cluster (--workload-pool) and this node pool (--workload-metadata=GKE_METADATA)"
-
-func (c *Client) hasNodeIdentity() bool {
-	return c.caller.InPod && c.credentials.metadata != nil && c.credentials.metadata.isVM.Load()
-}
+const fixWorkloadIdentity = "enable Workload Identity for the cluster (--workload-pool) " +
+	"and this node pool (--workload-metadata=GKE_METADATA)"
 
 // Explain explains the errors that need no knowledge of what was asked.
 func (c *Client) Explain(e *APIError) diag.Diagnostic {
-	said := fmt.Sprintf("%s: %s", e.Code, OneLine(e.Message))
+	explain := func(code diag.Code, cause, fix string) diag.Diagnostic {
+		return diag.Errorf(code, "%s (%s: %s)", cause, e.Code, OneLine(e.Message)).WithFix("%s", fix)
+	}
 	// The project that is billed may be the caller's, and not the secret's.
-	project := strings.TrimPrefix(cmp.Or(e.Metadata["consumer"], "PROJECT"), "projects/")
-	switch {
-	case e.Reason == reasonScope && c.caller.InPod && c.credentials.metadata != nil:
-		return diag.Errorf(diag.NodeIdentity, "the token is the node's own, and lacks the cloud-platform scope (%s)", said).WithFix(fixWorkloadIdentity)
-	case e.Reason == reasonScope:
-		return diag.Errorf(diag.CredentialsRejected, "the token lacks the cloud-platform scope (%s)", said).WithFix("give the VM or the credentials that scope")
-	case e.Reason == reasonDisabled:
+	project := OneLine(strings.TrimPrefix(cmp.Or(e.Metadata["consumer"], "PROJECT"), "projects/"))
+	switch e.Reason {
+	case reasonScope:
+		if c.inPodWithoutFile() {
+			return explain(diag.NodeIdentity, "the token is the node's own, and lacks the cloud-platform scope", fixWorkloadIdentity)
+		}
+		return explain(diag.CredentialsRejected, "the token lacks the cloud-platform scope", "give the VM or the credentials that scope")
+	case reasonDisabled:
 		service, _, _ := strings.Cut(e.Host, ".")
-		return diag.Errorf(diag.APIDisabled, "the API is not enabled (%s)", said).
-			WithFix("this command enables it, within a few minutes\n%s", diag.Command("gcloud", "services", "enable", service+".googleapis.com", "--project="+OneLine(project)))
-	case e.Reason == reasonBilling:
-		return diag.Errorf(diag.BillingDisabled, "the project has no billing (%s)", said).
-			WithFix("link it to an open billing account\n%s", diag.Command("gcloud", "billing", "projects", "link", OneLine(project), "--billing-account=ACCOUNT"))
-	case e.Reason == reasonPerimeter:
-		return diag.Errorf(diag.PerimeterDenied, "VPC Service Controls refused the request (%s)", said).
-			WithFix("give that identifier to the perimeter's owner; the caller must be inside the perimeter, or have an ingress rule")
+		enable := diag.Command("gcloud", "services", "enable", service+".googleapis.com", "--project="+project)
+		return explain(diag.APIDisabled, "the API is not enabled", "this command enables it, within a few minutes\n"+enable)
+	case reasonBilling:
+		link := diag.Command("gcloud", "billing", "projects", "link", project, "--billing-account=ACCOUNT")
+		return explain(diag.BillingDisabled, "the project has no billing", "link it to an open billing account\n"+link)
+	case reasonPerimeter:
+		return explain(diag.PerimeterDenied, "VPC Service Controls refused the request",
+			"give that identifier to the perimeter's owner; the caller must be inside the perimeter, or have an ingress rule")
 	}
 	switch e.Code {
 	case codes.ResourceExhausted:
-		return diag.Errorf(diag.StoreOverQuota, "%s is over quota (%s)", e.Host, said).WithFix("raise the project's quota for it")
+		return explain(diag.StoreOverQuota, e.Host+" is over quota", "raise the project's quota for it")
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Aborted, codes.Internal, codes.Unknown:
-		return diag.Errorf(diag.StoreUnreachable, "no answer from %s (%s)", e.Host, said).WithFix("check that the Pod may reach it on port 443")
+		return explain(diag.StoreUnreachable, "no answer from "+e.Host, "check that the Pod may reach it on port 443")
 	case codes.Unauthenticated:
-		return diag.Errorf(diag.CredentialsRejected, "%s refused our credentials (%s)", e.Host, said).WithFix("check the Pod's Workload Identity set-up")
-	default:
-		return diag.Errorf(diag.StoreRefused, "%s refused the request (%s)", e.Host, said)
+		return explain(diag.CredentialsRejected, e.Host+" refused our credentials", "check the Pod's Workload Identity set-up")
 	}
+	return explain(diag.StoreRefused, e.Host+" refused the request", "")
 }
+
+func (c *Client) inPodWithoutFile() bool { return c.caller.InPod && c.credentials.metadata != nil }
 
 // TooSlow is the error for a call that reached host, and was still open when its time ran out.
 func TooSlow(host string) diag.Diagnostic {
-	return diag.Errorf(diag.StoreUnreachable, "%s took the call, and did not answer in time", host).WithFix("look for a slow proxy, or raise KEYFERRY_TIMEOUT")
+	return diag.Errorf(diag.StoreUnreachable, "%s took the call, and did not answer in time", host).
+		WithFix("look for a slow proxy, or raise KEYFERRY_TIMEOUT")
 }
 
-// OneLine shortens a server's message. The termination log has room for 4 KiB in all.
+// OneLine shortens a server's message. The termination log holds 4 KiB in all.
 func OneLine(s string) string {
 	const limit = 300
 	s = strings.Join(strings.FieldsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")

@@ -2,11 +2,18 @@
 package google
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net/http"
+	"net/http/httptrace"
+	"net/url"
 	"sync"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
 
 	"github.com/keyferry/keyferry/internal/diag"
 )
@@ -37,7 +44,7 @@ func NewClient(caller Caller) *Client {
 // Awaited says what a call that has not returned yet is waiting for.
 func (c *Client) Awaited() error {
 	if c.credentials.usual.Load() == nil {
-		return c.credentials.explain(errNoAnswerYet)
+		return c.credentials.explain(errors.New("it has not answered yet"))
 	}
 	return diag.Errorf(diag.StoreUnreachable, "Google has not answered yet")
 }
@@ -75,7 +82,8 @@ func (s Session) Next(ctx context.Context) *Session {
 		return sync.OnceValues(func() (http.Header, error) { return s.credentials.header(ctx, forStorage) })
 	}
 	s.Header = header(false)
-	if s.storageHeader = s.Header; s.credentials.metadata == nil {
+	s.storageHeader = s.Header
+	if s.credentials.metadata == nil {
 		s.storageHeader = header(true)
 	}
 	return &s
@@ -83,3 +91,50 @@ func (s Session) Next(ctx context.Context) *Session {
 
 // TLSConfig returns the configuration for a connection to Google.
 func (s *Session) TLSConfig() *tls.Config { return trusting(s.roots()) }
+
+// StorageHost is Cloud Storage's.
+const StorageHost = "storage.googleapis.com"
+
+// ObjectPath returns an object's path on StorageHost.
+func ObjectPath(bucket, name string) string {
+	return "/storage/v1/b/" + bucket + "/o/" + url.PathEscape(name)
+}
+
+// Call makes a GET, or a POST of a JSON body, to one of Google's REST APIs. Its error is an *APIError or a diagnostic.
+func (s *Session) Call(ctx context.Context, host, path string, body []byte) ([]byte, error) {
+	getHeader := s.Header
+	if host == StorageHost {
+		getHeader = s.storageHeader
+	}
+	header, err := getHeader()
+	if err != nil {
+		return nil, err
+	}
+	method := http.MethodGet
+	if body != nil {
+		method = http.MethodPost
+	}
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	req, err := http.NewRequestWithContext(ctx, method, "https://"+host+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header.Clone()
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+
+	res, err := send(s.http(), req)
+	switch {
+	case errors.Is(err, errTooLarge):
+		return nil, err
+	case err != nil && ctx.Err() != nil && connected.Load():
+		return nil, TooSlow(host)
+	case err != nil:
+		return nil, s.Explain(&APIError{Host: host, Code: codes.Unavailable, Message: err.Error()})
+	case res.status == http.StatusOK:
+		return res.body, nil
+	}
+	return nil, readError(host, res)
+}

@@ -29,15 +29,13 @@ type metadataServer struct {
 	isVM atomic.Bool
 }
 
-// connectTimeout is generous for a link-local address, which on a laptop may never answer.
-const connectTimeout = time.Second
-
 func newMetadataServer(impatient bool) *metadataServer {
 	transport := &http.Transport{DisableKeepAlives: true} // never through a proxy
-	if impatient {
-		transport.DialContext = (&net.Dialer{Timeout: connectTimeout}).DialContext
+	if impatient {                                        // a second is generous for a link-local address, which on a laptop may never answer
+		transport.DialContext = (&net.Dialer{Timeout: time.Second}).DialContext
 	}
-	return &metadataServer{host: cmp.Or(os.Getenv("GCE_METADATA_HOST"), "169.254.169.254"), impatient: impatient, client: &http.Client{Transport: transport}}
+	host := cmp.Or(os.Getenv("GCE_METADATA_HOST"), "169.254.169.254")
+	return &metadataServer{host: host, impatient: impatient, client: &http.Client{Transport: transport}}
 }
 
 // Token implements auth.TokenProvider.
