@@ -50,11 +50,13 @@ down. kube-system, kube-public and kube-node-lease are always left out.
 	flags := cmd.Flags()
 	flags.StringVar(&o.URL, "url", "", "the webhook's https `URL`, ending in one of its KEYFERRY_TOKENS if it has any")
 	flags.StringVar(&o.Service, "service", "", "the webhook's Service in the cluster, as `NAMESPACE/NAME`; that namespace is left out")
-	flags.StringVar(&caFile, "ca-bundle", "", "a PEM `file` of the CA that signed the webhook's certificate; not needed on Cloud Run or for a function")
+	flags.StringVar(&caFile, "ca-bundle", "",
+		"a PEM `file` of the CA that signed the webhook's certificate; not needed on Cloud Run or for a function")
 	flags.BoolVar(&o.OptIn, "opt-in", false, "send only Pods labelled keyferry/inject=true")
 	flags.Var(guard, "guard", "what a Secret or a ConfigMap gets if its namespace will not resolve its references; needs Kubernetes 1.30")
 	flags.StringSliceVar(&o.ExcludeNamespaces, "exclude-namespace", nil, "a `namespace` to leave out; may be repeated")
 	flags.StringVar(&o.KubeVersion, "kube-version", "", "the cluster's `version`, such as 1.21; needed before 1.28")
-	flags.StringSliceVar(&o.ReviewVersions, "review-versions", nil, "the AdmissionReview `versions` to ask for, in order (default v1,v1beta1)")
+	flags.StringSliceVar(&o.ReviewVersions, "review-versions", nil,
+		"the AdmissionReview `versions` to ask for, in order (default v1,v1beta1)")
 	return cmd
 }

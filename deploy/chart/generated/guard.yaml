@@ -78,18 +78,18 @@ spec:
   - expression: variables.plainText.findAll(r'(?i)[^\0]?(.m|.erglas)[:%][/3].?.?',
       200)
     name: plainWindows
-  - expression: variables.plainWindows.filter(window, window.matches(r'(?i)(^|[^a-z0-9{])(sm|pm|berglas)://[a-z0-9$]|(^|[^g-z])(sm|pm|berglas)%3a%'))
+  - expression: variables.plainWindows.filter(window, window.matches(r'(?i)(^|[^a-z0-9{])(?i:sm|pm|berglas)://[a-z0-9$]|(^|[^g-z])(?i:sm|pm|berglas)%3a%'))
     name: inPlain
-  - expression: variables.encodedText.findAll(r'...[Nt][JO][STij][MN89]...', 200)
+  - expression: variables.encodedText.findAll(r'...[Nt][JO][STij][89MN]...', 200)
     name: smWindows0
   - expression: variables.encodedText.findAll(r'...[Tb][ST][Uo][vz]...', 200)
     name: smWindows1
-  - expression: variables.encodedText.findAll(r'.?.?..0[l6][LM][y02]..', 200)
+  - expression: variables.encodedText.findAll(r'.?.?..0[6l][LM][02y]..', 200)
     name: smWindows2
   - expression: |-
-      variables.smWindows0.filter(window, window.matches(r'([A-LPXf-z0-9+/][VX]|[A-LOPXf-z0-9+/][ln]|[A-LOPWXf-z0-9+/][13]|[A-LPQXYf-z0-9+/][FH])[BN][Nt]Oi8v([MNQ-VYZa-d][w-z0-9+/]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([A-RX-Zf-z0-9+/][FHVXln]|[A-QW-Ye-z0-9+/][13])[BN][Nt]JTN[Bh](J[Q-Za-f])')) +
-      variables.smWindows1.filter(window, window.matches(r'([A-CI-SYZa-io-y4-9+/][FJNRVZdhl]|[A-DI-TYZa-jo-z4-9+/]p|[A-DFI-TVYZa-jlo-z14-9+/]t|[A-CEGI-SUWYZa-ikmo-y024-9+/]B|[A-DFH-TVX-Za-jln-z13-9+/][x159])[QTwz][Tb]TovL([02][s-z0-9+/]|[z13][A-D]|[0-3][o-r]|[z0-3][E-PU-Za-n]|[yz0-3][Q-T])|([A-DI-TYZa-jo-z4-9+/][dhlp]|[A-EGI-UWYZa-kmo-z024-9+/][BFJNRVZ]|[A-DFH-TVX-Za-jln-z13-9+/][tx159])[QTwz][Tb]SUz[QY](S[U-X])')) +
-      variables.smWindows2.filter(window, window.matches(r'(^|[CDGHKLOPSTWXabefijmnqruvyz2367+/][w-z0-5]|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][B-Zah-v67]|.[Ab-g89+/])[Uc][EG02]06Ly(9[B-Zah-jl-v6]|[89][kw-z0-5])|(^|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][H-Zan-z0-6]|.[A-Gb-m7-9+/])[Uc][EG02]0lM[02](El)'))
+      variables.smWindows0.filter(window, window.matches(r'([\+/-9A-LPXf-z][VX]|[\+/-9A-LOPXf-z][ln]|[\+/-9A-LOPWXf-z][13]|[\+/-9A-LPQXYf-z][FH])[BN][Nt]Oi8v([MNQ-VYZa-d][\+/-9w-z]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([\+/-9A-RX-Zf-z][FHVXln]|[\+/-9A-QW-Ye-z][13])[BN][Nt]JTN[Bh](J[Q-Za-f])')) +
+      variables.smWindows1.filter(window, window.matches(r'([\+/4-9A-CI-SYZa-io-y][FJNRVZdhl]|[\+/4-9A-DI-TYZa-jo-z]p|[\+/14-9A-DFI-TVYZa-jlo-z]t|[\+/024-9A-CEGI-SUWYZa-ikmo-y]B|[\+/13-9A-DFH-TVX-Za-jln-z][159x])[QTwz][Tb]TovL([02][\+/-9s-z]|[13z][A-D]|[0-3][o-r]|[0-3z][E-PU-Za-n]|[0-3yz][Q-T])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[QTwz][Tb]SUz[QY](S[U-X])')) +
+      variables.smWindows2.filter(window, window.matches(r'(^|[\+/2367CDGHKLOPSTWXabefijmnqruvyz][0-5w-z]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][67B-Zah-v]|.[\+/89Ab-g])[Uc][02EG]06Ly(9[6B-Zah-jl-v]|[89][0-5kw-z])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[Uc][02EG]0lM[02](El)'))
     name: sm
   - expression: variables.encodedText.findAll(r'......d[Ms][QY].......', 200)
     name: berglasWindows0
@@ -98,9 +98,9 @@ spec:
   - expression: variables.encodedText.findAll(r'.?.?....[RZ][02]x........', 200)
     name: berglasWindows2
   - expression: |-
-      variables.berglasWindows0.filter(window, window.matches(r'([A-LPXf-z0-9+/][UW]|[A-LOPXf-z0-9+/][km]|[A-LOPWXf-z0-9+/][02]|[A-LPQXYf-z0-9+/][EG])J[Fl][Uc][km]d[Ms][QY][VX]M6Ly(9[B-Zah-jl-v6]|[89][kw-z0-5])|([A-RX-Zf-z0-9+/][EGUWkm]|[A-QW-Ye-z0-9+/][02])J[Fl][Uc][km]d[Ms][QY][VX]MlM[02](El)')) +
-      variables.berglasWindows1.filter(window, window.matches(r'([A-CI-SYZa-io-y4-9+/][FJNRVZdhl]|[A-DI-TYZa-jo-z4-9+/]p|[A-DFI-TVYZa-jlo-z14-9+/]t|[A-CEGI-SUWYZa-ikmo-y024-9+/]B|[A-DFH-TVX-Za-jln-z13-9+/][x159])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]Oi8v([MNQ-VYZa-d][w-z0-9+/]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([A-DI-TYZa-jo-z4-9+/][dhlp]|[A-EGI-UWYZa-kmo-z024-9+/][BFJNRVZ]|[A-DFH-TVX-Za-jln-z13-9+/][tx159])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]JTN[Bh](J[Q-Za-f])')) +
-      variables.berglasWindows2.filter(window, window.matches(r'(^|[CDGHKLOPSTWXabefijmnqruvyz2367+/][w-z0-5]|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][B-Zah-v67]|.[Ab-g89+/])[QY][km]V[Sy][RZ][02]x[Bh][Uc]zovL([02][s-z0-9+/]|[z13][A-D]|[0-3][o-r]|[z0-3][E-PU-Za-n]|[yz0-3][Q-T])|(^|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][H-Zan-z0-6]|.[A-Gb-m7-9+/])[QY][km]V[Sy][RZ][02]x[Bh][Uc]yUz[QY](S[U-X])'))
+      variables.berglasWindows0.filter(window, window.matches(r'([\+/-9A-LPXf-z][UW]|[\+/-9A-LOPXf-z][km]|[\+/-9A-LOPWXf-z][02]|[\+/-9A-LPQXYf-z][EG])J[Fl][Uc][km]d[Ms][QY][VX]M6Ly(9[6B-Zah-jl-v]|[89][0-5kw-z])|([\+/-9A-RX-Zf-z][EGUWkm]|[\+/-9A-QW-Ye-z][02])J[Fl][Uc][km]d[Ms][QY][VX]MlM[02](El)')) +
+      variables.berglasWindows1.filter(window, window.matches(r'([\+/4-9A-CI-SYZa-io-y][FJNRVZdhl]|[\+/4-9A-DI-TYZa-jo-z]p|[\+/14-9A-DFI-TVYZa-jlo-z]t|[\+/024-9A-CEGI-SUWYZa-ikmo-y]B|[\+/13-9A-DFH-TVX-Za-jln-z][159x])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]Oi8v([MNQ-VYZa-d][\+/-9w-z]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]JTN[Bh](J[Q-Za-f])')) +
+      variables.berglasWindows2.filter(window, window.matches(r'(^|[\+/2367CDGHKLOPSTWXabefijmnqruvyz][0-5w-z]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][67B-Zah-v]|.[\+/89Ab-g])[QY][km]V[Sy][RZ][02]x[Bh][Uc]zovL([02][\+/-9s-z]|[13z][A-D]|[0-3][o-r]|[0-3z][E-PU-Za-n]|[0-3yz][Q-T])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[QY][km]V[Sy][RZ][02]x[Bh][Uc]yUz[QY](S[U-X])'))
     name: berglas
   - expression: size(variables.plainText) + size(variables.encodedText) + 10 * (size(variables.plain)
       + size(variables.encoded))
@@ -205,18 +205,18 @@ spec:
   - expression: variables.plainText.findAll(r'(?i)[^\0]?(.m|.erglas)[:%][/3].?.?',
       200)
     name: plainWindows
-  - expression: variables.plainWindows.filter(window, window.matches(r'(?i)([^a-z0-9{(])(sm|pm|berglas)://[a-z0-9$]|([^g-z(8])(sm|pm|berglas)%3a%'))
+  - expression: variables.plainWindows.filter(window, window.matches(r'(?i)([^a-z0-9{(])(?i:sm|pm|berglas)://[a-z0-9$]|([^g-z(8])(?i:sm|pm|berglas)%3a%'))
     name: inPlain
-  - expression: variables.encodedText.findAll(r'...[Nt][JO][STij][MN89]...', 200)
+  - expression: variables.encodedText.findAll(r'...[Nt][JO][STij][89MN]...', 200)
     name: smWindows0
   - expression: variables.encodedText.findAll(r'...[Tb][ST][Uo][vz]...', 200)
     name: smWindows1
-  - expression: variables.encodedText.findAll(r'.?.?..0[l6][LM][y02]..', 200)
+  - expression: variables.encodedText.findAll(r'.?.?..0[6l][LM][02y]..', 200)
     name: smWindows2
   - expression: |-
-      variables.smWindows0.filter(window, window.matches(r'([A-LPXf-z0-9+/][VX]|[A-LOPXf-z0-9+/][ln]|[A-LOPWXf-z0-9+/][13]|[A-JLPQXYf-z0-9+/][FH])[BN][Nt]Oi8v([MNQ-VYZa-d][w-z0-9+/]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([A-JL-NP-RX-Zf-z0-9+/][FH]|[A-RX-Zf-z0-9+/][VXln]|[A-QW-Ye-z0-9+/][13])[BN][Nt]JTN[Bh](J[Q-Za-f])')) +
-      variables.smWindows1.filter(window, window.matches(r'([ABI-RYZa-ho-x4-9+/]h|[A-CI-SYZa-io-y4-9+/][FJNRVZdl]|[A-DI-TYZa-jo-z4-9+/]p|[A-DFI-TVYZa-jlo-z14-9+/]t|[A-CEGI-SUWYZa-ikmo-y024-9+/]B|[A-DFH-TVX-Za-jln-z13-9+/][x159])[QTwz][Tb]TovL([02][s-z0-9+/]|[z13][A-D]|[0-3][o-r]|[z0-3][E-PU-Za-n]|[yz0-3][Q-T])|([ABI-RYZa-ho-x4-9+/]h|[A-DI-TYZa-jo-z4-9+/][dlp]|[A-EGI-UWYZa-kmo-z024-9+/][BFJNRVZ]|[A-DFH-TVX-Za-jln-z13-9+/][tx159])[QTwz][Tb]SUz[QY](S[U-X])')) +
-      variables.smWindows2.filter(window, window.matches(r'([CDGHKLOPSTWXabefijmnqruvyz2367+/][ow-z0-5]|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][B-Zah-np-v67]|.[Ab-g89+/])[Uc][EG02]06Ly(9[B-Zah-jl-v6]|[89][kw-z0-5])|([CDGHKLOPSTWXabefijmnqruvyz2367+/][o4]|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][H-Zanp-z0-356]|.[A-Gb-m7-9+/])[Uc][EG02]0lM[02](El)'))
+      variables.smWindows0.filter(window, window.matches(r'([\+/-9A-LPXf-z][VX]|[\+/-9A-LOPXf-z][ln]|[\+/-9A-LOPWXf-z][13]|[\+/-9A-JLPQXYf-z][FH])[BN][Nt]Oi8v([MNQ-VYZa-d][\+/-9w-z]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([\+/-9A-JL-NP-RX-Zf-z][FH]|[\+/-9A-RX-Zf-z][VXln]|[\+/-9A-QW-Ye-z][13])[BN][Nt]JTN[Bh](J[Q-Za-f])')) +
+      variables.smWindows1.filter(window, window.matches(r'([\+/4-9ABI-RYZa-ho-x]h|[\+/4-9A-CI-SYZa-io-y][FJNRVZdl]|[\+/4-9A-DI-TYZa-jo-z]p|[\+/14-9A-DFI-TVYZa-jlo-z]t|[\+/024-9A-CEGI-SUWYZa-ikmo-y]B|[\+/13-9A-DFH-TVX-Za-jln-z][159x])[QTwz][Tb]TovL([02][\+/-9s-z]|[13z][A-D]|[0-3][o-r]|[0-3z][E-PU-Za-n]|[0-3yz][Q-T])|([\+/4-9ABI-RYZa-ho-x]h|[\+/4-9A-DI-TYZa-jo-z][dlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[QTwz][Tb]SUz[QY](S[U-X])')) +
+      variables.smWindows2.filter(window, window.matches(r'([\+/2367CDGHKLOPSTWXabefijmnqruvyz][0-5ow-z]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][67B-Zah-np-v]|.[\+/89Ab-g])[Uc][02EG]06Ly(9[6B-Zah-jl-v]|[89][0-5kw-z])|([\+/2367CDGHKLOPSTWXabefijmnqruvyz][4o]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-356H-Zanp-z]|.[\+/7-9A-Gb-m])[Uc][02EG]0lM[02](El)'))
     name: sm
   - expression: variables.encodedText.findAll(r'......d[Ms][QY].......', 200)
     name: berglasWindows0
@@ -225,9 +225,9 @@ spec:
   - expression: variables.encodedText.findAll(r'.?.?....[RZ][02]x........', 200)
     name: berglasWindows2
   - expression: |-
-      variables.berglasWindows0.filter(window, window.matches(r'([A-LPXf-z0-9+/][UW]|[A-LOPXf-z0-9+/][km]|[A-LOPWXf-z0-9+/][02]|[A-JLPQXYf-z0-9+/][EG])J[Fl][Uc][km]d[Ms][QY][VX]M6Ly(9[B-Zah-jl-v6]|[89][kw-z0-5])|([A-JL-NP-RX-Zf-z0-9+/][EG]|[A-RX-Zf-z0-9+/][UWkm]|[A-QW-Ye-z0-9+/][02])J[Fl][Uc][km]d[Ms][QY][VX]MlM[02](El)')) +
-      variables.berglasWindows1.filter(window, window.matches(r'([ABI-RYZa-ho-x4-9+/]h|[A-CI-SYZa-io-y4-9+/][FJNRVZdl]|[A-DI-TYZa-jo-z4-9+/]p|[A-DFI-TVYZa-jlo-z14-9+/]t|[A-CEGI-SUWYZa-ikmo-y024-9+/]B|[A-DFH-TVX-Za-jln-z13-9+/][x159])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]Oi8v([MNQ-VYZa-d][w-z0-9+/]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([ABI-RYZa-ho-x4-9+/]h|[A-DI-TYZa-jo-z4-9+/][dlp]|[A-EGI-UWYZa-kmo-z024-9+/][BFJNRVZ]|[A-DFH-TVX-Za-jln-z13-9+/][tx159])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]JTN[Bh](J[Q-Za-f])')) +
-      variables.berglasWindows2.filter(window, window.matches(r'([CDGHKLOPSTWXabefijmnqruvyz2367+/][ow-z0-5]|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][B-Zah-np-v67]|.[Ab-g89+/])[QY][km]V[Sy][RZ][02]x[Bh][Uc]zovL([02][s-z0-9+/]|[z13][A-D]|[0-3][o-r]|[z0-3][E-PU-Za-n]|[yz0-3][Q-T])|([CDGHKLOPSTWXabefijmnqruvyz2367+/][o4]|[AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz02-46-8+/][H-Zanp-z0-356]|.[A-Gb-m7-9+/])[QY][km]V[Sy][RZ][02]x[Bh][Uc]yUz[QY](S[U-X])'))
+      variables.berglasWindows0.filter(window, window.matches(r'([\+/-9A-LPXf-z][UW]|[\+/-9A-LOPXf-z][km]|[\+/-9A-LOPWXf-z][02]|[\+/-9A-JLPQXYf-z][EG])J[Fl][Uc][km]d[Ms][QY][VX]M6Ly(9[6B-Zah-jl-v]|[89][0-5kw-z])|([\+/-9A-JL-NP-RX-Zf-z][EG]|[\+/-9A-RX-Zf-z][UWkm]|[\+/-9A-QW-Ye-z][02])J[Fl][Uc][km]d[Ms][QY][VX]MlM[02](El)')) +
+      variables.berglasWindows1.filter(window, window.matches(r'([\+/4-9ABI-RYZa-ho-x]h|[\+/4-9A-CI-SYZa-io-y][FJNRVZdl]|[\+/4-9A-DI-TYZa-jo-z]p|[\+/14-9A-DFI-TVYZa-jlo-z]t|[\+/024-9A-CEGI-SUWYZa-ikmo-y]B|[\+/13-9A-DFH-TVX-Za-jln-z][159x])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]Oi8v([MNQ-VYZa-d][\+/-9w-z]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([\+/4-9ABI-RYZa-ho-x]h|[\+/4-9A-DI-TYZa-jo-z][dlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]JTN[Bh](J[Q-Za-f])')) +
+      variables.berglasWindows2.filter(window, window.matches(r'([\+/2367CDGHKLOPSTWXabefijmnqruvyz][0-5ow-z]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][67B-Zah-np-v]|.[\+/89Ab-g])[QY][km]V[Sy][RZ][02]x[Bh][Uc]zovL([02][\+/-9s-z]|[13z][A-D]|[0-3][o-r]|[0-3z][E-PU-Za-n]|[0-3yz][Q-T])|([\+/2367CDGHKLOPSTWXabefijmnqruvyz][4o]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-356H-Zanp-z]|.[\+/7-9A-Gb-m])[QY][km]V[Sy][RZ][02]x[Bh][Uc]yUz[QY](S[U-X])'))
     name: berglas
   - expression: size(variables.plainText) + size(variables.encodedText) + 10 * (size(variables.plain)
       + size(variables.encoded))

@@ -20,11 +20,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: e259300ddd6e2a45
+          keyferry/manifest-digest: 5781ee0e586a704a
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 17d329c1e5bbbe0f
+          keyferry/manifest-digest: 59a6d6f0f8cfcae1
     auto.pods.keyferry:
       objectSelector:
         matchLabels:
@@ -54,7 +54,7 @@ patches:
             [((has(c.env) ? c.env : []).map(e, has(e.value) ? e.value : '') +
               (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
               size(text) >= 100000 / size(all) ||
-              text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(?i:([(]|%28)(sm|pm|berglas)(:|%3a))') ||
+              text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])') ||
               text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
               text.contains('/keyferry/bin/keyferry-runner')) ||
             // A probe or a hook has $(REFERENCE). Too many headers to read count as one.
@@ -66,7 +66,7 @@ patches:
                 (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
                 size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
                 h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
-              .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'(?i:([(]|%28)(sm|pm|berglas)(:|%3a))')))))
+              .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])')))))
         name: needs-keyferry
       - expression: |-
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(pod,
@@ -90,7 +90,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: d9834bde9a7ffb74
+          keyferry/manifest-digest: 2bfc2d2f6192107f
     auto.pods.keyferry:
       matchConditions: null
     update.pods.keyferry: null
@@ -106,11 +106,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 52c92b377b27c2e5
+          keyferry/manifest-digest: 3b500b1b56b75933
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: d38bcd5407089c97
+          keyferry/manifest-digest: 5bc9246cc7bccd63
     validate.workloads.keyferry:
       objectSelector:
         matchLabels:
@@ -122,11 +122,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: c7d8d919783bc6a6
+          keyferry/manifest-digest: b39e7e370a7f979e
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: d692ff782f25ace6
+          keyferry/manifest-digest: 108c8a4110f88a20
     auto.pods.keyferry:
       rules:
       - apiGroups:
@@ -166,11 +166,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 56f873e21634e31e
+          keyferry/manifest-digest: 393d8ffb012c49af
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: a0d5ec7d28fedf9c
+          keyferry/manifest-digest: 813cf234cfc100cc
   when:
     before: 22
     optIn: true

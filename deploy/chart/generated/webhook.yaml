@@ -5,7 +5,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   annotations:
-    keyferry/manifest-digest: 1ff7a2103380c991
+    keyferry/manifest-digest: fc3d0f374cc0a2fb
     keyferry/manifest-options: '{}'
   labels:
     app.kubernetes.io/name: keyferry
@@ -40,7 +40,7 @@ webhooks:
         [((has(c.env) ? c.env : []).map(e, has(e.value) ? e.value : '') +
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 100000 / size(all) ||
-          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(?i:([(]|%28)(sm|pm|berglas)(:|%3a))') ||
+          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])') ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has $(REFERENCE). Too many headers to read count as one.
@@ -52,7 +52,7 @@ webhooks:
             (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
-          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'(?i:([(]|%28)(sm|pm|berglas)(:|%3a))'))))
+          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])'))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: wrap.pods.keyferry
@@ -123,7 +123,7 @@ webhooks:
         [((has(c.env) ? c.env : []).map(e, has(e.value) ? e.value : '') +
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 100000 / size(all) ||
-          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(?i:([(]|%28)(sm|pm|berglas)(:|%3a))') ||
+          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])') ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has $(REFERENCE). Too many headers to read count as one.
@@ -135,7 +135,7 @@ webhooks:
             (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
-          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'(?i:([(]|%28)(sm|pm|berglas)(:|%3a))'))))
+          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])'))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: auto.pods.keyferry
@@ -217,7 +217,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
-    keyferry/manifest-digest: 399e4049350c6286
+    keyferry/manifest-digest: 8d908e1e646adb5d
     keyferry/manifest-options: '{}'
   labels:
     app.kubernetes.io/name: keyferry
@@ -252,7 +252,7 @@ webhooks:
         [((has(c.env) ? c.env : []).map(e, has(e.value) ? e.value : '') +
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 100000 / size(all) ||
-          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(?i:([(]|%28)(sm|pm|berglas)(:|%3a))') ||
+          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])') ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has $(REFERENCE). Too many headers to read count as one.
@@ -264,7 +264,7 @@ webhooks:
             (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
-          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'(?i:([(]|%28)(sm|pm|berglas)(:|%3a))'))))
+          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])'))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: validate.pods.keyferry
@@ -320,7 +320,7 @@ webhooks:
         [((has(c.env) ? c.env : []).map(e, has(e.value) ? e.value : '') +
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 100000 / size(all) ||
-          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(?i:([(]|%28)(sm|pm|berglas)(:|%3a))') ||
+          text.matches(r'(^|[^A-Za-z0-9{])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])') ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has $(REFERENCE). Too many headers to read count as one.
@@ -332,7 +332,7 @@ webhooks:
             (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
-          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'(?i:([(]|%28)(sm|pm|berglas)(:|%3a))')))))
+          .join('\x00')].exists(text, size(text) >= 100000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])')))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: validate.workloads.keyferry

@@ -1,12 +1,15 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/cli/check"
 	"github.com/keyferry/keyferry/internal/cli/registration"
@@ -24,7 +27,8 @@ func healthy(t *testing.T) *exam {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wrapped, err := pod.Decode([]byte(`{"spec": {"containers": [{"name": "reference", "command": ["/keyferry/bin/keyferry-runner", "exec", "--"],
+	wrapped, err := pod.Decode([]byte(`{"spec": {"containers": [{"name": "reference",
+		"command": ["/keyferry/bin/keyferry-runner", "exec", "--"],
 		"volumeMounts": [{"name": "keyferry-bin", "mountPath": "/keyferry/bin"}]}]}}`))
 	if err != nil {
 		t.Fatal(err)
@@ -35,14 +39,16 @@ func healthy(t *testing.T) *exam {
 func TestDiagnosis(t *testing.T) {
 	call := func(detail string) func(*exam) {
 		return func(e *exam) {
-			e.trial = &trial{refusal: refusal{message: `Internal error occurred: failed calling webhook "wrap.pods.keyferry": ` + detail}}
+			e.trial = &trial{refusal: errors.New(`Internal error occurred: failed calling webhook "wrap.pods.keyferry": ` + detail)}
 		}
 	}
-	denied := func(webhook string, codes ...diag.Code) refusal {
-		return refusal{fmt.Sprintf("admission webhook %q denied the request: in any words", webhook), codes}
+	denial := func(code diag.Code) error {
+		details := &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: metav1.CauseType(code)}}}
+		return &apierrors.StatusError{ErrStatus: metav1.Status{Message: "any webhook denied the request, in any words", Details: details}}
 	}
+	malformed := denial(diag.ReferenceMalformed)
 	bare, _ := pod.Decode(podtest.WithValue("sm://p/s"))
-	quota := refusal{message: "exceeded quota"}
+	quota := errors.New("exceeded quota")
 
 	for _, c := range []struct {
 		want   string // the last check that is not ok
@@ -51,7 +57,9 @@ func TestDiagnosis(t *testing.T) {
 		{"", func(*exam) {}},
 		{"registered fail not-registered", func(e *exam) { e.mutating, e.trial.admitted = nil, bare }},
 		{"registered warn not-registered", func(e *exam) { e.validating = nil }},
-		{"namespace fail namespace-not-selected", func(e *exam) { e.namespaceLabels = map[string]string{"kubernetes.io/metadata.name": "kube-system"} }},
+		{"namespace fail namespace-not-selected", func(e *exam) {
+			e.namespaceLabels = map[string]string{corev1.LabelMetadataName: "kube-system"}
+		}},
 		{"namespace warn label-invalid", func(e *exam) { e.namespaceLabels = map[string]string{"keyferry/wrap": "true"} }},
 		{"unchanged fail registration-changed", func(e *exam) { e.mutating.Webhooks[0].TimeoutSeconds = new(int32(1)) }},
 		{"unchanged warn registration-outdated", func(e *exam) {
@@ -62,16 +70,17 @@ func TestDiagnosis(t *testing.T) {
 		{"wrapped fail registration-changed", func(e *exam) { e.namespaceLabels = map[string]string{"keyferry/wrap": "auto"} }},
 
 		{"wrapped fail runner-missing", func(e *exam) {
-			e.trial = &trial{refusal: refusal{message: `volume "keyferry-bin" uses restricted volume type "image"`}, malformed: denied("a", diag.ReferenceMalformed)}
+			e.trial = &trial{refusal: errors.New(`volume "keyferry-bin" uses restricted volume type "image"`), malformed: malformed}
 		}},
 		{"guard warn guard-missing", func(e *exam) { e.missingGuard = []string{"a"} }},
 		{"", func(e *exam) { e.missingGuard, e.stored = []string{}, &storedReferences{} }},
-		{"stored fail namespace-not-labelled", func(e *exam) { e.stored = &storedReferences{[]check.Finding{{Code: diag.ReferenceUnused}}} }},
+		{"stored fail namespace-not-labelled", func(e *exam) {
+			e.stored = &storedReferences{[]check.Finding{{Code: diag.ReferenceUnused}}}
+		}},
 
 		{"plugins warn trial-inconclusive", func(e *exam) { e.trial = nil }},
 		{"plugins fail plugin-off", func(e *exam) { e.trial.admitted = bare }},
-		{"plugins fail plugin-off", func(e *exam) { e.trial = &trial{refusal: denied("renamed", diag.NotWrapped)} }},
-		{"plugins fail plugin-off", func(e *exam) { e.trial = &trial{refusal: denied("validate.pods.keyferry")} }},
+		{"plugins fail plugin-off", func(e *exam) { e.trial = &trial{refusal: denial(diag.NotWrapped)} }},
 		{"plugins warn plugin-off", func(e *exam) { e.plugins = map[string]bool{mutatingPlugin: true} }},
 		{"call fail webhook-wrong-reply", func(e *exam) {
 			e.trial.admitted, e.plugins = bare, map[string]bool{mutatingPlugin: true, validatingPlugin: true}
@@ -80,10 +89,9 @@ func TestDiagnosis(t *testing.T) {
 			e.trial.admitted, e.mutating.Webhooks[0].FailurePolicy = bare, new(registrationv1.Ignore)
 		}},
 
-		{"wrapped warn trial-inconclusive", func(e *exam) { e.trial = &trial{refusal: quota, malformed: denied("renamed", diag.ReferenceMalformed)} }},
-		{"wrapped warn trial-inconclusive", func(e *exam) { e.trial = &trial{refusal: quota, malformed: denied("wrap.pods.keyferry")} }},
+		{"wrapped warn trial-inconclusive", func(e *exam) { e.trial = &trial{refusal: quota, malformed: malformed} }},
 		{"call fail trial-inconclusive", func(e *exam) {
-			e.trial = &trial{refusal: quota, malformed: refusal{message: "a policy that says malformed reference"}}
+			e.trial = &trial{refusal: quota, malformed: errors.New("a policy that says malformed reference")}
 		}},
 
 		{"call fail webhook-unreachable", call(`Post "https://example.com/` + token + `/mutate": dial tcp: connection refused`)},
@@ -100,7 +108,8 @@ func TestDiagnosis(t *testing.T) {
 		report, got := e.diagnose(), ""
 		for _, result := range report.Checks {
 			if result.Status != diag.OK {
-				if got = fmt.Sprint(result.Name, " ", result.Status, " ", result.Code); result.Fix == "" {
+				got = fmt.Sprint(result.Name, " ", result.Status, " ", result.Code)
+				if result.Fix == "" {
 					t.Errorf("%s has no fix", got)
 				}
 			}
@@ -123,7 +132,8 @@ func TestNodesForImageVolumes(t *testing.T) {
 		e.nodes = map[string]corev1.NodeSystemInfo{"a": {KubeletVersion: versions[0], ContainerRuntimeVersion: versions[1]}}
 		spec, got := &e.trial.admitted.Spec, []string{}
 		spec.Volumes = []pod.Volume{{Name: contract.BinVolume, Image: &corev1.ImageVolumeSource{Reference: "keyferry"}}}
-		installer := pod.Container{Name: contract.InstallerName, Image: "keyferry", Command: contract.InstallCommand(), VolumeMounts: spec.Containers[0].VolumeMounts}
+		installer := pod.Container{Name: contract.InstallerName, Image: "keyferry", Command: contract.InstallCommand()}
+		installer.VolumeMounts = spec.Containers[0].VolumeMounts
 		for _, spec.InitContainers = range [][]*pod.Container{{&installer}, nil} {
 			result := e.nodesSuitDelivery()
 			got = append(got, fmt.Sprintf("%s (%.12s)", result.Status, result.Cause))

@@ -52,31 +52,39 @@ func fail(code diag.Code, cause, fix string) *Result {
 	return &Result{Status: diag.Error, Code: code, Cause: cause, Fix: fix}
 }
 
-// checks run in order. A check returns nil if an earlier result makes it meaningless.
+// checks run in order. One is left out if what it needs is absent, or if it returns nil.
 var checks = []struct {
 	name, title string
+	needs       func(*exam) bool
 	run         func(*exam) *Result
 	// decisive means that after its failure the later checks would only fail for the same reason.
 	decisive bool
 }{
-	{"registered", "the webhook is registered", (*exam).registered, true},
-	{"unchanged", "the registration is as it was applied", (*exam).unchanged, false},
-	{"namespace", "it selects Pods in this namespace", (*exam).selectsNamespace, true},
-	{"labels", "it selects Pods with these labels", (*exam).selectsLabels, true},
-	{"ca-bundle", "its caBundle is usable", (*exam).caBundle, true},
-	{"plugins", "the API server calls admission webhooks", (*exam).pluginsOn, true},
-	{"call", "the webhook answers", (*exam).answers, true},
-	{"wrapped", "a Pod with a reference gets wrapped", (*exam).wraps, true},
-	{"nodes", "the nodes can take the runner as it is delivered", (*exam).nodesSuitDelivery, false},
-	{"guard", "the guard is installed", (*exam).guarded, false},
-	{"stored", "references in Secrets and ConfigMaps get resolved", (*exam).resolvesStored, false},
-	{"pod-removed", "the real Pod is removed", (*exam).podRemoved, false},
-	{"pod", "a real Pod is created", (*exam).podCreated, true},
-	{"image", "a node pulls the runner's image and starts it", (*exam).imagePulled, true},
-	{"identity", "the Pod has a Google identity of its own", (*exam).hasIdentity, true},
-	{"egress", "the Pod reaches Google", (*exam).reachesGoogle, true},
-	{"access", "the Pod may read the secret", (*exam).readsSecret, true},
+	{"registered", "the webhook is registered", nil, (*exam).registered, true},
+	{"unchanged", "the registration is as it was applied", nil, (*exam).unchanged, false},
+	{"namespace", "it selects Pods in this namespace", hasRegistration, (*exam).selectsNamespace, true},
+	{"labels", "it selects Pods with these labels", hasRegistration, (*exam).selectsLabels, true},
+	{"ca-bundle", "its caBundle is usable", hasRegistration, (*exam).caBundle, true},
+	{"plugins", "the API server calls admission webhooks", nil, (*exam).pluginsOn, true},
+	{"call", "the webhook answers", hasTrial, (*exam).answers, true},
+	{"wrapped", "a Pod with a reference gets wrapped", hasTrial, (*exam).wraps, true},
+	{"nodes", "the nodes can take the runner as it is delivered", hasNodes, (*exam).nodesSuitDelivery, false},
+	{"guard", "the guard is installed", mayHaveGuard, (*exam).guarded, false},
+	{"stored", "references in Secrets and ConfigMaps get resolved", nil, (*exam).resolvesStored, false},
+	{"pod-removed", "the real Pod is removed", hasRun, (*exam).podRemoved, false},
+	{"pod", "a real Pod is created", wantsRun, (*exam).podCreated, true},
+	{"image", "a node pulls the runner's image and starts it", hasRun, (*exam).imagePulled, true},
+	{"identity", "the Pod has a Google identity of its own", hasRun, (*exam).hasIdentity, true},
+	{"egress", "the Pod reaches Google", hasRun, (*exam).reachesGoogle, true},
+	{"access", "the Pod may read the secret", hasRun, (*exam).readsSecret, true},
 }
+
+func hasRegistration(e *exam) bool { return e.mutating != nil }
+func hasTrial(e *exam) bool        { return e.trial != nil }
+func hasNodes(e *exam) bool        { return len(e.nodes) > 0 }
+func mayHaveGuard(e *exam) bool    { return e.missingGuard != nil }
+func wantsRun(e *exam) bool        { return e.Secret != (reference.Secret{}) }
+func hasRun(e *exam) bool          { return e.run != nil }
 
 // An exam holds everything that was read from the cluster. The checks only read it.
 type exam struct {
@@ -86,7 +94,7 @@ type exam struct {
 	namespaceLabels      map[string]string
 	trial                *trial                           // nil if the cluster has no dry run
 	run                  *realRun                         // nil unless a real Pod was tried
-	missingGuard         []string                         // the guard's objects that the cluster lacks; nil if it cannot have them, or does not say
+	missingGuard         []string                         // nil if the cluster cannot have the guard, or does not say
 	stored               *storedReferences                // nil if there are none, or they may not be listed
 	nodes                map[string]corev1.NodeSystemInfo // empty if they may not be listed
 	plugins              map[string]bool                  // those that the API server's metrics show; empty if it does not say
@@ -104,6 +112,9 @@ func Examine(ctx context.Context, config *rest.Config, o Options) (*Report, erro
 func (e *exam) diagnose() *Report {
 	var report Report
 	for _, c := range checks {
+		if c.needs != nil && !c.needs(e) {
+			continue
+		}
 		result := c.run(e)
 		if result == nil {
 			continue

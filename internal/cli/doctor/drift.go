@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,39 +21,58 @@ import (
 
 // unchanged looks for a controller or a person who rewrote the registration. The API server itself never does.
 func (e *exam) unchanged() *Result {
-	var changes []string
-	compared, serious, outdated := false, false, false
+	var changes string
+	var compared, serious, outdated bool
 	for _, stored := range e.configurations() {
-		applied := lastApplied(stored)
+		applied, rebuilt := lastApplied(stored), registration.Rebuild(stored)
+		if rebuilt != nil && rebuilt.Annotations[registration.DigestAnnotation] != stored.Annotations[registration.DigestAnnotation] {
+			outdated = outdated || diffWebhooks(rebuilt.Webhooks, stored.Webhooks) != ""
+			rebuilt.Webhooks = undoOthers(stored, rebuilt.Webhooks)
+		}
+		if writer := writers(stored, "url", "service"); writer != "" && applied == nil && rebuilt != nil {
+			changes += fmt.Sprintf("the address in the %s was changed by field manager %s\n", stored.Kind, writer)
+			serious = true
+		}
+		applied = cmp.Or(applied, rebuilt)
 		if applied == nil {
-			if applied = rebuild(stored); applied == nil {
-				continue
-			}
-			if writer := writers(stored, `"f:url"`, `"f:service"`); writer != "" {
-				changes, serious = append(changes, fmt.Sprintf("the address in the %s was changed by field manager %s\n", stored.Kind, writer)), true
-			}
+			continue
 		}
 		compared = true
-		otherRelease := applied.Annotations[registration.DigestAnnotation] != stored.Annotations[registration.DigestAnnotation]
-		if diff := diffWebhooks(applied.Webhooks, stored.Webhooks); diff != "" && otherRelease && writers(stored, `"f:webhooks"`) == "" {
-			outdated = true
-		} else if diff != "" {
-			writer := cmp.Or(writers(stored, `"f:webhooks"`), "unknown (it only removed things)")
-			changes = append(changes, fmt.Sprintf("the %s was changed; its webhooks were last written by field manager %s:\n%s", stored.Kind, writer, diff))
+		if diff := diffWebhooks(applied.Webhooks, stored.Webhooks); diff != "" {
+			writer := cmp.Or(writers(stored, "webhooks"), "unknown (it only removed things)")
+			changes += fmt.Sprintf("the %s was changed; its webhooks were last written by field manager %s:\n%s", stored.Kind, writer, diff)
 			serious = serious || diffWebhooks(withoutPlatformExclusions(applied), withoutPlatformExclusions(stored)) != ""
 		}
 	}
 	switch {
 	case serious:
-		return fail(diag.RegistrationChanged, strings.Join(changes, ""), "apply the registration again; if the change comes back, have that manager leave it alone, or put the change in your own manifest")
-	case len(changes) > 0:
-		return warn(diag.RegistrationChanged, strings.Join(changes, ""), "none is needed: the platform has left out its own namespaces, as GKE Autopilot does")
+		return fail(diag.RegistrationChanged, changes, "apply the registration again; "+
+			"if the change comes back, have that manager leave it alone, or put the change in your own manifest")
+	case changes != "":
+		return warn(diag.RegistrationChanged, changes,
+			"none is needed: the platform has left out its own namespaces, as GKE Autopilot does")
 	case outdated:
-		return warn(diag.RegistrationOutdated, "another release of keyferry manifest wrote it; it keeps working, but may lack what this release adds", fixRegister)
+		return warn(diag.RegistrationOutdated,
+			"another release of keyferry manifest wrote it; it keeps working, but may lack what this release adds", fixRegister)
 	case !compared:
 		return nil
 	}
 	return ok()
+}
+
+// undoOthers estimates what another release applied: the stored webhooks, with ours for each field that another manager owns.
+func undoOthers(stored *registration.Configuration, ours []webhook) (applied []webhook) {
+	for _, w := range stored.DeepCopy().Webhooks {
+		our := cmp.Or(named(ours, w.Name), &webhook{})
+		for field, value := range reflect.ValueOf(&w).Elem().Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if writers(stored, name) != "" {
+				value.Set(reflect.ValueOf(*our).FieldByIndex(field.Index))
+			}
+		}
+		applied = append(applied, w)
+	}
+	return applied
 }
 
 var platformNamespace = regexp.MustCompile(`^(kube|gke|gmp)-`)
@@ -63,16 +83,15 @@ func withoutPlatformExclusions(c *registration.Configuration) []webhook {
 		if w.NamespaceSelector == nil {
 			continue
 		}
-		var kept []metav1.LabelSelectorRequirement
-		for _, r := range w.NamespaceSelector.MatchExpressions {
+		requirements := w.NamespaceSelector.MatchExpressions
+		for i, r := range requirements {
 			if r.Key == corev1.LabelMetadataName && r.Operator == metav1.LabelSelectorOpNotIn {
-				if r.Values = slices.DeleteFunc(r.Values, platformNamespace.MatchString); len(r.Values) == 0 {
-					continue
-				}
+				requirements[i].Values = slices.DeleteFunc(r.Values, platformNamespace.MatchString)
 			}
-			kept = append(kept, r)
 		}
-		w.NamespaceSelector.MatchExpressions = kept
+		w.NamespaceSelector.MatchExpressions = slices.DeleteFunc(requirements, func(r metav1.LabelSelectorRequirement) bool {
+			return r.Operator == metav1.LabelSelectorOpNotIn && len(r.Values) == 0
+		})
 	}
 	return webhooks
 }
@@ -83,31 +102,6 @@ func lastApplied(stored *registration.Configuration) *registration.Configuration
 		return nil
 	}
 	return &applied
-}
-
-// rebuild works out what was applied, where server-side apply or Helm leaves no record. The address was not kept, as it holds the token.
-func rebuild(stored *registration.Configuration) *registration.Configuration {
-	var o registration.Options
-	if json.Unmarshal([]byte(stored.Annotations[registration.OptionsAnnotation]), &o) != nil {
-		return nil
-	}
-	if o.Service == "" {
-		o.URL = "https://unknown"
-	}
-	r, err := registration.New(o)
-	if err != nil {
-		return nil
-	}
-	built := &r.Mutating
-	if stored.Kind == registration.ValidatingKind {
-		built = &r.Validating
-	}
-	for i := range built.Webhooks {
-		if w := named(stored.Webhooks, built.Webhooks[i].Name); w != nil {
-			built.Webhooks[i].ClientConfig = w.ClientConfig
-		}
-	}
-	return built
 }
 
 func named(webhooks []webhook, name string) *webhook {
@@ -136,11 +130,9 @@ func fillDefaults(applied, stored *webhook) {
 	applied.ReinvocationPolicy = cmp.Or(applied.ReinvocationPolicy, stored.ReinvocationPolicy)
 	applied.SideEffects = cmp.Or(applied.SideEffects, stored.SideEffects)
 	applied.TimeoutSeconds = cmp.Or(applied.TimeoutSeconds, stored.TimeoutSeconds)
-	if stored.NamespaceSelector != nil {
-		applied.NamespaceSelector = cmp.Or(applied.NamespaceSelector, &metav1.LabelSelector{})
-	}
-	if stored.ObjectSelector != nil {
-		applied.ObjectSelector = cmp.Or(applied.ObjectSelector, &metav1.LabelSelector{})
+	for _, w := range []*webhook{applied, stored} { // an absent selector is an empty one
+		w.NamespaceSelector = cmp.Or(w.NamespaceSelector, &metav1.LabelSelector{})
+		w.ObjectSelector = cmp.Or(w.ObjectSelector, &metav1.LabelSelector{})
 	}
 	if applied.AdmissionReviewVersions == nil {
 		applied.AdmissionReviewVersions = stored.AdmissionReviewVersions
@@ -158,11 +150,12 @@ func fillDefaults(applied, stored *webhook) {
 	}
 }
 
-// writers names the field managers that own one of the fields, except the manager that applied the object. A manager that only removes fields owns none.
+// writers names the field managers that own one of the fields, except the manager that applied the object.
+// A manager that only removes fields owns none.
 func writers(stored *registration.Configuration, fields ...string) string {
 	var others []string
 	for _, entry := range stored.ManagedFields {
-		owns := func(field string) bool { return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(field)) }
+		owns := func(field string) bool { return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`)) }
 		if !owns(registration.OptionsAnnotation) && !owns(corev1.LastAppliedConfigAnnotation) && slices.ContainsFunc(fields, owns) {
 			others = append(others, fmt.Sprintf("%q", entry.Manager))
 		}

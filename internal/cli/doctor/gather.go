@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/cli/kube"
 	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
 )
 
 func (e *exam) gather(ctx context.Context, config *rest.Config) error {
@@ -36,12 +37,14 @@ func (e *exam) gather(ctx context.Context, config *rest.Config) error {
 	if isBefore(16) {
 		group = "/apis/admissionregistration.k8s.io/v1beta1/"
 	}
-	for kind, into := range map[string]**registration.Configuration{registration.MutatingKind: &e.mutating, registration.ValidatingKind: &e.validating} {
-		*into, err = kube.Get[registration.Configuration](ctx, c, group+strings.ToLower(kind)+"s/"+registration.Name)
+	read := map[string]*registration.Configuration{}
+	for _, kind := range []string{registration.MutatingKind, registration.ValidatingKind} {
+		read[kind], err = kube.Get[registration.Configuration](ctx, c, group+strings.ToLower(kind)+"s/"+registration.Name)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("cannot read the %s: %w", kind, err)
 		}
 	}
+	e.mutating, e.validating = read[registration.MutatingKind], read[registration.ValidatingKind]
 	namespace, err := kube.Get[corev1.Namespace](ctx, c, "/api/v1/namespaces/"+e.Namespace)
 	if err != nil {
 		return fmt.Errorf("cannot read the namespace: %w; choose one with -n", err)
@@ -62,12 +65,32 @@ func (e *exam) gather(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	e.plugins = readPlugins(ctx, c)
-	if image := e.runnerImage(); image != "" {
-		if e.nodes = readNodes(ctx, c); e.wantsProof() {
+	if !e.trial.isWrapped(referenceContainer) {
+		return nil
+	}
+	if image, _ := delivery.RunnerImage(e.trial.admitted); image != "" {
+		e.nodes = readNodes(ctx, c)
+		if wantsRun(e) {
 			e.run, err = e.runRealPod(ctx, c, image)
 		}
 	}
 	return err
+}
+
+// findMissingGuard returns the guard's objects that the cluster lacks, or nil if the user may not read them.
+func findMissingGuard(ctx context.Context, c kube.Client) []string {
+	missing := []string{}
+	for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {
+		for _, name := range []string{registration.UnresolvedPolicy, registration.EmbeddedPolicy} {
+			err := c.Get().AbsPath("/apis/admissionregistration.k8s.io/v1", resource, name).Do(ctx).Error()
+			if apierrors.IsNotFound(err) {
+				missing = append(missing, resource+"/"+name)
+			} else if err != nil {
+				return nil
+			}
+		}
+	}
+	return missing
 }
 
 var pluginMetric = regexp.MustCompile(`(?m)^apiserver_admission_controller_admission_\w+_count\{name="(\w+)"`)

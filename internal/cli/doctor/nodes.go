@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +14,6 @@ import (
 	"github.com/keyferry/keyferry/internal/cli/kube"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject/delivery"
-	"github.com/keyferry/keyferry/internal/pod"
 )
 
 // imageVolumesSince has the first version of each container runtime that can run a program from an image volume.
@@ -24,7 +24,8 @@ func readNodes(ctx context.Context, c kube.Client) map[string]corev1.NodeSystemI
 	nodes := map[string]corev1.NodeSystemInfo{}
 	items, _ := c.List(ctx, "", "Node")
 	for _, item := range items {
-		if node, err := pod.DecodeObject[corev1.Node](item.JSON); err == nil && node.Status.NodeInfo.OperatingSystem == string(corev1.Linux) {
+		var node corev1.Node
+		if json.Unmarshal(item.JSON, &node) == nil && node.Status.NodeInfo.OperatingSystem == string(corev1.Linux) {
 			nodes[node.Name] = node.Status.NodeInfo
 		}
 	}
@@ -38,18 +39,15 @@ func isAtLeast(text string, least *version.Version) bool {
 
 // nodesSuitDelivery fails only if the webhook uses image volumes. Otherwise it says whether it could.
 func (e *exam) nodesSuitDelivery() *Result {
-	if len(e.nodes) == 0 || e.runnerImage() == "" {
-		return nil
-	}
 	var unable, doubtful []string
 	for _, name := range slices.Sorted(maps.Keys(e.nodes)) {
 		info := e.nodes[name]
 		runtime, runtimeVersion, _ := strings.Cut(info.ContainerRuntimeVersion, "://")
 		since, known := imageVolumesSince[runtime]
-		switch node := fmt.Sprintf("%s has %s and %s", name, info.KubeletVersion, info.ContainerRuntimeVersion); {
-		case known && !isAtLeast(runtimeVersion, since), !isAtLeast(info.KubeletVersion, version.MajorMinor(1, 33)):
+		node := fmt.Sprintf("%s has %s and %s", name, info.KubeletVersion, info.ContainerRuntimeVersion)
+		if known && !isAtLeast(runtimeVersion, since) || !isAtLeast(info.KubeletVersion, version.MajorMinor(1, 33)) {
 			unable = append(unable, node)
-		case !known, !isAtLeast(info.KubeletVersion, version.MajorMinor(1, 35)):
+		} else if !known || !isAtLeast(info.KubeletVersion, version.MajorMinor(1, 35)) {
 			doubtful = append(doubtful, node)
 		}
 	}
@@ -60,12 +58,14 @@ func (e *exam) nodesSuitDelivery() *Result {
 	} else if len(old) == 0 {
 		return &Result{Status: diag.OK, Cause: "they are new enough for KEYFERRY_DELIVERY=image-volume, which starts Pods sooner"}
 	}
-	cause := fmt.Sprintf("%d of %d are too old for KEYFERRY_DELIVERY=image-volume, which needs Kubernetes 1.35, and containerd 2.1 or CRI-O 1.33: %s", len(old), len(e.nodes), old[0])
+	const needs = "which needs Kubernetes 1.35, and containerd 2.1 or CRI-O 1.33"
+	cause := fmt.Sprintf("%d of %d are too old for KEYFERRY_DELIVERY=image-volume, %s: %s", len(old), len(e.nodes), needs, old[0])
 	switch {
 	case !mounted:
 		return &Result{Status: diag.OK, Cause: cause}
 	case len(unable) == 0:
-		return warn(diag.NodeTooOld, cause, "make sure that their kubelets have the feature gate ImageVolume, and that their runtime supports it")
+		return warn(diag.NodeTooOld, cause,
+			"make sure that their kubelets have the feature gate ImageVolume, and that their runtime supports it")
 	}
 	return fail(diag.NodeTooOld, cause, "upgrade them, or set the webhook's KEYFERRY_DELIVERY to init")
 }

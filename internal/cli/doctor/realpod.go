@@ -1,10 +1,11 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +15,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/cli/kube"
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/inject/delivery"
+	"github.com/keyferry/keyferry/internal/diag"
 )
 
 const (
@@ -37,11 +38,8 @@ type realRun struct {
 // realPod runs the runner's own image, which the nodes must pull anyway. Its app prints the version, so the secret goes nowhere.
 func (e *exam) realPod(image string) *corev1.Pod {
 	// In a file, the secret may have any size and any bytes.
-	name, version, pinned := strings.Cut(e.Secret.String(), "#")
-	if name += "?destination=tempfile"; pinned {
-		name += "#" + version
-	}
-	p := e.trialPod(name)
+	name, version, _ := strings.Cut(e.Secret.String(), "#")
+	p := e.trialPod(strings.TrimSuffix(name+"?destination=tempfile#"+version, "#"))
 	p.Name, p.GenerateName = p.GenerateName+strings.ToLower(rand.Text()[:8]), "" // we must know it even if the reply is lost
 	p.Spec.ServiceAccountName, p.Spec.RestartPolicy = e.ServiceAccount, corev1.RestartPolicyNever
 	p.Spec.ActiveDeadlineSeconds, p.Spec.TerminationGracePeriodSeconds = new(int64(podTimeout.Seconds())), new(int64(1))
@@ -53,50 +51,40 @@ func (e *exam) realPod(image string) *corev1.Pod {
 	return p
 }
 
-// runnerImage returns the image that the webhook gave the dry run's Pod, or nothing.
-func (e *exam) runnerImage() string {
-	if e.trial == nil || !e.trial.isWrapped(referenceContainer) {
-		return ""
+// runRealPod always deletes the Pod, also once ctx has ended. Its error means that it was interrupted.
+func (e *exam) runRealPod(ctx context.Context, c kube.Client, image string) (*realRun, error) {
+	p := e.realPod(image)
+	run, path := &realRun{name: p.Name}, e.podsPath()+"/"+p.Name
+	uninterrupted := context.WithoutCancel(ctx) // for the creation too, or the deletion could overtake it
+	run.last, run.refusal = kube.Decode[corev1.Pod](e.create(c, p).Do(uninterrupted))
+	if apierrors.IsForbidden(run.refusal) {
+		return run, nil // it does not exist, and we may not be allowed to delete
 	}
-	image, _ := delivery.RunnerImage(e.trial.admitted)
-	return image
+	err := run.follow(ctx, c, path)
+	if failed := c.Delete().AbsPath(path).Do(uninterrupted).Error(); !apierrors.IsNotFound(failed) {
+		run.left = failed
+	}
+	if err != nil && run.left != nil {
+		err = fmt.Errorf("%w, and Pod %s could not be deleted: %w", err, p.Name, run.left)
+	}
+	return run, err
 }
 
-// runRealPod always deletes the Pod, also once ctx has ended. Its error means that it was interrupted.
-func (e *exam) runRealPod(ctx context.Context, c kube.Client, image string) (run *realRun, err error) {
-	p := e.realPod(image)
-	run = &realRun{name: p.Name}
-	pods := "/api/v1/namespaces/" + e.Namespace + "/pods"
-	body, err := json.Marshal(p)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if run.refusal != nil && apierrors.IsForbidden(run.refusal) {
-			return // it does not exist, and we may not be allowed to ask
-		}
-		if failed := c.Delete().AbsPath(pods, p.Name).Do(context.WithoutCancel(ctx)).Error(); failed != nil && !apierrors.IsNotFound(failed) {
-			if run.left = failed; err != nil {
-				err = fmt.Errorf("%w, and Pod %s could not be deleted: %w", err, p.Name, failed)
-			}
-		}
-	}()
-
-	// The creation is not interrupted, or the deletion could overtake it.
-	run.last, run.refusal = kube.Decode[corev1.Pod](c.Post().AbsPath(pods).SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body).Do(context.WithoutCancel(ctx)))
-	for deadline := time.Now().Add(podTimeout); run.refusal == nil && !run.isOver() && time.Now().Before(deadline); {
+func (run *realRun) follow(ctx context.Context, c kube.Client, path string) error {
+	deadline := time.Now().Add(podTimeout)
+	for run.refusal == nil && !run.isOver() && time.Now().Before(deadline) {
 		select {
 		case <-ctx.Done():
-			return run, fmt.Errorf("interrupted: %w", context.Cause(ctx))
+			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		case <-time.After(500 * time.Millisecond):
 		}
-		if now, err := kube.Get[corev1.Pod](ctx, c, pods+"/"+p.Name); err == nil {
+		if now, err := kube.Get[corev1.Pod](ctx, c, path); err == nil {
 			run.last = now
 		} else if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-			return run, fmt.Errorf("cannot follow Pod %s: %w", p.Name, err)
+			return fmt.Errorf("cannot follow Pod %s: %w", run.name, err)
 		}
 	}
-	return run, nil
+	return nil
 }
 
 // isOver goes by our own container, because a mesh's sidecar keeps the Pod running.
@@ -118,10 +106,94 @@ func (run *realRun) ended() *corev1.ContainerStateTerminated {
 }
 
 func (run *realRun) pullFailure() string {
+	reasons := []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 	for _, status := range run.statuses() {
-		if w := status.State.Waiting; w != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, w.Reason) {
+		if w := status.State.Waiting; w != nil && slices.Contains(reasons, w.Reason) {
 			return fmt.Sprintf("container %s: %s: %s", status.Name, w.Reason, w.Message)
 		}
 	}
 	return ""
+}
+
+// These checks read the outcome of the real Pod, in the order in which it meets each obstacle.
+
+func (e *exam) podCreated() *Result {
+	switch {
+	case e.run == nil:
+		return fail(diag.TrialInconclusive, "no dry-run Pod was admitted, so the runner's image is not known",
+			"fix what is reported above, or try another namespace with -n")
+	case e.run.refusal != nil:
+		return fail(diag.PodNotStarted, e.run.refusal.Error(), "check --service-account, and the namespace's quotas and policies")
+	}
+	return ok()
+}
+
+func (e *exam) imagePulled() *Result {
+	if failure := e.run.pullFailure(); failure != "" {
+		return fail(diag.ImageNotPulled, failure, "check the webhook's KEYFERRY_RUNNER_IMAGE, "+
+			"and grant the nodes' service account roles/artifactregistry.reader on its repository")
+	}
+	if ended := e.run.ended(); ended == nil || ended.ExitCode != 0 && e.run.code() == "" {
+		return fail(diag.PodNotStarted, e.run.whyNotStarted(),
+			"fix that; kubectl get events -n "+e.Namespace+" has more on Pod "+e.run.name)
+	}
+	return ok()
+}
+
+func (e *exam) hasIdentity() *Result {
+	return e.runnerStep("docs/deploy.md says how to enable Workload Identity; a NetworkPolicy must also allow the metadata server",
+		diag.TokenUnavailable, diag.CredentialsRejected, diag.NodeIdentity)
+}
+
+func (e *exam) reachesGoogle() *Result {
+	return e.runnerStep("allow egress to "+e.Secret.Host()+" on port 443; private nodes need Private Google Access or Cloud NAT",
+		diag.StoreUnreachable, diag.SecretCorrupted)
+}
+
+func (e *exam) readsSecret() *Result {
+	return e.runnerStep("do as the runner says above, and run this again", e.run.code())
+}
+
+// runnerStep fails if the runner stopped with one of the codes.
+func (e *exam) runnerStep(fix string, codes ...diag.Code) *Result {
+	ended := e.run.ended()
+	if ended.ExitCode == 0 || !slices.Contains(codes, e.run.code()) {
+		return ok()
+	}
+	_, problem, _ := strings.Cut(ended.Message, "\n- SECRET ")
+	return fail(e.run.code(), strings.TrimSpace(cmp.Or(problem, ended.Message)), fix)
+}
+
+// podRemoved reports only a failure. It comes before the others, so that theirs cannot hide it.
+func (e *exam) podRemoved() *Result {
+	if e.run.left == nil {
+		return nil
+	}
+	return fail(diag.TrialInconclusive, e.run.left.Error(), diag.Command("kubectl", "delete", "pod", e.run.name, "-n", e.Namespace))
+}
+
+var runnerCode = regexp.MustCompile(`(?m) \[([a-z-]+)\]$`)
+
+// code returns the code in the runner's termination message, which never holds a secret.
+func (run *realRun) code() diag.Code {
+	if match := runnerCode.FindStringSubmatch(run.ended().Message); match != nil {
+		return diag.Code(match[1])
+	}
+	return ""
+}
+
+func (run *realRun) whyNotStarted() string {
+	for _, status := range run.statuses() {
+		if t := status.State.Terminated; t != nil && t.ExitCode != 0 {
+			return fmt.Sprintf("container %s exited with %d: %s %s", status.Name, t.ExitCode, t.Reason, t.Message)
+		} else if w := status.State.Waiting; w != nil && w.Message != "" {
+			return fmt.Sprintf("container %s: %s: %s", status.Name, w.Reason, w.Message)
+		}
+	}
+	for _, condition := range run.last.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return "it was not scheduled: " + condition.Message
+		}
+	}
+	return cmp.Or(run.last.Status.Message, fmt.Sprintf("it was still %s after %s", run.last.Status.Phase, podTimeout))
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
+	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,10 +17,11 @@ import (
 
 const fixRegister = "keyferry manifest --url https://WEBHOOK/TOKEN | kubectl apply -f -   (keep any flags that you gave it before)"
 
-type webhook = registrationv1.MutatingWebhook
+type webhook = registration.Webhook
 
 func (e *exam) configurations() []*registration.Configuration {
-	return slices.DeleteFunc([]*registration.Configuration{e.mutating, e.validating}, func(c *registration.Configuration) bool { return c == nil })
+	both := []*registration.Configuration{e.mutating, e.validating}
+	return slices.DeleteFunc(both, func(c *registration.Configuration) bool { return c == nil })
 }
 
 func (e *exam) webhooks() (all []webhook) {
@@ -32,8 +34,9 @@ func (e *exam) webhooks() (all []webhook) {
 func (e *exam) registered() *Result {
 	missing := func(kind string) string { return fmt.Sprintf("there is no %s named %s", kind, registration.Name) }
 	switch {
-	case e.mutating == nil && e.reachedKeyferry():
-		return warn(diag.NotRegistered, missing(registration.MutatingKind)+", but Keyferry is called under another name, which cannot be checked further", fixRegister)
+	case e.mutating == nil && hasTrial(e) && e.trial.reachedKeyferry():
+		cause := missing(registration.MutatingKind) + ", but Keyferry is called under another name, which cannot be checked further"
+		return warn(diag.NotRegistered, cause, fixRegister)
 	case e.mutating == nil:
 		return fail(diag.NotRegistered, missing(registration.MutatingKind), fixRegister)
 	case e.validating == nil:
@@ -68,8 +71,6 @@ func matches(selector *metav1.LabelSelector, set map[string]string) bool {
 
 func (e *exam) selectsNamespace() *Result {
 	switch {
-	case e.mutating == nil:
-		return nil
 	case len(e.forPods()) == 0:
 		return fail(diag.NotRegistered, "none of its rules takes the CREATE of a Pod", fixRegister)
 	case len(e.forNamespace()) == 0:
@@ -78,7 +79,7 @@ func (e *exam) selectsNamespace() *Result {
 			"use another namespace (-n), change this one's labels, or register again without excluding it")
 	}
 	if value, labelled := e.namespaceLabels[contract.WrapKey]; labelled && value != contract.Auto {
-		return warn(diag.LabelInvalid, fmt.Sprintf("its label %s=%s does nothing; the only value is %s", contract.WrapKey, value, contract.Auto),
+		return warn(diag.LabelInvalid, "its label "+contract.WrapKey+"="+value+" does nothing; the only value is "+contract.Auto,
 			fmt.Sprintf("kubectl label namespace %s %s=%s --overwrite", e.Namespace, contract.WrapKey, contract.Auto))
 	}
 	return ok()
@@ -97,30 +98,37 @@ func (e *exam) selects(podLabels map[string]string) bool {
 }
 
 func (e *exam) selectsLabels() *Result {
-	if e.mutating == nil {
-		return nil
-	}
 	if e.selects(e.Labels) {
 		return ok()
 	}
 	selector := metav1.FormatLabelSelector(e.forNamespace()[0].ObjectSelector)
-	fix := "give the Pods labels that match " + selector + ", and try them with --labels; or register again without an objectSelector (--opt-in)"
+	fix := "give the Pods labels that match " + selector +
+		", and try them with --labels; or register again without an objectSelector (--opt-in)"
 	if e.selects(e.podLabels()) {
-		return warn(diag.LabelsNotSelected, "a Pod is not selected unless it is labelled "+selector+"; the checks below use a Pod with that label", fix)
+		cause := "a Pod is not selected unless it is labelled " + selector + "; the checks below use a Pod with that label"
+		return warn(diag.LabelsNotSelected, cause, fix)
 	}
-	return fail(diag.LabelsNotSelected, fmt.Sprintf("a Pod with labels %q does not match its objectSelector: %s", labels.Set(e.Labels), selector), fix)
+	cause := fmt.Sprintf("a Pod with labels %q does not match its objectSelector: %s", labels.Set(e.Labels), selector)
+	return fail(diag.LabelsNotSelected, cause, fix)
 }
 
 func (e *exam) caBundle() *Result {
-	if e.mutating == nil {
-		return nil
-	}
 	for _, w := range e.webhooks() {
 		if bundle := w.ClientConfig.CABundle; len(bundle) > 0 && !x509.NewCertPool().AppendCertsFromPEM(bundle) {
-			return fail(diag.CertificateInvalid, fmt.Sprintf("the caBundle of %s holds no certificate; a placeholder such as Cg== fails every call", w.Name), fixCA)
+			cause := "the caBundle of " + w.Name + " holds no certificate; a placeholder such as Cg== fails every call"
+			return fail(diag.CertificateInvalid, cause, fixCA)
 		}
 	}
 	return ok()
 }
 
-const fixCA = "for Cloud Run or a function, register with no --ca-bundle; otherwise give it the PEM of the CA that signed the webhook's certificate"
+const fixCA = "for Cloud Run or a function, register with no --ca-bundle; " +
+	"otherwise give it the PEM of the CA that signed the webhook's certificate"
+
+func (e *exam) guarded() *Result {
+	if len(e.missingGuard) == 0 {
+		return ok()
+	}
+	const cause = "nothing warns of a reference in a Secret or a ConfigMap that will not be resolved\nmissing: "
+	return warn(diag.GuardMissing, cause+strings.Join(e.missingGuard, ", "), "register again with --guard warn, or --guard deny")
+}

@@ -29,7 +29,13 @@ func (e *exam) hideTokens(text string) string {
 		return parts[1] + strings.Join(segments, "/")
 	})
 
-	for _, w := range e.allWebhooks() {
+	webhooks := e.webhooks()
+	for _, c := range e.configurations() {
+		if applied := lastApplied(c); applied != nil { // a diff shows these too
+			webhooks = append(webhooks, applied.Webhooks...)
+		}
+	}
+	for _, w := range webhooks {
 		for segment := range strings.SplitSeq(pathOf(w), "/") {
 			if !slices.Contains(routeSegments, segment) {
 				text = strings.NewReplacer("/"+segment, "/"+blank, "%2F"+url.QueryEscape(segment), "%2F"+blank).Replace(text)
@@ -37,17 +43,6 @@ func (e *exam) hideTokens(text string) string {
 		}
 	}
 	return text
-}
-
-// allWebhooks includes those last applied, which a diff shows.
-func (e *exam) allWebhooks() []webhook {
-	all := e.webhooks()
-	for _, c := range e.configurations() {
-		if applied := lastApplied(c); applied != nil {
-			all = append(all, applied.Webhooks...)
-		}
-	}
-	return all
 }
 
 func pathOf(w webhook) string {

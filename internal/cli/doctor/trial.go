@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,9 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/keyferry/keyferry/internal/cli/kube"
-	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
@@ -24,60 +23,42 @@ import (
 // A trial is the outcome of creating two Pods as a dry run.
 type trial struct {
 	admitted *pod.Pod // the one with a good reference, unless it was refused
-	refusal  refusal  // why it was
+	refusal  error    // why it was
 	// malformed is why the one with a malformed reference was refused. Keyferry denies it before
 	// quotas and policies run, so this shows that Keyferry answers even where they refuse the other.
-	malformed refusal
+	malformed error
 }
 
-// A refusal is the API server's error for a Pod.
-type refusal struct {
-	message string
-	codes   []diag.Code // Keyferry's, if it denied the Pod
-}
-
-func refusalOf(err error) refusal {
-	r := refusal{message: err.Error()}
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
-		for _, cause := range status.ErrStatus.Details.Causes {
-			r.codes = append(r.codes, diag.Code(cause.Type))
-		}
-	}
-	return r
-}
-
-// has reports whether Keyferry denied the Pod with this code. A webhook from
-// a release without codes is known by the name under which it is registered.
-func (r refusal) has(code diag.Code, c *registration.Configuration) bool {
-	return slices.Contains(r.codes, code) || len(r.codes) == 0 && c != nil && slices.ContainsFunc(c.Webhooks, func(w webhook) bool {
-		return strings.Contains(r.message, fmt.Sprintf("admission webhook %q denied", w.Name))
-	})
+// denied reports whether err is Keyferry's denial with this code.
+func denied(err error, code diag.Code) bool {
+	return apierrors.HasStatusCause(err, metav1.CauseType(code))
 }
 
 func (e *exam) try(ctx context.Context, c kube.Client) (*trial, error) {
-	create := func(value string) (*pod.Pod, error) {
-		body, err := json.Marshal(e.trialPod(value))
-		if err != nil {
-			return nil, err
-		}
-		return kube.Decode[pod.Pod](c.Post().AbsPath("/api/v1/namespaces", e.Namespace, "pods").Param("dryRun", metav1.DryRunAll).
-			SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body).Do(ctx))
+	dryRun := func(value string) (*pod.Pod, error) {
+		return kube.Decode[pod.Pod](e.create(c, e.trialPod(value)).Param("dryRun", metav1.DryRunAll).Do(ctx))
 	}
 	var t trial
-	var err error
-	if t.admitted, err = create("sm://keyferry-doctor/secret"); err == nil {
+	t.admitted, t.refusal = dryRun("sm://keyferry-doctor/secret")
+	if t.refusal == nil {
 		return &t, nil
 	}
-	t.refusal = refusalOf(err)
-	if apierrors.ReasonForError(err) == metav1.StatusReasonUnknown && !strings.Contains(t.refusal.message, "webhook") || strings.Contains(t.refusal.message, "cannot create resource") {
-		return nil, fmt.Errorf("cannot create a dry-run Pod: %w", err)
+	message := t.refusal.Error()
+	unexplained := apierrors.ReasonForError(t.refusal) == metav1.StatusReasonUnknown && !strings.Contains(message, "webhook")
+	if unexplained || strings.Contains(message, "cannot create resource") {
+		return nil, fmt.Errorf("cannot create a dry-run Pod: %w", t.refusal)
 	}
-	if !failedCall.MatchString(t.refusal.message) { // or we would wait out a second time-out
-		if _, err := create("sm://keyferry-doctor"); err != nil {
-			t.malformed = refusalOf(err)
-		}
+	if !failedCall.MatchString(message) { // or we would wait out a second time-out
+		_, t.malformed = dryRun("sm://keyferry-doctor")
 	}
 	return &t, nil
+}
+
+func (e *exam) podsPath() string { return "/api/v1/namespaces/" + e.Namespace + "/pods" }
+
+func (e *exam) create(c kube.Client, p *corev1.Pod) *rest.Request {
+	body, _ := json.Marshal(p) // a Pod always encodes
+	return c.Post().AbsPath(e.podsPath()).SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body)
 }
 
 // trialPod passes restricted Pod Security and a quota. It has a command, so no registry is asked.
@@ -108,15 +89,16 @@ func (e *exam) trialPod(value string) *corev1.Pod {
 }
 
 func (t *trial) isWrapped(container string) bool {
-	return t.admitted != nil && slices.ContainsFunc(t.admitted.Spec.Containers, func(c *pod.Container) bool { return c.Name == container && wrap.IsWrapped(c) })
+	wrapped := func(c *pod.Container) bool { return c.Name == container && wrap.IsWrapped(c) }
+	return t.admitted != nil && slices.ContainsFunc(t.admitted.Spec.Containers, wrapped)
 }
 
 // reachedKeyferry reports whether the mutating handler answered.
-func (e *exam) reachedKeyferry() bool {
-	return e.trial != nil && (e.trial.isWrapped(referenceContainer) || e.trial.malformed.has(diag.ReferenceMalformed, e.mutating) && !e.wasNotMutated())
+func (t *trial) reachedKeyferry() bool {
+	return t.isWrapped(referenceContainer) || denied(t.malformed, diag.ReferenceMalformed) && !t.wasNotMutated()
 }
 
 // wasNotMutated reports whether the Pod got past the mutating stage unchanged.
-func (e *exam) wasNotMutated() bool {
-	return e.trial.admitted != nil && !e.trial.isWrapped(referenceContainer) || e.trial.refusal.has(diag.NotWrapped, e.validating)
+func (t *trial) wasNotMutated() bool {
+	return t.admitted != nil && !t.isWrapped(referenceContainer) || denied(t.refusal, diag.NotWrapped)
 }

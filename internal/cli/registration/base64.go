@@ -3,6 +3,8 @@ package registration
 import (
 	"fmt"
 	"maps"
+	"math"
+	"regexp/syntax"
 	"slices"
 	"strings"
 )
@@ -16,17 +18,17 @@ const base64Alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123
 // A bytePattern gives, for each byte of a text, the values that it may have.
 type bytePattern []string
 
-// anyByte has every value.
-var anyByte = func() string {
-	all := make([]byte, 256)
-	for i := range all {
-		all[i] = byte(i)
-	}
-	return string(all)
-}()
+var anyByte = except("")
 
+// except returns every byte but these.
 func except(values string) string {
-	return string(slices.DeleteFunc([]byte(anyByte), func(b byte) bool { return strings.IndexByte(values, b) >= 0 }))
+	var others []byte
+	for b := range 256 {
+		if strings.IndexByte(values, byte(b)) < 0 {
+			others = append(others, byte(b))
+		}
+	}
+	return string(others)
 }
 
 // A placed pattern starts at a given byte of the encoded data.
@@ -87,12 +89,12 @@ func (p placed) pairs(i int) string {
 }
 
 // expression matches exactly the base64 of the pattern, whose first and last bytes may have many values.
-// If atStart, the first byte may also be absent, where the data begins with the second.
-func (p placed) expression(atStart bool) string {
+// orStart is an alternative to the first byte, for where the data begins with the second.
+func (p placed) expression(orStart string) string {
 	last := len(p.bytePattern) - 1
 	first := p.pairs(0)
-	if atStart && p.mayStartData() {
-		first = "^|" + first
+	if p.mayStartData() {
+		first = orStart + first
 	}
 	return fmt.Sprintf("(%s)%s(%s)", first, p.chars(p.firstChar(0)+2, p.firstChar(last)), p.pairs(last))
 }
@@ -113,27 +115,15 @@ func (p placed) window(start, chars int) string {
 func (p placed) mayStartData() bool { return (p.offset+1)%3 == 0 }
 
 func classExpression(set uint64) string {
-	var chars []byte
-	for i := range len(base64Alphabet) {
-		if set>>i&1 == 1 {
-			chars = append(chars, base64Alphabet[i])
-		}
-	}
-	switch {
-	case len(chars) == len(base64Alphabet):
+	if set == math.MaxUint64 {
 		return "."
-	case len(chars) == 1 && chars[0] != '+':
-		return string(chars)
 	}
-	var class []byte
-	for i, c := range chars {
-		// The middle of a run becomes a hyphen.
-		inRun := i > 0 && i < len(chars)-1 && chars[i-1] == c-1 && chars[i+1] == c+1
-		if !inRun {
-			class = append(class, c)
-		} else if class[len(class)-1] != '-' {
-			class = append(class, '-')
+	var chars string
+	for i, c := range base64Alphabet {
+		if set>>i&1 == 1 {
+			chars += string(c)
 		}
 	}
-	return "[" + string(class) + "]"
+	class, _ := syntax.Parse("["+chars+"]", syntax.Perl) // no character of the alphabet is special in a class
+	return class.String()                                // with ranges
 }

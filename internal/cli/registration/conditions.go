@@ -73,7 +73,9 @@ func needsKeyferry(pod, containers string, reasons ...string) string {
 		"{{hasHandlers}}", "has(c.startupProbe) || has(c.livenessProbe) || has(c.readinessProbe) || has(c.lifecycle)",
 		"{{keyPrefix}}", contract.KeyPrefix, "{{commandPrefix}}", contract.CommandAnnotationPrefix,
 		"{{fileSuffix}}", contract.FileSuffix, "{{runner}}", contract.Runner, "{{scheme}}", reference.Schemes[0],
-		"{{reference}}", referencePattern(), "{{inline}}", inlinePattern(), "{{fragment}}", fragmentPattern(),
+		"{{reference}}", `(^|[^A-Za-z0-9{])`+eachScheme(referenceStart), // whole or inside a value, but not Spring's ${sm://…}
+		"{{inline}}", `([(]|%28)`+eachScheme(schemeName)+`(:|%3[Aa])`, // $(REFERENCE), also percent-encoded
+		"{{fragment}}", `(^|[^!-(*-~])`+eachScheme(namePrefix)+`[:/]*([$][(]|[^ -~]| *(\x00|$))`, // which $(VAR) may complete
 	).Replace(annotated + " ||\n" + anyContainer)
 }
 

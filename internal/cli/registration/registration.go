@@ -78,6 +78,24 @@ func New(o Options) (*Registration, error) {
 	return &Registration{b.configuration(MutatingKind), b.configuration(ValidatingKind), b.guard(), b.notes()}, nil
 }
 
+// Rebuild returns this release's output for the options in a stored configuration, or nil if it has none that are valid.
+// Its addresses are the stored ones: the options leave them out, as they hold the token.
+func Rebuild(stored *Configuration) *Configuration {
+	var o Options
+	optionsErr := json.Unmarshal([]byte(stored.Annotations[OptionsAnnotation]), &o)
+	minor, versionErr := parseMinor(o.KubeVersion)
+	if optionsErr != nil || versionErr != nil {
+		return nil
+	}
+	c := builder{o, minor}.configuration(stored.Kind)
+	for _, w := range stored.Webhooks {
+		if i := slices.IndexFunc(c.Webhooks, func(our Webhook) bool { return our.Name == w.Name }); i >= 0 {
+			c.Webhooks[i].ClientConfig = w.ClientConfig
+		}
+	}
+	return &c
+}
+
 // YAML returns all of the registration, ready for kubectl apply.
 func (r *Registration) YAML() ([]byte, error) {
 	objects := []runtime.Object{&r.Mutating, &r.Validating}

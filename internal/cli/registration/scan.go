@@ -25,12 +25,12 @@ const (
 type scan struct {
 	// notAfter has the punctuation that cannot come before a reference, and encodedNotAfter the same for a percent-encoded one.
 	notAfter, encodedNotAfter string
-	// atStart includes a reference that starts its value.
-	atStart bool
+	// orStart is "^|" to include a reference that starts its value, and else empty.
+	orStart string
 }
 
 var (
-	anyReference = scan{notAfter: "{", atStart: true}
+	anyReference = scan{notAfter: "{", orStart: "^|"}
 	// embeddedReference leaves out those that need nothing more in an auto namespace. The 8 is that of %28, an encoded bracket.
 	embeddedReference = scan{notAfter: "{(", encodedNotAfter: "(8"}
 )
@@ -77,35 +77,30 @@ variables.encoded.filter(key, variables.shown.exists(window, variables.encoded[k
 func (s scan) findInPlain(v *variables) string {
 	var names []string
 	for _, f := range families() {
-		names = append(names, "."+f.rest) // shorter than a class of its initials
+		names = append(names, "."+f.name[1:]) // shorter than a class of its initials
 	}
 	window := `(?i)[^\0]?(` + strings.Join(names, "|") + `)[:%][/3].?.?`
-	start := ""
-	if s.atStart {
-		start = "^|"
-	}
 	exact := fmt.Sprintf(`(?i)(%[1]s[^a-z0-9%[2]s])%[4]s://[a-z0-9$]|(%[1]s[^g-z%[3]s])%[4]s%%3a%%`,
-		start, s.notAfter, s.encodedNotAfter, anyScheme())
+		s.orStart, s.notAfter, s.encodedNotAfter, eachScheme(schemeName))
 	return v.add("inPlain", "%s", v.find("plainWindows", "plainText", window, exact))
 }
 
 func (s scan) findInBase64(v *variables, f family) string {
 	// A window is found by a few characters that are rare in other text: those for the m:/ of sm://. A longer
 	// name has three letters to spare, the gla of berglas, and so avoids the s:/ of https://.
-	name := f.pattern()
-	start, chars := len(name), 4
-	if len(name) > 3 {
-		start, chars = len(name)-3, 3
+	start, chars := len(f.name), 4
+	if len(f.name) > 3 {
+		start, chars = len(f.name)-3, 3
 	}
 	var found []string
 	for offset := range 3 {
 		between := func(before string, after ...string) placed {
-			return placed{slices.Concat(bytePattern{before}, name, after), offset}
+			return placed{slices.Concat(bytePattern{before}, f.pattern, after), offset}
 		}
 		window := between(anyByte, ":%", "/3", "/Aa", anyByte).window(start, chars)
-		plain := between(except(alphanumeric+s.notAfter), ":", "/", "/", alphanumeric+"$").expression(s.atStart)
-		encoded := between(except(notHexLetters+s.encodedNotAfter), "%", "3", "Aa", "%").expression(s.atStart)
-		found = append(found, v.find(fmt.Sprint(f.name(), "Windows", offset), "encodedText", window, plain+"|"+encoded))
+		plain := between(except(alphanumeric+s.notAfter), ":", "/", "/", alphanumeric+"$").expression(s.orStart)
+		encoded := between(except(notHexLetters+s.encodedNotAfter), "%", "3", "Aa", "%").expression(s.orStart)
+		found = append(found, v.find(fmt.Sprint(f.name, "Windows", offset), "encodedText", window, plain+"|"+encoded))
 	}
-	return v.add(f.name(), "%s", strings.Join(found, " +\n"))
+	return v.add(f.name, "%s", strings.Join(found, " +\n"))
 }

@@ -9,62 +9,45 @@ import (
 
 // Every scheme in the CEL comes from reference.Schemes, through this file.
 
-func schemeNames() (names []string) {
-	for _, scheme := range reference.Schemes {
-		names = append(names, strings.TrimSuffix(scheme, "://"))
-	}
-	return names
-}
+func schemeName(scheme string) string { return strings.TrimSuffix(scheme, "://") }
 
-// anyScheme matches a scheme's name: (sm|pm|berglas).
-func anyScheme() string { return "(" + strings.Join(schemeNames(), "|") + ")" }
-
-// referencePattern finds a reference, whole or inside a longer value, but not Spring's sm:// and ${sm://…}.
-func referencePattern() string {
+// eachScheme returns a regular expression with one alternative for each scheme, which ignores case.
+func eachScheme(pattern func(scheme string) string) string {
 	var alternatives []string
 	for _, scheme := range reference.Schemes {
-		if !reference.Is(scheme) {
-			scheme += `\s*[^\s\x00]`
-		}
-		alternatives = append(alternatives, scheme)
+		alternatives = append(alternatives, pattern(scheme))
 	}
-	return `(^|[^A-Za-z0-9{])(?i:` + strings.Join(alternatives, "|") + `)`
+	return "(?i:" + strings.Join(alternatives, "|") + ")"
 }
 
-// inlinePattern finds the start of $(REFERENCE), also percent-encoded.
-func inlinePattern() string { return `(?i:([(]|%28)` + anyScheme() + `(:|%3a))` }
-
-// fragmentPattern finds the start of a scheme that $(VAR) may complete.
-func fragmentPattern() string {
-	var prefixes []string
-	for _, name := range schemeNames() {
-		prefixes = append(prefixes, name[:1]+"["+name[1:]+"]*")
+// referenceStart does not match Spring's bare sm://.
+func referenceStart(scheme string) string {
+	if reference.Is(scheme) {
+		return scheme
 	}
-	return `(^|[^!-(*-~])(?i:` + strings.Join(prefixes, "|") + `)[:/]*([$][(]|[^ -~]| *(\x00|$))`
+	return scheme + `\s*[^\s\x00]`
 }
+
+// namePrefix matches each prefix of the name, and a little more: b[erglas]*.
+func namePrefix(scheme string) string { return scheme[:1] + "[" + schemeName(scheme)[1:] + "]*" }
 
 // A family is the schemes whose names differ only in their first letter, such as sm and pm. One pass of the guard finds them all.
-type family struct{ initials, rest string }
+type family struct {
+	name    string      // of the first
+	pattern bytePattern // for all the names, in either case
+}
 
 func families() (all []family) {
-	for _, name := range schemeNames() {
-		if i := slices.IndexFunc(all, func(f family) bool { return f.rest == name[1:] }); i >= 0 {
-			all[i].initials += name[:1]
+	for _, scheme := range reference.Schemes {
+		f := family{name: schemeName(scheme)}
+		for letter := range strings.SplitSeq(f.name, "") {
+			f.pattern = append(f.pattern, letter+strings.ToUpper(letter))
+		}
+		if i := slices.IndexFunc(all, func(other family) bool { return other.name[1:] == f.name[1:] }); i >= 0 {
+			all[i].pattern[0] += f.pattern[0]
 		} else {
-			all = append(all, family{name[:1], name[1:]})
+			all = append(all, f)
 		}
 	}
 	return all
-}
-
-// name is that of the family's first scheme.
-func (f family) name() string { return f.initials[:1] + f.rest }
-
-// pattern matches the family's names in either case.
-func (f family) pattern() bytePattern {
-	p := bytePattern{f.initials + strings.ToUpper(f.initials)}
-	for _, letter := range strings.Split(f.rest, "") {
-		p = append(p, letter+strings.ToUpper(letter))
-	}
-	return p
 }
