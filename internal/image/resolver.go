@@ -87,6 +87,9 @@ func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, er
 		giveUp = time.After(staleWait)
 	}
 	fresh, err := r.share(ctx, key, giveUp, func(ctx context.Context) (inject.Image, error) {
+		if latest, ok := r.cache.Get(key.image); ok && latest.checked.After(known.checked) {
+			return latest.Image, nil // another caller's lookup has ended since we read the cache
+		}
 		return r.fetch(ctx, ref, q.Architecture, known.Image)
 	})
 	if hasFallback && errors.Is(err, errUnavailable) {
