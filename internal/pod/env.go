@@ -40,7 +40,7 @@ type Variable struct {
 	UsesSecret     bool // it is built from a reference, through $(VAR)
 	MayKeepEarlier bool // it is an optional reference, and the name may have a value already
 
-	// These are what the grammar makes of a bare reference that is complete.
+	// These are what the grammar makes of a complete reference that is the whole value.
 	Optional, AllFields bool
 	Malformed           error
 
@@ -52,10 +52,10 @@ func (v *Variable) HoldsSecret() bool { return v.IsReference || v.HasInline || v
 
 // mayBeOptional reports whether the variable may be a reference that leaves it as it was, if the secret is not found.
 func (v *Variable) mayBeOptional() bool {
-	if !v.IsReference || strings.Contains(v.Name, ")") { // $(…) cannot name that variable
+	if strings.Contains(v.Name, ")") { // $(…) cannot name that variable
 		return false
 	}
-	if !v.Complete {
+	if v.IsReference && !v.Complete {
 		return reference.MayBeOptional(v.Text)
 	}
 	return v.Optional && !v.AllFields
@@ -118,7 +118,10 @@ func (e *Environment) expand(v *Variable) {
 		ref, err := reference.Parse(v.Text)
 		v.Optional, v.AllFields, v.Malformed = ref.Optional, ref.AllFields, err
 	}
-	v.HasInline = !v.IsReference && Inline(v.Value) != nil
+	if matches := Inline(v.Value); !v.IsReference && matches != nil {
+		v.HasInline = true
+		v.Optional, v.AllFields = matches[0].Whole && matches[0].Optional, matches[0].Whole && matches[0].AllFields
+	}
 }
 
 // partFor returns what one token of v's value expands to, and notes the variable that it uses.

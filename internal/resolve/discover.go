@@ -107,22 +107,20 @@ func (d *discovery) valueOf(name, text string) value {
 	if v := d.known[name][text]; v != nil {
 		return v
 	}
+	var v value
 	if s := d.findWhole(name, text); s != nil {
-		if s.Optional && !s.AllFields {
-			s.earlier = d.earlier[name]
-		}
-		return d.remember(name, text, value{{text: text, source: s, scanned: true}})
-	}
-	if helped {
+		v = value{{text: text, source: s, scanned: true}}
+	} else if helped {
 		return e.value
+	} else {
+		v = d.findInline(diag.Location{Variable: name}, plain(text))
 	}
-	if v := d.findInline(diag.Location{Variable: name}, value{{text: text}}); v.isScanned() {
-		return d.remember(name, text, v)
+	if !v.isScanned() {
+		return nil
 	}
-	return nil
-}
-
-func (d *discovery) remember(name, text string, v value) value {
+	if own := v.ownSource(); own != nil && own.Optional && !own.AllFields {
+		own.earlier = d.earlier[name]
+	}
 	if d.known[name] == nil {
 		d.known[name] = map[string]value{}
 	}

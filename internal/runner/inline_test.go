@@ -73,6 +73,13 @@ func TestInlineBesideTheKubeletsExpansion(t *testing.T) {
 	}
 }
 
+func TestOptionalInlineValueKeepsTheEarlierOne(t *testing.T) {
+	c := corev1.Container{Env: []corev1.EnvVar{{Name: "A", Value: "earlier"}, {Name: "A", Value: "$(" + absent + ")"}}}
+	if got, _ := throughKeyferry(t, c, nil); variablesOf(got)["A"] != "earlier" {
+		t.Errorf("the app gets %q", got.Env)
+	}
+}
+
 func TestMode(t *testing.T) {
 	c := newContainer(t, "A=sm://shop-prod/db?destination=a&mode=0644", "B=--key=$(sm://shop-prod/db?destination=b&mode=440)")
 	c.env = append(c.env, "C_FILE="+c.write("c", "$(sm://shop-prod/db?mode=0444)\n"))

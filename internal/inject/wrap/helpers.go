@@ -123,9 +123,7 @@ func (c *Target) mayExpandFields() bool {
 }
 
 func mayHaveAllFields(v *pod.Variable) bool {
-	isAllFields := func(m reference.Match) bool { return m.AllFields }
-	return mayHoldReference(v.ValueFrom) || v.IsReference && !v.Complete || v.AllFields ||
-		v.HasInline && slices.ContainsFunc(pod.Inline(v.Value), isAllFields)
+	return mayHoldReference(v.ValueFrom) || v.IsReference && !v.Complete || v.AllFields
 }
 
 // mayHoldReference reports whether a source can give arbitrary text. One that a later Kubernetes adds is assumed to.
