@@ -12,6 +12,7 @@ linters:
     - errorlint
     - gocritic
     - gosec
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -19,12 +20,17 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
+  settings:
+    lll: {line-length: 140, tab-width: 4}
   exclusions:
     presets: [std-error-handling]
     rules:
       # Tests run programs and read files by computed names, and hold made-up secrets.
       - path: _test\.go|^test/
         linters: [gosec]
+      # A fixture reads best on one line.
+      - path: _test\.go|^test/|^internal/testing/
+        linters: [lll]
 
 issues:
   max-issues-per-linter: 0
