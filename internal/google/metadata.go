@@ -31,8 +31,8 @@ type metadataServer struct {
 
 func newMetadataServer(impatient bool) *metadataServer {
 	transport := &http.Transport{DisableKeepAlives: true} // never through a proxy
-	if impatient {                                        // a second is generous for a link-local address, which on a laptop may never answer
-		transport.DialContext = (&net.Dialer{Timeout: time.Second}).DialContext
+	if impatient {
+		transport.DialContext = (&net.Dialer{Timeout: time.Second}).DialContext // on a laptop, the address may never answer
 	}
 	host := cmp.Or(os.Getenv("GCE_METADATA_HOST"), "169.254.169.254")
 	return &metadataServer{host: host, impatient: impatient, client: &http.Client{Transport: transport}}

@@ -18,7 +18,8 @@ const (
   securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
   containers: [{name: web, image: web, command: [/web], env: [{name: DB, value: "sm://p/s"}],
     securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}`
-	oldNode = `{apiVersion: v1, kind: Node, metadata: {name: old}, status: {nodeInfo: {operatingSystem: linux, kubeletVersion: v1.34.3, containerRuntimeVersion: "containerd://1.6.20"}}}`
+	oldNode = `{apiVersion: v1, kind: Node, metadata: {name: old},
+		status: {nodeInfo: {operatingSystem: linux, kubeletVersion: v1.34.3, containerRuntimeVersion: "containerd://1.6.20"}}}`
 )
 
 func TestImageVolume(t *testing.T) {
@@ -29,13 +30,15 @@ func TestImageVolume(t *testing.T) {
 		version, gate string
 		doctor        []string
 	}{
-		"with the gate":    {cluster.Version, "ImageVolume=true", []string{"ok    a Pod with a reference gets wrapped", "old has v1.34.3 and containerd://1.6.20 [node-too-old]", "exit 1"}},
+		"with the gate": {cluster.Version, "ImageVolume=true",
+			[]string{"ok    a Pod with a reference gets wrapped", "old has v1.34.3 and containerd://1.6.20 [node-too-old]", "exit 1"}},
 		"without it":       {cluster.Version, "ImageVolume=false", []string{"has dropped the image volume", "[runner-missing]", "exit 1"}},
 		"before there was": {"1.29.4", "", []string{"has dropped the image volume", "[runner-missing]", "exit 1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			started, err := cluster.Start(t.TempDir(), cluster.Options{Version: c.version, Flags: []string{"--disable-admission-plugins=ServiceAccount", "--feature-gates=" + c.gate}})
+			flags := []string{"--disable-admission-plugins=ServiceAccount", "--feature-gates=" + c.gate}
+			started, err := cluster.Start(t.TempDir(), cluster.Options{Version: c.version, Flags: flags})
 			t.Cleanup(started.Stop)
 			harness.Check(t, err)
 			k := kube{t, started}
@@ -46,7 +49,8 @@ func TestImageVolume(t *testing.T) {
 				return
 			}
 			stored := k.kubectl(restrictedPod, "apply", "-f", "-", "--output=yaml")
-			if harness.Contains(t, stored, "reference: "+harness.RunnerImage, "- /keyferry/bin/keyferry-runner"); strings.Contains(stored, "initContainers") {
+			harness.Contains(t, stored, "reference: "+harness.RunnerImage, "- /keyferry/bin/keyferry-runner")
+			if strings.Contains(stored, "initContainers") {
 				t.Error(stored)
 			}
 			k.kubectl(restrictedPod, "apply", "-f", "-")

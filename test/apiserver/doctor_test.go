@@ -39,7 +39,8 @@ func styledPage(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprint(w, "<html>\n<style>\nbody { margin: 0; color: red }\n</style>403 ways to sign in</html>")
 }
 
-const tinyPodsOnly = `{apiVersion: v1, kind: LimitRange, metadata: {name: tiny, namespace: shop}, spec: {limits: [{type: Container, max: {memory: 1Mi}}]}}`
+const tinyPodsOnly = `{apiVersion: v1, kind: LimitRange, metadata: {name: tiny, namespace: shop},
+  spec: {limits: [{type: Container, max: {memory: 1Mi}}]}}`
 
 func TestDoctorTellsFaultsApart(t *testing.T) {
 	t.Parallel()
@@ -53,14 +54,25 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 	allow := func(uid string) podtest.Object { return podtest.Object{"uid": uid, "allowed": true} }
 	mutatingOnly := func(manifest string) string { return strings.Split(manifest, "---\n")[0] }
 	patch := func(operations string) []string {
-		return []string{"patch", "mutatingwebhookconfiguration", "keyferry", "--field-manager=enforcer", "--type=json", "--patch", "[" + operations + "]"}
+		return []string{"patch", "mutatingwebhookconfiguration", "keyferry", "--field-manager=enforcer",
+			"--type=json", "--patch", "[" + operations + "]"}
 	}
-	rewrite := patch(`{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 3}, {"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}`)
+	rewrite := patch(`{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 3},
+		{"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}`)
 	exclude := func(namespace string) []string {
 		return patch(`{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-",
 			"value": {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["` + namespace + `"]}}`)
 	}
-	rewritten := []string{`FAIL  the registration is as it was applied`, `field manager "enforcer"`, "-  timeoutSeconds: 10", "+  timeoutSeconds: 3", "+    - UPDATE", "exit 1"}
+	released := string(harness.ReadFile(t, "internal/cli/doctor/testdata/released.yaml"))
+	released = strings.ReplaceAll(released, "https://WEBHOOK_HOST/TOKEN", url)
+	var injectCA []string // as cert-manager does
+	for i := range 3 {
+		const operation = `{"op": "add", "path": "/webhooks/%d/clientConfig/caBundle", "value": %s}`
+		injectCA = append(injectCA, fmt.Sprintf(operation, i, podtest.JSON(harness.Cert.PEM)))
+	}
+	outdated := []string{"[registration-outdated]", "ok    a Pod with a reference gets wrapped", "exit 0"}
+	rewritten := []string{`FAIL  the registration is as it was applied`, `field manager "enforcer"`,
+		"-  timeoutSeconds: 10", "+  timeoutSeconds: 3", "+    - UPDATE", "exit 1"}
 
 	for _, c := range []struct {
 		name     string
@@ -71,14 +83,23 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 		want     []string
 	}{
 		{name: "well", manifest: good, want: []string{"ok    a Pod with a reference gets wrapped", "exit 0"}},
-		{name: "well, server-side", manifest: good, apply: []string{"--server-side"}, want: []string{"ok    the registration is as it was applied", "exit 0"}},
-		{name: "by hand", manifest: byHand("keyferry", url), want: []string{"no ValidatingWebhookConfiguration", "ok    the registration is as", "exit 0"}},
+		{name: "well, server-side", manifest: good, apply: []string{"--server-side"},
+			want: []string{"ok    the registration is as it was applied", "exit 0"}},
+		{name: "released, with an injected CA", manifest: mutatingOnly(released), apply: []string{"--server-side"},
+			then: patch(strings.Join(injectCA, ",")), want: outdated},
+		{name: "by hand", manifest: byHand("keyferry", url),
+			want: []string{"no ValidatingWebhookConfiguration", "ok    the registration is as", "exit 0"}},
 		{name: "by another name", manifest: byHand("other", url), want: []string{"under another name", "exit 0"}},
-		{name: "not registered", want: []string{"FAIL  the webhook is registered", "fix: keyferry manifest --url https://WEBHOOK/TOKEN", "exit 1"}},
-		{name: "namespace", manifest: shared.manifest(url, "--exclude-namespace=shop"), want: []string{"FAIL  it selects Pods in this namespace", "notin", "exit 1"}},
-		{name: "opt-in", manifest: shared.manifest(url, "--opt-in"), want: []string{"not selected unless it is labelled keyferry/inject=true", "exit 0"}},
-		{name: "labels", manifest: shared.manifest(url, "--opt-in"), flags: []string{"--labels=app=web"}, want: []string{"FAIL  it selects Pods with these labels", "exit 1"}},
-		{name: "unreachable", manifest: shared.manifest("https://127.0.0.1:" + harness.FreePort() + "/" + token), want: []string{"unreachable", "/***/mutate", "exit 1"}},
+		{name: "not registered", want: []string{"FAIL  the webhook is registered",
+			"fix: keyferry manifest --url https://WEBHOOK/TOKEN", "exit 1"}},
+		{name: "namespace", manifest: shared.manifest(url, "--exclude-namespace=shop"),
+			want: []string{"FAIL  it selects Pods in this namespace", "notin", "exit 1"}},
+		{name: "opt-in", manifest: shared.manifest(url, "--opt-in"),
+			want: []string{"not selected unless it is labelled keyferry/inject=true", "exit 0"}},
+		{name: "labels", manifest: shared.manifest(url, "--opt-in"), flags: []string{"--labels=app=web"},
+			want: []string{"FAIL  it selects Pods with these labels", "exit 1"}},
+		{name: "unreachable", manifest: shared.manifest("https://127.0.0.1:" + harness.FreePort() + "/" + token),
+			want: []string{"unreachable", "/***/mutate", "exit 1"}},
 		{name: "HTML", manifest: at(page(http.StatusOK)), want: []string{"answers with HTML", "exit 1"}},
 		{name: "HTML with CSS", manifest: at(http.HandlerFunc(styledPage)), want: []string{"answers with HTML", "exit 1"}},
 		{name: "401", manifest: shared.manifest(url + "-old"), want: []string{"answers 401", "KEYFERRY_TOKENS", "exit 1"}},
@@ -88,22 +109,32 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 		{name: "404", manifest: at(page(http.StatusNotFound)), want: []string{"answers 404", "exit 1"}},
 		{name: "placeholder CA", manifest: withCA("\n"), want: []string{"FAIL  its caBundle is usable", "Cg==", "exit 1"}},
 		{name: "wrong CA", manifest: withCA(string(testcert.New("127.0.0.1").PEM)), want: []string{"the caBundle is wrong", "exit 1"}},
-		{name: "no kind", manifest: at(reply(func(uid string) podtest.Object { return podtest.Object{"response": allow(uid)} })), want: []string{"of the wrong kind", "exit 1"}},
-		{name: "wrong kind", manifest: at(reply(func(uid string) podtest.Object { return review("Answer", allow(uid)) })), want: []string{"of the wrong kind", "exit 1"}},
-		{name: "wrong UID", manifest: at(reply(func(string) podtest.Object { return review("AdmissionReview", allow("")) })), want: []string{"wrong UID", "exit 1"}},
-		{name: "another webhook", manifest: at(reply(func(uid string) podtest.Object { return review("AdmissionReview", allow(uid)) })), want: []string{"something other than Keyferry", "exit 1"}},
-		{name: "fails open", manifest: strings.ReplaceAll(mutatingOnly(at(page(http.StatusOK))), "Policy: Fail", "Policy: Ignore"), want: []string{"Ignore hides why", "exit 1"}},
+		{name: "no kind", manifest: at(reply(func(uid string) podtest.Object { return podtest.Object{"response": allow(uid)} })),
+			want: []string{"of the wrong kind", "exit 1"}},
+		{name: "wrong kind", manifest: at(reply(func(uid string) podtest.Object { return review("Answer", allow(uid)) })),
+			want: []string{"of the wrong kind", "exit 1"}},
+		{name: "wrong UID", manifest: at(reply(func(string) podtest.Object { return review("AdmissionReview", allow("")) })),
+			want: []string{"wrong UID", "exit 1"}},
+		{name: "another webhook", manifest: at(reply(func(uid string) podtest.Object { return review("AdmissionReview", allow(uid)) })),
+			want: []string{"something other than Keyferry", "exit 1"}},
+		{name: "fails open", manifest: strings.ReplaceAll(mutatingOnly(at(page(http.StatusOK))), "Policy: Fail", "Policy: Ignore"),
+			want: []string{"Ignore hides why", "exit 1"}},
 		{name: "rewritten", manifest: good, then: rewrite, want: rewritten},
 		{name: "rewritten, server-side", manifest: good, apply: []string{"--server-side"}, then: rewrite, want: rewritten},
-		{name: "moved, server-side", manifest: good, apply: []string{"--server-side"}, then: patch(`{"op": "replace", "path": "/webhooks/0/clientConfig/url", "value": "` + url + `"}`),
+		{name: "moved, server-side", manifest: good, apply: []string{"--server-side"},
+			then: patch(`{"op": "replace", "path": "/webhooks/0/clientConfig/url", "value": "` + url + `"}`),
 			want: []string{`the address in the MutatingWebhookConfiguration was changed by field manager "enforcer"`, "exit 1"}},
-		{name: "narrowed", manifest: good, then: exclude("payments"), want: []string{"FAIL  the registration is as", "+      - payments", "exit 1"}},
-		{name: "narrowed by the platform", manifest: good, then: exclude("gke-managed-system"), want: []string{"warn  the registration is as", "exit 0"}},
+		{name: "narrowed", manifest: good, then: exclude("payments"),
+			want: []string{"FAIL  the registration is as", "+      - payments", "exit 1"}},
+		{name: "narrowed by the platform", manifest: good, then: exclude("gke-managed-system"),
+			want: []string{"warn  the registration is as", "exit 0"}},
 		{name: "not allowed", manifest: good, flags: []string{"--as=nobody"}, want: []string{"forbidden", "exit 2"}},
 		{name: "no namespace", manifest: good, flags: []string{"-n=absent"}, want: []string{"choose one with -n", "exit 2"}},
-		{name: "auto", manifest: good, then: []string{"label", "namespace", "shop", "keyferry/wrap=auto"}, want: []string{"ok    a Pod with a reference gets wrapped", "exit 0"}},
+		{name: "auto", manifest: good, then: []string{"label", "namespace", "shop", "keyferry/wrap=auto"},
+			want: []string{"ok    a Pod with a reference gets wrapped", "exit 0"}},
 		{name: "auto, by hand", manifest: byHand("keyferry", url), want: []string{"not sent to the /auto/ path", "exit 1"}},
-		{name: "a policy", manifest: good + "---\n" + tinyPodsOnly, want: []string{"ok    the webhook answers", "refused after it", "exit 0"}},
+		{name: "a policy", manifest: good + "---\n" + tinyPodsOnly,
+			want: []string{"ok    the webhook answers", "refused after it", "exit 0"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			k := kube{t, shared.Cluster}
@@ -114,7 +145,8 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 			if c.then != nil {
 				k.kubectl("", c.then...)
 			}
-			if out := k.eventually(k.doctor(c.flags...), c.want...); strings.Count(out, "FAIL") > 1 || strings.Contains(out, "FAIL") && !strings.Contains(out, "fix: ") {
+			out := k.eventually(k.doctor(c.flags...), c.want...)
+			if failures := strings.Count(out, "FAIL"); failures > 1 || failures == 1 && !strings.Contains(out, "fix: ") {
 				t.Errorf("want one failure at most, with its fix:\n%s", out)
 			}
 		})
@@ -131,7 +163,8 @@ func TestDoctorFindsThePluginsOff(t *testing.T) {
 			"--enable-admission-plugins=MutatingAdmissionWebhook", "master-config.yaml", "kind: DefaultAdmissionConfig", "exit 1")
 
 		// Most users may not read the API server's metrics.
-		k.kubectl("", "create", "clusterrole", "doctor", "--verb=get,create", "--resource=pods,namespaces,mutatingwebhookconfigurations,validatingwebhookconfigurations")
+		k.kubectl("", "create", "clusterrole", "doctor", "--verb=get,create",
+			"--resource=pods,namespaces,mutatingwebhookconfigurations,validatingwebhookconfigurations")
 		k.kubectl("", "create", "clusterrolebinding", "doctor", "--clusterrole=doctor", "--user=author")
 		k.eventually(k.doctor("--as=author"), "is most likely off", "exit 1")
 

@@ -16,7 +16,8 @@ import (
 
 // secret has a reference beside a real password. more holds further fields.
 func secret(metadata, more, value string) string {
-	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "redis"%s}%s, "stringData": {"password": %q, "other": "hunter2"}}`, metadata, more, value)
+	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "redis"%s}%s,
+		"stringData": {"password": %q, "other": "hunter2"}}`, metadata, more, value)
 }
 
 // try returns a function that creates an object as a dry run, and gives what kubectl says.
@@ -35,7 +36,8 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 	k := start(t, cluster.Version)
 	const ref, created = "sm://shop-prod/redis", "[secret/redis created"
 	down := "https://127.0.0.1:" + harness.FreePort()
-	for namespace, label := range map[string]string{"auto": "keyferry/wrap=auto", "off": "keyferry/guard=off", "excluded": "a=b", "old": "a=b"} {
+	labels := map[string]string{"auto": "keyferry/wrap=auto", "off": "keyferry/guard=off", "excluded": "a=b", "old": "a=b"}
+	for namespace, label := range labels {
 		k.kubectl("", "create", "namespace", namespace)
 		k.kubectl("", "label", "namespace", namespace, label)
 	}
@@ -51,19 +53,23 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 	}
 	k.eventually(k.try("shop", secret("", "", ref)), "forbidden", "key password of", "keyferry/wrap=auto", "[namespace-not-labelled]")
 	for _, c := range []struct{ namespace, object, want string }{
-		{"shop", `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": {"a": "x $(` + ref + `)", "b": "` + ref + `"}}`, " of ConfigMap c has a reference"},
+		{"shop", `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": {"a": "x $(` +
+			ref + `)", "b": "` + ref + `"}}`,
+			" of ConfigMap c has a reference"},
 		{"shop", secret("", "", strings.Repeat("x", 1<<20-100)+" "+ref), "forbidden"},
 		{"shop", secret("", "", "${"+ref+"} ssm://a"), created},
 		{"shop", `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "redis"}}`, created},
 		{"shop", secret(`, "annotations": {"keyferry/guard": "off"}`, "", ref), created},
 		{"shop", secret("", `, "type": "helm.sh/release.v1"`, ref), created},
-		{"shop", secret(`, "annotations": {"kubernetes.io/service-account.name": "a"}`, `, "type": "kubernetes.io/service-account-token"`, ref), "created"},
+		{"shop", secret(`, "annotations": {"kubernetes.io/service-account.name": "a"}`,
+			`, "type": "kubernetes.io/service-account-token"`, ref), "created"},
 		{"off", secret("", "", ref), created},
 		{"excluded", secret("", "", ref), created},
 		{"kube-system", secret("", "", ref), created},
 		{"auto", secret("", "", ref), created},
 		{"auto", secret("", "", "redis://:$("+ref+")@cache"), created},
-		{"auto", secret("", "", "requirepass "+ref), "keyferry/files; for a variable, write it as $(sm://PROJECT/SECRET) [reference-embedded]\nsecret/redis created"},
+		{"auto", secret("", "", "requirepass "+ref),
+			"keyferry/files; for a variable, write it as $(sm://PROJECT/SECRET) [reference-embedded]\nsecret/redis created"},
 	} {
 		k.eventually(k.try(c.namespace, c.object), c.want)
 	}
@@ -76,7 +82,8 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "pod.json")
 	harness.Check(t, os.WriteFile(file, podtest.WithValue(ref), 0o600))
 	injected, _ := k.keyferry("inject", "--runner-image", harness.RunnerImage, "--annotate", "-f", file)
-	skipped := k.kubectl(injected, "patch", "--local", "-f", "-", "--type=merge", "-o=json", `--patch={"metadata": {"annotations": {"keyferry/skip": "*"}}}`)
+	skipped := k.kubectl(injected, "patch", "--local", "-f", "-", "--type=merge", "-o=json",
+		`--patch={"metadata": {"annotations": {"keyferry/skip": "*"}}}`)
 	k.eventually(k.create(pods, []byte(skipped)), "created: ", runner)
 }
 
@@ -86,7 +93,8 @@ func TestDoctorFindsStoredReferences(t *testing.T) {
 	url := k.serve(newHandler())
 	k.kubectl(secret("", "", "sm://shop-prod/redis"), "create", "-n", "shop", "-f", "-")
 	k.kubectl(k.manifest(url), "apply", "-f", "-")
-	out := k.eventually(k.doctor(), "warn  the guard is installed", "--guard warn", "FAIL  references in Secrets", "shop/Secret/redis, key password", "keyferry/wrap=auto", "exit 1")
+	out := k.eventually(k.doctor(), "warn  the guard is installed", "--guard warn", "FAIL  references in Secrets",
+		"shop/Secret/redis, key password", "keyferry/wrap=auto", "exit 1")
 	if strings.Contains(out, "hunter2") {
 		t.Error("doctor printed a value")
 	}
@@ -94,14 +102,16 @@ func TestDoctorFindsStoredReferences(t *testing.T) {
 	k.eventually(k.doctor("-n", "default", "-A"), "shop/Secret/redis", "exit 1")
 
 	// One who may not list them is told nothing.
-	k.kubectl("", "create", "clusterrole", "doctor", "--verb=get,create", "--resource=pods,namespaces,mutatingwebhookconfigurations,validatingwebhookconfigurations")
+	k.kubectl("", "create", "clusterrole", "doctor", "--verb=get,create",
+		"--resource=pods,namespaces,mutatingwebhookconfigurations,validatingwebhookconfigurations")
 	k.kubectl("", "create", "clusterrolebinding", "doctor", "--clusterrole=doctor", "--user=author")
 	k.eventually(k.doctor("--as=author"), "gets wrapped\nexit 0")
 
 	// A Pod's own annotation resolves it, and so does the label.
 	k.kubectl(k.manifest(url, "--guard=warn"), "apply", "-f", "-")
 	k.kubectl(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "redis", "annotations": {"keyferry/wrap": "auto"}},
-		"spec": {"containers": [{"name": "a", "image": "a", "command": ["a"], "envFrom": [{"secretRef": {"name": "redis"}}]}]}}`, "create", "-n", "shop", "-f", "-")
+		"spec": {"containers": [{"name": "a", "image": "a", "command": ["a"], "envFrom": [{"secretRef": {"name": "redis"}}]}]}}`,
+		"create", "-n", "shop", "-f", "-")
 	k.eventually(k.doctor(), "ok    the guard is installed", "ok    references in Secrets", "exit 0")
 	k.kubectl("", "delete", "pod/redis", "-n", "shop")
 	k.kubectl("", "label", "namespace", "shop", "keyferry/wrap=auto")

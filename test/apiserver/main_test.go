@@ -124,7 +124,8 @@ func (k kube) eventually(output func() string, phrases ...string) (out string) {
 // create returns a function that creates an object as a dry run, and gives the object or the refusal.
 func (k kube) create(path string, object []byte) func() string {
 	return func() string {
-		result := k.Client.RESTClient().Post().AbsPath(path).Param("dryRun", "All").SetHeader("Content-Type", "application/json").Body(object).Do(k.Context())
+		result := k.Client.RESTClient().Post().AbsPath(path).Param("dryRun", "All").
+			SetHeader("Content-Type", "application/json").Body(object).Do(k.Context())
 		body, _ := result.Raw()
 		if err := result.Error(); err != nil {
 			return fmt.Sprint("refused: ", err)

@@ -14,10 +14,12 @@ func TestSecondApplyOfABarePod(t *testing.T) {
 	t.Parallel()
 	k := start(t, cluster.Version)
 	k.apply(k.manifest(k.serve(newHandler())))
-	k.eventually(k.create(pods, []byte(`{"metadata": {"name": "a"}, "spec": {"containers": [{"name": "a", "image": "a", "command": ["$(sm://p/s)"]}]}}`)), runner)
+	k.eventually(k.create(pods, []byte(`{"metadata": {"name": "a"},
+		"spec": {"containers": [{"name": "a", "image": "a", "command": ["$(sm://p/s)"]}]}}`)), runner)
 
 	stored := func() string {
-		return k.kubectl("", "get", "pod", "web", "-n", "shop", `-o=jsonpath={.spec}{.metadata.annotations.cluster-autoscaler\.kubernetes\.io/*}`)
+		return k.kubectl("", "get", "pod", "web", "-n", "shop",
+			`-o=jsonpath={.spec}{.metadata.annotations.cluster-autoscaler\.kubernetes\.io/*}`)
 	}
 	example := string(harness.ReadFile(t, "examples/pod.yaml"))
 	for _, manifest := range []string{string(harness.ReadFile(t, "test/apiserver/testdata/everything.yaml")), example} {

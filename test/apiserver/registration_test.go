@@ -39,7 +39,8 @@ func (k kube) apply(manifest string) {
 			Webhooks         []podtest.Object
 		}
 		harness.Check(k, yaml.Unmarshal([]byte(document), &applied))
-		body, err := k.Client.RESTClient().Get().AbsPath("/apis", applied.APIVersion, strings.ToLower(applied.Kind)+"s", "keyferry").DoRaw(k.Context())
+		resource := strings.ToLower(applied.Kind) + "s"
+		body, err := k.Client.RESTClient().Get().AbsPath("/apis", applied.APIVersion, resource, "keyferry").DoRaw(k.Context())
 		harness.Check(k, err)
 		harness.Check(k, json.Unmarshal(body, &stored))
 		if diff := cmp.Diff(applied, stored); diff != "" {
@@ -49,8 +50,9 @@ func (k kube) apply(manifest string) {
 }
 
 func deployment(value string, replicas int) []byte {
-	return fmt.Appendf(nil, `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "shop"}, "spec": {"replicas": %d,
-		"selector": {"matchLabels": {"app": "web"}}, "template": {"metadata": {"labels": {"app": "web"}}, "spec": %s}}}`, replicas, podSpec(value))
+	return fmt.Appendf(nil, `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "shop"},
+		"spec": {"replicas": %d, "selector": {"matchLabels": {"app": "web"}},
+		"template": {"metadata": {"labels": {"app": "web"}}, "spec": %s}}}`, replicas, podSpec(value))
 }
 
 func podSpec(value string) string {
@@ -85,7 +87,8 @@ func TestEveryKubernetesVersion(t *testing.T) {
 					},
 						runner, "in admission.k8s.io/"+first+".")
 					k.eventually(k.create(pods, podtest.WithValue("sm://p")), refused, `"wrap.pods.keyferry" denied`, "malformed reference")
-					k.eventually(k.create("/apis/apps/v1/namespaces/shop/deployments", deployment("sm://p", 1)), refused, "malformed reference")
+					k.eventually(k.create("/apis/apps/v1/namespaces/shop/deployments", deployment("sm://p", 1)),
+						refused, "malformed reference")
 				}
 				if out, code := k.keyferry("doctor", "-n", "shop"); code != 0 || strings.Count(out, "ok    ") != 8 {
 					t.Errorf("doctor exits %d:\n%s", code, out)
@@ -140,7 +143,8 @@ func TestRegistration(t *testing.T) {
 	run("workloads", func(k kube) {
 		k.kubectl(string(deployment("sm://p", 1)), "apply", "-f", "-")
 		k.apply(k.manifest(url))
-		template := `"template": {"metadata": {"labels": {"a": "b"}}, "spec": ` + strings.Replace(podSpec("sm://p"), "{", `{"restartPolicy": "POLICY",`, 1) + "}"
+		template := `"template": {"metadata": {"labels": {"a": "b"}}, "spec": ` +
+			strings.Replace(podSpec("sm://p"), "{", `{"restartPolicy": "POLICY",`, 1) + "}"
 		app := `"selector": {"matchLabels": {"a": "b"}}, ` + strings.Replace(template, "POLICY", "Always", 1)
 		job := strings.Replace(template, "POLICY", "Never", 1)
 		for kind, spec := range map[string]string{
@@ -149,21 +153,25 @@ func TestRegistration(t *testing.T) {
 		} {
 			version, kind, _ := strings.Cut(kind, " ")
 			object := fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": "new"}, "spec": {%s}}`, version, kind, spec)
-			k.eventually(k.create("/apis/"+version+"/namespaces/shop/"+strings.ToLower(kind)+"s", object), refused, `container "web", variable "DB": malformed`)
+			k.eventually(k.create("/apis/"+version+"/namespaces/shop/"+strings.ToLower(kind)+"s", object),
+				refused, `container "web", variable "DB": malformed`)
 		}
-		harness.Contains(k, k.kubectl(string(deployment("sm://p", 2)), "apply", "-f", "-"), "configured", "Warning: new Pods will be denied")
+		harness.Contains(k, k.kubectl(string(deployment("sm://p", 2)), "apply", "-f", "-"),
+			"configured", "Warning: new Pods will be denied")
 		out, _ := k.Kubectl(string(deployment("sm://q", 2)), "apply", "-f", "-")
 		harness.Contains(k, out, "denied the request")
 	})
 
 	run("a later webhook adds a reference", func(k kube) {
 		later := k.serve(reply(func(uid string) podtest.Object {
-			patch := `[{"op": "add", "path": "/spec/containers/-", "value": {"name": "added", "image": "a", "command": ["a"], "env": [{"name": "DB", "value": "sm://p/s"}]}}]`
+			patch := `[{"op": "add", "path": "/spec/containers/-",
+				"value": {"name": "added", "image": "a", "command": ["a"], "env": [{"name": "DB", "value": "sm://p/s"}]}}]`
 			return review("AdmissionReview", podtest.Object{"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": []byte(patch)})
 		}))
 		k.apply(k.manifest(url))
 		k.kubectl(byHand("later", later), "apply", "-f", "-")
-		k.eventually(k.create(pods, podtest.WithValue("plain")), refused, `"validate.pods.keyferry" denied`, `container "added", variable "DB"`)
+		k.eventually(k.create(pods, podtest.WithValue("plain")), refused,
+			`"validate.pods.keyferry" denied`, `container "added", variable "DB"`)
 		// The way out that the denial gives.
 		asked := bytes.Replace(with(`"annotations":{"keyferry/wrap":"auto"}`), []byte("sm://p/s"), []byte("plain"), 1)
 		k.eventually(k.create(pods, asked), "created: ", "--container=added")
@@ -176,7 +184,8 @@ func byHand(name, url string) string {
 		"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": podtest.Object{"name": name},
 		"webhooks": []podtest.Object{{
 			"name": name + ".example.com", "clientConfig": podtest.Object{"url": url, "caBundle": harness.Cert.PEM},
-			"rules":       []podtest.Object{{"apiGroups": []string{""}, "apiVersions": []string{"v1"}, "resources": []string{"pods"}, "operations": []string{"CREATE", "UPDATE"}}},
+			"rules": []podtest.Object{{"apiGroups": []string{""}, "apiVersions": []string{"v1"},
+				"resources": []string{"pods"}, "operations": []string{"CREATE", "UPDATE"}}},
 			"sideEffects": "NoneOnDryRun", "admissionReviewVersions": []string{"v1"},
 		}},
 	}))

@@ -68,7 +68,8 @@ func startStale(t *testing.T) staleCluster {
 
 	k := start(t, cluster.Version)
 	k.apply(k.manifest(k.serve(newHandler())))
-	k.eventually(k.create(pods, []byte(`{"metadata": {"name": "a"}, "spec": {"containers": [{"name": "a", "image": "a", "command": ["$(sm://p/s)"]}]}}`)), runner)
+	k.eventually(k.create(pods, []byte(`{"metadata": {"name": "a"},
+		"spec": {"containers": [{"name": "a", "image": "a", "command": ["$(sm://p/s)"]}]}}`)), runner)
 	return staleCluster{k, google, append(google.Env(ca), "KUBECONFIG="+k.Kubeconfig)}
 }
 
@@ -104,7 +105,8 @@ spec:
 	p, err := client.Get(k.Context(), name, metav1.GetOptions{})
 	harness.Check(k, err)
 	p.Status.Phase = corev1.PodRunning
-	p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}
+	p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app",
+		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}
 	_, err = client.UpdateStatus(k.Context(), p, metav1.UpdateOptions{})
 	harness.Check(k, err)
 }
@@ -152,10 +154,13 @@ func TestStaleFindsEveryReference(t *testing.T) {
 	}{
 		{name: "variable", container: staleEnv, stale: "sm://p/new-db"},
 		{name: "current", container: env("sm://p/old")},
-		{name: "inline", container: env("postgres://u:$(sm://p/new-db)@db") + `, args: ["$(sm://p/new-a)"]`, stale: "sm://p/new-db sm://p/new-a"},
+		{name: "inline", container: env("postgres://u:$(sm://p/new-db)@db") + `, args: ["$(sm://p/new-a)"]`,
+			stale: "sm://p/new-db sm://p/new-a"},
 		{name: "parameter", container: env("pm://p/new-config"), stale: "pm://p/new-config"},
-		{name: "env-from", annotations: wrap, container: `envFrom: [{secretRef: {name: vars}}, {configMapRef: {name: vars}}]`, stale: "sm://p/new-a sm://p/new-b"},
-		{name: "key-ref", annotations: wrap, container: `env: [{name: V, valueFrom: {secretKeyRef: {name: vars, key: A}}}]`, stale: "sm://p/new-a"},
+		{name: "env-from", annotations: wrap, container: `envFrom: [{secretRef: {name: vars}}, {configMapRef: {name: vars}}]`,
+			stale: "sm://p/new-a sm://p/new-b"},
+		{name: "key-ref", annotations: wrap, container: `env: [{name: V, valueFrom: {secretKeyRef: {name: vars, key: A}}}]`,
+			stale: "sm://p/new-a"},
 		{name: "not-wrapped", container: `envFrom: [{secretRef: {name: vars}}]`},
 
 		{name: "selected", annotations: selected, container: mount, stale: "sm://p/new-file"},
@@ -174,7 +179,8 @@ func TestStaleFindsEveryReference(t *testing.T) {
 		{name: "pinned", container: env("sm://p/new-db#1")},
 		{name: "pinned-parameter", container: env("pm://p/new-config#v1")},
 		{name: "optional", container: env("sm://p/absent?optional=true")},
-		{name: "alias", container: env("sm://p/new-db#prod"), doubt: "sm://p/new-db#prod cannot be judged: nothing records when an alias was moved"},
+		{name: "alias", container: env("sm://p/new-db#prod"),
+			doubt: "sm://p/new-db#prod cannot be judged: nothing records when an alias was moved"},
 		{name: "deleted", container: env("sm://p/absent"), doubt: "sm://p/absent cannot be judged: it no longer exists"},
 		{name: "disabled", container: env("sm://p/disabled"), doubt: "its newest version, 1, is disabled or destroyed"},
 		{
@@ -226,16 +232,19 @@ func TestStaleFindsEveryReference(t *testing.T) {
 	harness.Contains(t, k.stale("-n", "env-from", "--as", "dev"), "cannot list pods", "exit 2")
 	k.kubectl("", "create", "role", "dev", "-n", "env-from", "--verb=list", "--resource=pods,configmaps")
 	k.kubectl("", "create", "rolebinding", "dev", "-n", "env-from", "--role=dev", "--user=dev")
-	k.eventually(func() string { return k.stale("-n", "env-from", "--as", "dev") }, "sm://p/new-b: version 2", "You may not list Secrets", "exit 1")
+	k.eventually(func() string { return k.stale("-n", "env-from", "--as", "dev") },
+		"sm://p/new-b: version 2", "You may not list Secrets", "exit 1")
 	k.google.SetFault(func(context.Context, string) error { return fakegoogle.Denial(fakegoogle.IAMDenied) })
-	harness.Contains(t, k.stale("-n", "current"), "sm://p/old cannot be judged: you may not read its metadata", "roles/secretmanager.viewer", "exit 1")
+	harness.Contains(t, k.stale("-n", "current"), "sm://p/old cannot be judged: you may not read its metadata",
+		"roles/secretmanager.viewer", "exit 1")
 }
 
 func TestStaleRestartsOnlyWhatIsStale(t *testing.T) {
 	t.Parallel()
 	k := startStale(t)
 	generations := func() string {
-		return k.kubectl("", "get", "deployments,statefulsets,daemonsets", "-n", "shop", "-o=jsonpath={range .items[*]}{.metadata.name}={.metadata.generation} {end}")
+		return k.kubectl("", "get", "deployments,statefulsets,daemonsets", "-n", "shop",
+			"-o=jsonpath={range .items[*]}{.metadata.name}={.metadata.generation} {end}")
 	}
 	web := k.workload("Deployment", "web", "")
 	k.run("shop", "web-a", web, staleEnv, before)
@@ -263,7 +272,8 @@ STATE shop/StatefulSet/db
 	}
 	harness.Contains(t, strings.Join(strings.Fields(k.stale("-n", "shop", "-o", "json")), ""),
 		`{"namespace":"shop","kind":"Deployment","name":"api","unknown":[{"reference":"sm://p/new-db#prod","reason":"nothing`,
-		`{"namespace":"shop","kind":"Deployment","name":"web","state":"stale","stale":[{"reference":"sm://p/new-db","version":"2","created":"2025-03-04T09:30:00.5Z","pods":["web-a","web-b"]}]}`, "exit1")
+		`{"namespace":"shop","kind":"Deployment","name":"web","state":"stale",`+
+			`"stale":[{"reference":"sm://p/new-db","version":"2","created":"2025-03-04T09:30:00.5Z","pods":["web-a","web-b"]}]}`, "exit1")
 	k.want(generations(), "api=1 fresh=1 web=1 db=1 agent=1 ")
 
 	const rolledOnce = "api=1 fresh=1 web=2 db=2 agent=2 "
@@ -317,7 +327,8 @@ func TestStaleSaysWhatItCannotRestart(t *testing.T) {
 	k.run("shop", "web-a", k.workload("Deployment", "web", ""), staleEnv, before)
 	k.kubectl("", "create", "role", "dev", "-n", "shop", "--verb=get,list", "--resource=pods,replicasets,deployments")
 	k.kubectl("", "create", "rolebinding", "dev", "-n", "shop", "--role=dev", "--user=dev")
-	k.eventually(func() string { return k.stale("-n", "shop", "--restart", "--as", "dev") }, "stale     shop/Deployment/web\n", `cannot patch resource "deployments"`, "exit 1")
+	k.eventually(func() string { return k.stale("-n", "shop", "--restart", "--as", "dev") },
+		"stale     shop/Deployment/web\n", `cannot patch resource "deployments"`, "exit 1")
 	if all := k.kubectl("", "get", "deployments,statefulsets,replicasets", "-n", "shop", "-o=yaml"); strings.Contains(all, "restartedAt") {
 		t.Errorf("something was restarted:\n%s", all)
 	}

@@ -25,7 +25,8 @@ func TestEveryOptionIsValid(t *testing.T) {
 	}
 	for _, file := range []string{
 		"crds-cert-manager-1.21.3/cert-manager.io_certificates.yaml", "crds-cert-manager-1.21.3/cert-manager.io_issuers.yaml",
-		"crds-prometheus-operator-0.93.0/monitoring.coreos.com_servicemonitors.yaml", "crds-prometheus-operator-0.93.0/monitoring.coreos.com_prometheusrules.yaml",
+		"crds-prometheus-operator-0.93.0/monitoring.coreos.com_servicemonitors.yaml",
+		"crds-prometheus-operator-0.93.0/monitoring.coreos.com_prometheusrules.yaml",
 	} {
 		kubectl("", "create", "--filename="+filepath.Join(os.Getenv("KEYFERRY_TOOLS"), file))
 	}
@@ -40,19 +41,24 @@ func TestEveryOptionIsValid(t *testing.T) {
 		want          string
 	}{
 		{object{}, object{"enabled": true}, "issuer.cert-manager.io/keyferry-ca clusterrole.rbac.authorization.k8s.io/keyferry-stale"},
-		{object{"name": "company", "kind": "ClusterIssuer"}, object{"enabled": true, "namespaces": []string{"shop"}, "listSecrets": false}, "rolebinding.rbac.authorization.k8s.io/keyferry-stale"},
+		{object{"name": "company", "kind": "ClusterIssuer"}, object{"enabled": true, "namespaces": []string{"shop"}, "listSecrets": false},
+			"rolebinding.rbac.authorization.k8s.io/keyferry-stale"},
 	} {
 		text, err := render(harness.Helm{Tool: harness.Helm4, Home: t.TempDir()}, cluster.Version, object{
-			"image": harness.RunnerImage, "imagePullSecrets": []object{{"name": "pull"}}, "serviceMonitor": on, "prometheusRule": on, "stale": c.stale,
+			"image": harness.RunnerImage, "imagePullSecrets": []object{{"name": "pull"}},
+			"serviceMonitor": on, "prometheusRule": on, "stale": c.stale,
 			"webhook": object{
-				"enabled": true, "settings": object{"KEYFERRY_PIN_IMAGES": "on"}, "nodeSelector": object{"pool": "true"}, "priorityClassName": "high",
-				"tolerations": []object{{"operator": "Exists"}}, "tls": object{"certManager": object{"enabled": true, "issuerRef": c.issuer}},
+				"enabled": true, "settings": object{"KEYFERRY_PIN_IMAGES": "on"},
+				"nodeSelector": object{"pool": "true"}, "priorityClassName": "high",
+				"tolerations": []object{{"operator": "Exists"}},
+				"tls":         object{"certManager": object{"enabled": true, "issuerRef": c.issuer}},
 			},
 		})
 		harness.Check(t, err)
 		harness.Contains(t, text, "cert-manager.io/inject-ca-from: own/keyferry", "keyferry.own.svc", "alert: KeyferryDown")
 		out := kubectl(text, "create", "--dry-run=server", "--validate=strict", "--filename=-")
-		harness.Contains(t, out, append(strings.Fields(c.want), "certificate.cert-manager.io/keyferry ", "servicemonitor", "prometheusrule", "cronjob")...)
+		harness.Contains(t, out, append(strings.Fields(c.want), "certificate.cert-manager.io/keyferry ",
+			"servicemonitor", "prometheusrule", "cronjob")...)
 		if strings.Contains(out, "Warning") || strings.Contains(text, "secrets], verbs") != (c.stale["listSecrets"] == nil) {
 			t.Errorf("%v:\n%s", c.stale, out)
 		}

@@ -43,7 +43,8 @@ func objects(t *testing.T, stream string) map[string]object {
 	all := map[string]object{}
 	for document := range strings.SplitSeq(stream, "\n---\n") {
 		var o object
-		if harness.Check(t, yaml.Unmarshal([]byte(document), &o)); o != nil {
+		harness.Check(t, yaml.Unmarshal([]byte(document), &o))
+		if o != nil {
 			all[fmt.Sprint(o["kind"], "/", o["metadata"].(object)["name"])] = o
 		}
 	}
@@ -59,18 +60,24 @@ func TestChartGivesWhatManifestGives(t *testing.T) {
 		}{
 			{object{"url": url}, registration.Options{URL: url, Guard: "deny"}},
 			{object{"url": url + "/mutate/", "guard": false, "optIn": true}, registration.Options{URL: url, OptIn: true}},
+			{object{"url": url, "guard": "off"}, registration.Options{URL: url}},
+			{object{"url": url, "optIn": true}, registration.Options{URL: url, OptIn: true, Guard: "deny"}},
 			{
-				object{"url": "https://keyferry.example.com/", "token": "t0ken\n", "guard": "warn", "caBundle": pem, "excludeNamespaces": []string{"z", "123", "kube-system", "no"}, "reviewVersions": []string{"v1beta1"}},
-				registration.Options{URL: url, Guard: "warn", CABundle: harness.Cert.PEM, ExcludeNamespaces: []string{"z", "123", "kube-system", "no"}, ReviewVersions: []string{"v1beta1"}},
+				object{"url": "https://keyferry.example.com/", "token": "t0ken\n", "guard": "warn", "caBundle": pem,
+					"excludeNamespaces": []string{"z", "123", "kube-system", "no"}, "reviewVersions": []string{"v1beta1"}},
+				registration.Options{URL: url, Guard: "warn", CABundle: harness.Cert.PEM,
+					ExcludeNamespaces: []string{"z", "123", "kube-system", "no"}, ReviewVersions: []string{"v1beta1"}},
 			},
-			{object{"webhook": object{"enabled": true}, "image": "i", "caBundle": pem}, registration.Options{Service: "own/keyferry", Guard: "deny", CABundle: harness.Cert.PEM}},
+			{object{"webhook": object{"enabled": true}, "image": "i", "caBundle": pem},
+				registration.Options{Service: "own/keyferry", Guard: "deny", CABundle: harness.Cert.PEM}},
 		} {
 			for _, minor := range []int{16, 21, 22, 27, 28, 29, 30, 34} {
 				if minor < 21 && c.options.Service != "" {
 					continue
 				}
 				options := c.options
-				if options.KubeVersion = fmt.Sprintf("v1.%d.3-gke.100", minor); minor < registration.SincePolicies {
+				options.KubeVersion = fmt.Sprintf("v1.%d.3-gke.100", minor)
+				if minor < registration.SincePolicies {
 					options.Guard = ""
 				}
 				r, err := registration.New(options)
@@ -116,7 +123,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 			{object{"url": url, "webhook": inCluster, "image": "i"}, "either url or"},
 			{object{"webhook": inCluster, "image": "i"}, "needs a certificate"},
 		} {
-			if _, err := render(helm, "1.34", c.values); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "t0ken") {
+			_, err := render(helm, "1.34", c.values)
+			if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "t0ken") {
 				t.Errorf("%v: %v; want %q", c.values, err, c.want)
 			}
 		}
@@ -137,7 +145,8 @@ func TestPluginWrapsARelease(t *testing.T) {
 	_, err := harness.Build(dir, "keyferry")
 	harness.Check(t, err)
 	env := []string{"PATH=" + dir + ":" + os.Getenv("PATH")}
-	helm3, helm4 := harness.Helm{Tool: harness.Helm3, Home: t.TempDir(), Env: env}, harness.Helm{Tool: harness.Helm4, Home: t.TempDir(), Env: env}
+	helm3 := harness.Helm{Tool: harness.Helm3, Home: t.TempDir(), Env: env}
+	helm4 := harness.Helm{Tool: harness.Helm4, Home: t.TempDir(), Env: env}
 	_, err = helm4.Run(nil, "plugin", "install", filepath.Join(harness.Root(), "deploy/helm-plugin"))
 	harness.Check(t, err)
 

@@ -39,11 +39,13 @@ func entries(t *testing.T) (all []entry) {
 		reply := httptest.NewRecorder()
 		handler.ServeHTTP(reply, r)
 		called.Store(true)
-		acted.Store(!strings.Contains(reply.Body.String(), `"allowed":true`) || strings.Contains(reply.Body.String(), `"patch"`) || strings.Contains(reply.Body.String(), `"warnings"`))
+		acted.Store(!strings.Contains(reply.Body.String(), `"allowed":true`) || strings.Contains(reply.Body.String(), `"patch"`) ||
+			strings.Contains(reply.Body.String(), `"warnings"`))
 		w.Header().Set("Content-Type", "application/json")
 		var review struct{ Request struct{ UID string } }
 		_ = json.Unmarshal(body, &review)
-		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`, review.Request.UID)
+		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`,
+			review.Request.UID)
 	}))
 	t.Cleanup(server.Close)
 	r, err := registration.New(registration.Options{URL: server.URL, CABundle: harness.Cert.PEM})
@@ -59,7 +61,8 @@ func entries(t *testing.T) (all []entry) {
 			return func(pod *corev1.Pod) bool {
 				var object runtime.Object = pod
 				if strings.Contains(w.Name, "workloads") {
-					object = &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}}}
+					template := corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+					object = &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: template}}
 				}
 				outcome.Store(false)
 				harness.Check(t, admit(t, plugin, admission.Create, object))
@@ -88,7 +91,8 @@ func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
 		for seed := range uint64(1500) {
 			g := podtest.NewGenerator(seed)
 			g.Values = []string{values[g.IntN(8)], values[g.IntN(len(values))], values[g.IntN(len(values))]}
-			if g.Annotations["keyferry/skip"] = []string{"*", "a b"}; seed%8 > 0 {
+			g.Annotations["keyferry/skip"] = []string{"*", "a b"}
+			if seed%8 > 0 {
 				g.Annotations = nil
 			}
 			var pod corev1.Pod
@@ -141,7 +145,8 @@ func withHandlers(pod *corev1.Pod, headers, length int) *corev1.Pod {
 	probe, hook := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: get}}, &corev1.LifecycleHandler{HTTPGet: get}
 	for i := range pod.Spec.Containers {
 		c := &pod.Spec.Containers[i]
-		c.StartupProbe, c.LivenessProbe, c.ReadinessProbe, c.Lifecycle = probe, probe, probe, &corev1.Lifecycle{PostStart: hook, PreStop: hook}
+		c.StartupProbe, c.LivenessProbe, c.ReadinessProbe = probe, probe, probe
+		c.Lifecycle = &corev1.Lifecycle{PostStart: hook, PreStop: hook}
 	}
 	return pod
 }
@@ -160,8 +165,10 @@ func TestOrdinaryPodsStayInTheCluster(t *testing.T) {
 func TestConditionsStayWithinTheirCost(t *testing.T) {
 	use := func(length int) string { return "$(" + strings.Repeat("x", length-2) }
 	pods := []*corev1.Pod{
-		podOfSize(1, 4998, use(18)), podOfSize(1, 1, use(99990)), podOfSize(100, 48, use(19)), podOfSize(2500, 0, ""), podOfSize(1666, 1, use(50)),
-		withHandlers(podOfSize(499, 3, use(60)), 1, 30), withHandlers(podOfSize(1, 4990, use(18)), 999, 18), withHandlers(podOfSize(714, 0, ""), 0, 25),
+		podOfSize(1, 4998, use(18)), podOfSize(1, 1, use(99990)), podOfSize(100, 48, use(19)),
+		podOfSize(2500, 0, ""), podOfSize(1666, 1, use(50)),
+		withHandlers(podOfSize(499, 3, use(60)), 1, 30), withHandlers(podOfSize(1, 4990, use(18)), 999, 18),
+		withHandlers(podOfSize(714, 0, ""), 0, 25),
 		withHandlers(podOfSize(1, 0, ""), 50000, 1),
 		podOfSize(1, 60000, "x"), podOfSize(1, 24, use(120<<10)), podOfSize(1, 4998, use(600)), podOfSize(20000, 0, ""),
 	}

@@ -49,7 +49,8 @@ func newGuard(t *testing.T, name string) guard {
 	factory.Start(t.Context().Done())
 
 	return func(object runtime.Object) string {
-		err := plugin.Validate(context.Background(), attributes(t, admission.Create, object), admission.NewObjectInterfacesFromScheme(scheme.Scheme))
+		err := plugin.Validate(context.Background(), attributes(t, admission.Create, object),
+			admission.NewObjectInterfacesFromScheme(scheme.Scheme))
 		if err == nil {
 			return ""
 		}
@@ -67,7 +68,8 @@ func holders(values map[string]string) []runtime.Object {
 	for key, value := range values {
 		data[key] = []byte(value)
 	}
-	return []runtime.Object{&corev1.Secret{ObjectMeta: meta, Data: data}, &corev1.ConfigMap{ObjectMeta: meta, Data: values}, &corev1.ConfigMap{ObjectMeta: meta, BinaryData: data}}
+	return []runtime.Object{&corev1.Secret{ObjectMeta: meta, Data: data}, &corev1.ConfigMap{ObjectMeta: meta, Data: values},
+		&corev1.ConfigMap{ObjectMeta: meta, BinaryData: data}}
 }
 
 func TestGuardFindsWhatTheScannerFinds(t *testing.T) {
@@ -76,7 +78,8 @@ func TestGuardFindsWhatTheScannerFinds(t *testing.T) {
 		"sm://p/s", "SM://9/s", "sM://$(P)/s", "berglas://b/o", "BERGLAS://b/o", "$(sm://p/s)", "$(berglas://b/o)",
 		"%24%28sm%3A%2F%2Fp%2Fs%29", "%24(berglas%3a%2f%2fb%2fo)", "%3Asm%3A%2F%2Fp%2Fs",
 		"pm://p/c", "PM://p/c", "$(pm://p/c)", "%24%28pm%3A%2F%2Fp%2Fc%29", "npm://a", "rm://a", "qm://a", "Rm://a",
-		"${sm://p/s}", "ssm://p/s", "wasm://a", "ssm%3A%2F%2Fa", "sm://,optional:a", "sm:// ", "sm:/p", "https://a", "mechanism: a", "glass://a", "sm%3D",
+		"${sm://p/s}", "ssm://p/s", "wasm://a", "ssm%3A%2F%2Fa", "sm://,optional:a", "sm:// ", "sm:/p",
+		"https://a", "mechanism: a", "glass://a", "sm%3D",
 	}
 	outcomes := map[[2]bool]int{}
 	for seed := range uint64(1200) {

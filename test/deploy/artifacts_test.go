@@ -34,7 +34,8 @@ func output(t *testing.T, dir, program string, args ...string) string {
 
 // copyCheckout copies what a clone would have once this work is committed.
 func copyCheckout(t *testing.T, dir string) {
-	output(t, harness.Root(), "sh", "-c", `git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC "$0"`, dir)
+	output(t, harness.Root(), "sh", "-c",
+		`git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC "$0"`, dir)
 }
 
 // checkImage builds uploaded source for arm64. test/e2e builds and runs the host's architecture.
@@ -50,7 +51,8 @@ func checkImage(t *testing.T, source string) {
 		harness.Check(t, err)
 		config, err := image.ConfigFile()
 		harness.Check(t, err)
-		if c := config.Config; c.User != "65532" || !slices.Equal(c.Entrypoint, []string{"/keyferry-server"}) || c.Labels["org.opencontainers.image.version"] != "v1.2.3-test" {
+		if c := config.Config; c.User != "65532" || !slices.Equal(c.Entrypoint, []string{"/keyferry-server"}) ||
+			c.Labels["org.opencontainers.image.version"] != "v1.2.3-test" {
 			t.Errorf("%+v", c)
 		}
 
@@ -63,7 +65,9 @@ func checkImage(t *testing.T, source string) {
 				programs = append(programs, header.Name)
 			}
 		}
-		if slices.Sort(programs); !slices.Equal(programs, []string{"keyferry-lookup", "keyferry-runner", "keyferry-server", "keyferry-shim", "usr/local/bin/keyferry"}) {
+		slices.Sort(programs)
+		want := []string{"keyferry-lookup", "keyferry-runner", "keyferry-server", "keyferry-shim", "usr/local/bin/keyferry"}
+		if !slices.Equal(programs, want) {
 			t.Errorf("its arm64 programs with the version are %q", programs)
 		}
 	})

@@ -25,7 +25,8 @@ func TestOnlyTheCheckoutsCLIIsUsed(t *testing.T) {
 
 	want(release, onPath)
 	want(pseudoVersion, onPath)
-	for _, other := range []string{"v1.2.2", "v1.2.30", "dev", "", release + "-dirty", pseudoVersion + "+dirty", "v0.0.0-20250102030405-0123456789ab"} {
+	for _, other := range []string{"v1.2.2", "v1.2.30", "dev", "", release + "-dirty",
+		pseudoVersion + "+dirty", "v0.0.0-20250102030405-0123456789ab"} {
 		want(other, withoutCLI)
 	}
 	harness.Contains(t, s.deploy(1, "-- --opt-in"), "is not known to match this checkout", "the flags after -- need")

@@ -60,7 +60,8 @@ func (s *shell) deployTwice(target, service string) (token string) {
 	harness.Contains(s, out, "kubectl apply -f keyferry-webhook.yaml\n  keyferry doctor")
 	token = s.google.settings(service)["KEYFERRY_TOKENS"]
 	s.google.repositories[parent+"/repositories/added"] = true
-	if out += s.deploy(0, "--target "+target); len(token) != 48 || strings.Contains(out, token) {
+	out += s.deploy(0, "--target "+target)
+	if len(token) != 48 || strings.Contains(out, token) {
 		s.Errorf("the token %q is short, or was printed", token)
 	}
 
@@ -68,19 +69,24 @@ func (s *shell) deployTwice(target, service string) (token string) {
 	delete(settings, "LOG_EXECUTION_ID") // gcloud's own, for functions
 	if diff := cmp.Diff(map[string]string{
 		"GOOGLE_CLOUD_PROJECT": project, "KEYFERRY_TOKENS": token, "KEYFERRY_RUNNER_IMAGE": image + "@" + digest(2),
-		"KEYFERRY_PRIVATE_IMAGES": "europe-west1-docker.pkg.dev/shop-prod/added,europe-west1-docker.pkg.dev/shop-prod/keyferry,gcr.io/shop-prod,us-docker.pkg.dev/shop-prod/apps",
+		"KEYFERRY_PRIVATE_IMAGES": "europe-west1-docker.pkg.dev/shop-prod/added,europe-west1-docker.pkg.dev/shop-prod/keyferry," +
+			"gcr.io/shop-prod,us-docker.pkg.dev/shop-prod/apps",
 	}, settings); diff != "" {
 		s.Errorf("settings (-want +got):\n%s", diff)
 	}
-	s.wantSent(2, ":batchEnable", "run.googleapis.com", "cloudbuild.googleapis.com", "artifactregistry.googleapis.com", "secretmanager.googleapis.com")
+	s.wantSent(2, ":batchEnable", "run.googleapis.com", "cloudbuild.googleapis.com",
+		"artifactregistry.googleapis.com", "secretmanager.googleapis.com")
 	s.wantSent(1, "POST .*/repositories ", `"format":"DOCKER"`)
 	s.wantSent(2, "POST .*/serviceAccounts ")
-	s.wantSent(2, "POST .*/builds ", "--platform=linux/amd64,linux/arm64", "--build-arg=VERSION=${_VERSION}", `"_IMAGE":"`+image+`"`, "CLOUD_LOGGING_ONLY", buildAccount)
+	s.wantSent(2, "POST .*/builds ", "--platform=linux/amd64,linux/arm64", "--build-arg=VERSION=${_VERSION}",
+		`"_IMAGE":"`+image+`"`, "CLOUD_LOGGING_ONLY", buildAccount)
 	s.wantSent(0, "^CONNECT|^DELETE")
-	s.wantSent(1, "POST /storage/v1/b ", `"location":"`+region, `"uniformBucketLevelAccess":{"enabled":true}`, `"publicAccessPrevention":"enforced"`)
+	s.wantSent(1, "POST /storage/v1/b ", `"location":"`+region, `"uniformBucketLevelAccess":{"enabled":true}`,
+		`"publicAccessPrevention":"enforced"`)
 	onProject := []string{buildAccount + " roles/logging.logWriter", webhookAccount + " roles/artifactregistry.reader"}
 	if target == "function" {
-		onProject = slices.Insert(onProject, 1, buildAccount+` roles/storage.objectViewer if resource.name.startsWith("projects/_/buckets/gcf-v2-")`)
+		onProject = slices.Insert(onProject, 1,
+			buildAccount+` roles/storage.objectViewer if resource.name.startsWith("projects/_/buckets/gcf-v2-")`)
 	}
 	for resource, want := range map[string][]string{
 		"projects/" + project:   onProject,
@@ -129,7 +135,9 @@ func (s *shell) addCluster() *cluster.Cluster {
 func (s *shell) wantAllRemoved() {
 	s.Helper()
 	s.wantSent(0, "^CONNECT")
-	if m := s.google; len(m.services)+len(m.accounts)+len(m.buckets)+len(s.grants("projects/"+project)) > 0 || m.function != nil || m.repositories[parent+"/repositories/keyferry"] || len(m.repositories) != 3 {
+	m := s.google
+	left := len(m.services) + len(m.accounts) + len(m.buckets) + len(s.grants("projects/"+project))
+	if left > 0 || m.function != nil || m.repositories[parent+"/repositories/keyferry"] || len(m.repositories) != 3 {
 		s.Errorf("left: %v, %v, %v, %q, %v", m.services, m.accounts, m.buckets, s.grants("projects/"+project), m.repositories)
 	}
 }
@@ -144,9 +152,11 @@ func TestCloudRun(t *testing.T) {
 
 	c := s.addCluster()
 	harness.Check(t, harness.Go(harness.Root(), nil, "build", "-trimpath", "-tags=grpcnotrace",
-		"-ldflags=-s -w -X github.com/keyferry/keyferry/internal/version.release="+release, "-o", filepath.Join(s.dir, "bin"), "./cmd/keyferry"))
+		"-ldflags=-s -w -X github.com/keyferry/keyferry/internal/version.release="+release,
+		"-o", filepath.Join(s.dir, "bin"), "./cmd/keyferry"))
 	s.distrustService()
-	harness.Contains(t, s.deploy(0, "--rotate-token --apply -- --ca-bundle ca.pem"), "keyferry created", "ok    a Pod with a reference gets wrapped",
+	harness.Contains(t, s.deploy(0, "--rotate-token --apply -- --ca-bundle ca.pem"),
+		"keyferry created", "ok    a Pod with a reference gets wrapped",
 		"ok    the guard is installed")
 	newest, kept, _ := strings.Cut(s.google.settings("keyferry")["KEYFERRY_TOKENS"], ",")
 	registered, err := c.Kubectl("", "get", "mutatingwebhookconfigurations", "-o", "yaml")
@@ -157,7 +167,8 @@ func TestCloudRun(t *testing.T) {
 	harness.Contains(t, s.deploy(1, "--drop-old-tokens"), "keyferry-webhook.yaml was written with flags")
 	harness.Contains(t, s.deploy(1, "-- --optin"), "unknown flag", `"Check the registration's flags" failed`)
 	harness.Contains(t, s.deploy(1, "--region europe-west4 --delete"), "not in europe-west4, but in: "+region)
-	harness.Contains(t, s.run(1, `KUBECONFIG=absent.yaml KUBERNETES_MASTER=`+s.google.URL+` "$ROOT/deploy/deploy.sh" --project `+project+" --region "+region+" --delete"),
+	harness.Contains(t, s.run(1, `KUBECONFIG=absent.yaml KUBERNETES_MASTER=`+s.google.URL+
+		` "$ROOT/deploy/deploy.sh" --project `+project+" --region "+region+" --delete"),
 		`"Remove the registration" failed`)
 	s.wantSent(0, "^DELETE /(v|apis/serving|storage)")
 	harness.Contains(t, s.deploy(0, "--delete"), `mutatingwebhookconfiguration.admissionregistration.k8s.io "keyferry" deleted`)
@@ -171,8 +182,10 @@ func TestCloudRun(t *testing.T) {
 func TestFunction(t *testing.T) {
 	s := newShell(t)
 	token := s.deployTwice("function", "keyferry-function")
-	s.wantSent(2, "^(POST|PATCH) /v2/.*/functions(/keyferry-function)? ", `"runtime":"go127"`, `"entryPoint":"Webhook"`, `"maxInstanceRequestConcurrency":80`,
-		`"availableCpu":"1"`, `"availableMemory":"512Mi"`, `"minInstanceCount":1`, `"maxInstanceCount":10`, `"serviceAccountEmail":"`+webhookAccount, buildAccount)
+	s.wantSent(2, "^(POST|PATCH) /v2/.*/functions(/keyferry-function)? ", `"runtime":"go127"`,
+		`"entryPoint":"Webhook"`, `"maxInstanceRequestConcurrency":80`,
+		`"availableCpu":"1"`, `"availableMemory":"512Mi"`, `"minInstanceCount":1`, `"maxInstanceCount":10`,
+		`"serviceAccountEmail":"`+webhookAccount, buildAccount)
 
 	source := s.unpack()
 	for _, dir := range []string{"cmd/keyferry", "internal/cli"} {
@@ -217,14 +230,16 @@ func TestGuardIsNeverWeakened(t *testing.T) {
 	for _, guard := range []string{registration.GuardWarn, registration.GuardDeny} {
 		// The last check fails, since the API server does not trust the mock's certificate.
 		harness.Contains(t, s.deploy(1, "--apply"), `"Check that Pods get wrapped" failed`)
-		r, err := registration.New(registration.Options{URL: s.google.serviceURL + "/" + s.google.settings("keyferry")["KEYFERRY_TOKENS"], Guard: guard})
+		url := s.google.serviceURL + "/" + s.google.settings("keyferry")["KEYFERRY_TOKENS"]
+		r, err := registration.New(registration.Options{URL: url, Guard: guard})
 		harness.Check(t, err)
 		want, err := r.YAML()
 		harness.Check(t, err)
 		if diff := cmp.Diff(string(want), s.run(0, "cat keyferry-webhook.yaml")); diff != "" {
 			t.Errorf("want --guard %s (-want +got):\n%s", guard, diff)
 		}
-		_, err = c.Kubectl("", "patch", "validatingadmissionpolicybinding/keyferry-unresolved", "--type=merge", `--patch={"spec": {"validationActions": ["Deny"]}}`)
+		_, err = c.Kubectl("", "patch", "validatingadmissionpolicybinding/keyferry-unresolved",
+			"--type=merge", `--patch={"spec": {"validationActions": ["Deny"]}}`)
 		harness.Check(t, err)
 	}
 }
@@ -243,10 +258,12 @@ func TestFailuresNameTheStepAndTheFix(t *testing.T) {
 	}
 	harness.Contains(t, s.deploy(2, "--target vm"), "--target is run or function")
 	harness.Contains(t, s.deploy(1, "--apply"), "kubectl is not installed")
-	harness.Contains(t, s.deploy(0, "--dry-run --target function --apply"), "+ gcloud services enable", "+ gcloud iam service-accounts create keyferry-webhook",
+	harness.Contains(t, s.deploy(0, "--dry-run --target function --apply"), "+ gcloud services enable",
+		"+ gcloud iam service-accounts create keyferry-webhook",
 		"+ gcloud builds submit", "+ gcloud functions deploy", "KEYFERRY_TOKENS=TOKEN;", "+ curl", "+ kubectl apply")
 	harness.Contains(t, s.deploy(0, "--dry-run --min-instances 012"), "--max-instances=12 ")
-	harness.Contains(t, s.deploy(0, "--dry-run --delete"), "+ kubectl delete", "+ gcloud run services delete", "+ gcloud storage rm", "+ gcloud iam service-accounts delete")
+	harness.Contains(t, s.deploy(0, "--dry-run --delete"), "+ kubectl delete", "+ gcloud run services delete",
+		"+ gcloud storage rm", "+ gcloud iam service-accounts delete")
 	s.wantSent(0, ".")
 
 	refuse(map[string]string{":batchEnable": "Billing must be enabled."})
@@ -254,7 +271,8 @@ func TestFailuresNameTheStepAndTheFix(t *testing.T) {
 
 	const sharing = "One or more users named in the policy do not belong to a permitted customer, perhaps due to an organization policy."
 	refuse(map[string]string{"allUsers": sharing, "invoker-iam-disabled": "Constraint constraints/run.managed.requireInvokerIam violated."})
-	harness.Contains(t, s.deploy(1, ""), `the step "Let the API server call it" failed`, "Fix: an organisation policy", "must be public", "deploy/in-cluster")
+	harness.Contains(t, s.deploy(1, ""), `the step "Let the API server call it" failed`,
+		"Fix: an organisation policy", "must be public", "deploy/in-cluster")
 	token := s.google.settings("keyferry")["KEYFERRY_TOKENS"]
 
 	// A token that cannot be read must not be replaced.
@@ -262,7 +280,8 @@ func TestFailuresNameTheStepAndTheFix(t *testing.T) {
 	harness.Contains(t, s.deploy(1, ""), `the step "Read the current settings" failed`)
 
 	refuse(map[string]string{"allUsers": sharing})
-	s.run(0, "gcloud run services update keyferry --project "+project+" --region "+region+" --update-env-vars '^;^KEYFERRY_TOKENS="+token+",old;KEYFERRY_LOG_LEVEL=warn'")
+	s.run(0, "gcloud run services update keyferry --project "+project+" --region "+region+
+		" --update-env-vars '^;^KEYFERRY_TOKENS="+token+",old;KEYFERRY_LOG_LEVEL=warn'")
 	s.deploy(0, "--drop-old-tokens")
 	harness.Contains(t, fmt.Sprint(s.google.services), "run.googleapis.com/invoker-iam-disabled:True")
 	if settings := s.google.settings("keyferry"); settings["KEYFERRY_TOKENS"] != token || settings["KEYFERRY_LOG_LEVEL"] != "warn" {
@@ -307,7 +326,8 @@ func TestCommandsInTheDocs(t *testing.T) {
 	for _, service := range []string{"keyferry", "keyferry-function"} {
 		deployed := s.google.settings(service)
 		settings, err := webhook.ReadSettings(func(name string) string { return deployed[name] })
-		if err != nil || !strings.Contains(settings.RunnerImage, "cloud-run-source-deploy/keyferry") || !slices.Equal(settings.Tokens, []string{"t0ken"}) {
+		if err != nil || !strings.Contains(settings.RunnerImage, "cloud-run-source-deploy/keyferry") ||
+			!slices.Equal(settings.Tokens, []string{"t0ken"}) {
 			t.Errorf("%s has %v: %v", service, deployed, err)
 		}
 	}

@@ -102,7 +102,9 @@ func (p plan) counts(t *testing.T, entries []entry) (counts []string) {
 				_, err := strconv.ParseFloat(e.extract(t, expression), 64)
 				harness.Check(t, err)
 			}
-			counts = append(counts, strings.Join(append([]string{strings.TrimPrefix(at(metric, "name"), "keyferry/")}, slices.Sorted(slices.Values(labels))...), " "))
+			name := strings.TrimPrefix(at(metric, "name"), "keyferry/")
+			slices.Sort(labels)
+			counts = append(counts, strings.Join(append([]string{name}, labels...), " "))
 		}
 	}
 	slices.Sort(counts)
@@ -112,7 +114,8 @@ func (p plan) counts(t *testing.T, entries []entry) (counts []string) {
 func TestFiltersMatchWhatTheProgramsPrint(t *testing.T) {
 	s := newShell(t)
 	s.addTofu()
-	p := s.plan("modules/monitoring", object{"project": project, "service": object{"name": "keyferry", "url": "https://keyferry.example.com"}})
+	p := s.plan("modules/monitoring", object{"project": project,
+		"service": object{"name": "keyferry", "url": "https://keyferry.example.com"}})
 	for name, c := range map[string]struct {
 		entries []entry
 		want    []string
@@ -121,7 +124,8 @@ func TestFiltersMatchWhatTheProgramsPrint(t *testing.T) {
 			"denials reference-malformed", "refused_for_room", "review_micros", "review_micros", "review_micros",
 			"reviews allowed validate", "reviews denied mutate", "reviews mutate patched", "webhook_errors",
 		}},
-		"runners":        {entries("k8s_container", "stderr", s.runnerLog()), append([]string{"refresh_failures"}, slices.Repeat([]string{"start_failures"}, 5)...)},
+		"runners": {entries("k8s_container", "stderr", s.runnerLog()),
+			append([]string{"refresh_failures"}, slices.Repeat([]string{"start_failures"}, 5)...)},
 		"the API server": {entries("k8s_cluster", "events", s.eventLog()), []string{"failed_calls"}},
 	} {
 		if diff := cmp.Diff(c.want, p.counts(t, c.entries)); diff != "" {
@@ -141,7 +145,8 @@ func TestFiltersMatchWhatTheProgramsPrint(t *testing.T) {
 			harness.Contains(t, at(alert, "conditions condition_threshold filter"), "/user/"+name+`"`, resource)
 		}
 	}
-	if clusters := s.plan("modules/monitoring", object{"project": project}); len(clusters.ofType("google_logging_metric")) != 3 || len(clusters.ofType("uptime")) > 0 {
+	clusters := s.plan("modules/monitoring", object{"project": project})
+	if len(clusters.ofType("google_logging_metric")) != 3 || len(clusters.ofType("uptime")) > 0 {
 		t.Errorf("with no service, it plans %v", clusters)
 	}
 }
@@ -159,7 +164,8 @@ func (s *shell) webhookLog() string {
 	p, err := harness.StartWebhook(s.dir, binary, port, "KEYFERRY_TOKENS=t0ken")
 	harness.Check(s, err)
 	defer p.Kill()
-	for path, value := range map[string]string{"/t0ken/mutate": "sm://p/s", "/t0ken": "sm://p", "/t0ken/validate": "plain", "/scanner": "plain"} {
+	for path, value := range map[string]string{"/t0ken/mutate": "sm://p/s", "/t0ken": "sm://p",
+		"/t0ken/validate": "plain", "/scanner": "plain"} {
 		_, _ = harness.Post("http://127.0.0.1:"+port+path, podtest.Review(podtest.WithValue(value)))
 	}
 	// The memory budget fits two huge bodies, and these never arrive.

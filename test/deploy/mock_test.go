@@ -67,8 +67,9 @@ type mock struct {
 func newMock(t *testing.T) *mock {
 	m := &mock{
 		t: t, buckets: map[string][]string{}, maxInstances: 10,
-		repositories: map[string]bool{"projects/" + project + "/locations/us/repositories/apps": true, "projects/" + project + "/locations/us/repositories/gcr.io": true},
-		accounts:     map[string]bool{}, policies: map[string]object{}, services: map[string]object{}, tags: map[string]string{},
+		repositories: map[string]bool{"projects/" + project + "/locations/us/repositories/apps": true,
+			"projects/" + project + "/locations/us/repositories/gcr.io": true},
+		accounts: map[string]bool{}, policies: map[string]object{}, services: map[string]object{}, tags: map[string]string{},
 	}
 	m.Server = httptest.NewServer(m)
 	t.Cleanup(m.Close)
@@ -158,10 +159,12 @@ func repository(name string) object {
 func (m *mock) routes() []route {
 	const repositoryType = "type.googleapis.com/google.devtools.artifactregistry.v1.Repository"
 	done := func(repository string) object {
-		return object{"name": parent + "/operations/op-" + path.Base(repository), "done": true, "response": object{"@type": repositoryType, "name": repository}}
+		return object{"name": parent + "/operations/op-" + path.Base(repository), "done": true,
+			"response": object{"@type": repositoryType, "name": repository}}
 	}
 	functionDone := object{"name": parent + "/operations/fn", "done": true, "metadata": object{
-		"@type": "type.googleapis.com/google.cloud.functions.v2.OperationMetadata", "stages": []object{{"name": "BUILD", "state": "COMPLETE"}},
+		"@type":  "type.googleapis.com/google.cloud.functions.v2.OperationMetadata",
+		"stages": []object{{"name": "BUILD", "state": "COMPLETE"}},
 	}}
 	resource := func(c call) string { return path.Base(path.Dir(c.URL.Path)) + "/" + c.name }
 
@@ -212,7 +215,8 @@ func (m *mock) routes() []route {
 		{`DELETE .*/serviceAccounts/.*`, func(c call) object { delete(m.accounts, c.name); return object{} }},
 
 		{`^(POST|PUT) /upload.*`, m.upload},
-		{`/defaultServiceAccount`, always(object{"serviceAccountEmail": "projects/" + project + "/serviceAccounts/42-compute@developer.gserviceaccount.com"})},
+		{`/defaultServiceAccount`, always(object{"serviceAccountEmail": "projects/" + project +
+			"/serviceAccounts/42-compute@developer.gserviceaccount.com"})},
 		{`POST .*/builds`, m.build},
 		{`POST .*/builds:submit`, always(object{"buildOperation": object{"name": parent + "/operations/YjE=", "metadata": buildMetadata}})},
 		{`GET .*/builds/b1`, func(call) object {
@@ -249,7 +253,8 @@ func (m *mock) routes() []route {
 		{`GET .*knative.*/services/[^/]+`, func(c call) object { return m.services[c.name] }},
 		{`DELETE .*knative.*/services/[^/]+`, func(c call) object { delete(m.services, c.name); return object{} }},
 		{`GET .*knative.*/revisions/[^/]+`, func(c call) object {
-			return object{"metadata": object{"name": c.name}, "spec": object{"containers": []object{{}}}, "status": object{"imageDigest": "image@" + digest(0)}}
+			return object{"metadata": object{"name": c.name}, "spec": object{"containers": []object{{}}},
+				"status": object{"imageDigest": "image@" + digest(0)}}
 		}},
 	}...)
 }
@@ -257,7 +262,8 @@ func (m *mock) routes() []route {
 func digest(build int) string { return fmt.Sprintf("sha256:%064d", build) }
 
 var built = object{
-	"id": "b1", "name": parent + "/builds/b1", "projectId": project, "status": "SUCCESS", "options": object{"logging": "CLOUD_LOGGING_ONLY"},
+	"id": "b1", "name": parent + "/builds/b1", "projectId": project, "status": "SUCCESS",
+	"options": object{"logging": "CLOUD_LOGGING_ONLY"},
 	"results": object{"images": []object{{"digest": digest(0)}}},
 }
 
@@ -296,8 +302,9 @@ func (m *mock) deployService(service object) object {
 	metadata["generation"], metadata["namespace"] = generation, project
 	service["apiVersion"], service["kind"], service["status"] = "serving.knative.dev/v1", "Service", object{
 		"observedGeneration": generation, "url": m.serviceURL, "latestReadyRevisionName": "r1", "latestCreatedRevisionName": "r1",
-		"traffic":    []object{{"revisionName": "r1", "percent": 100, "latestRevision": true}},
-		"conditions": []object{{"type": "Ready", "status": "True"}, {"type": "ConfigurationsReady", "status": "True"}, {"type": "RoutesReady", "status": "True"}},
+		"traffic": []object{{"revisionName": "r1", "percent": 100, "latestRevision": true}},
+		"conditions": []object{{"type": "Ready", "status": "True"}, {"type": "ConfigurationsReady", "status": "True"},
+			{"type": "RoutesReady", "status": "True"}},
 	}
 	m.services[metadata["name"].(string)] = service
 	return service
@@ -310,7 +317,8 @@ func (m *mock) deployFunction(function object) (refusal object) {
 		return refusal
 	}
 	m.functionError = shift(&m.functionFaults)
-	if account, ok := function["buildConfig"].(object)["serviceAccount"].(string); ok && !m.canRead(path.Base(account), "gcf-v2-sources-42-"+region) {
+	account, ok := function["buildConfig"].(object)["serviceAccount"].(string)
+	if ok && !m.canRead(path.Base(account), "gcf-v2-sources-42-"+region) {
 		m.functionError = functionLacksPermission
 	}
 	if m.functionError != "" {
@@ -320,7 +328,8 @@ func (m *mock) deployFunction(function object) (refusal object) {
 		}
 		return nil
 	}
-	function["state"], function["environment"], function["url"], config["service"] = "ACTIVE", "GEN_2", m.serviceURL, parent+"/services/"+name
+	function["state"], function["environment"], function["url"] = "ACTIVE", "GEN_2", m.serviceURL
+	config["service"] = parent + "/services/" + name
 	m.function = function
 	var env []object
 	for variable, value := range config["environmentVariables"].(object) {
@@ -328,7 +337,8 @@ func (m *mock) deployFunction(function object) (refusal object) {
 	}
 	m.deployService(object{
 		"metadata": object{"name": name},
-		"spec":     object{"template": object{"metadata": object{}, "spec": object{"containers": []object{{"image": "function", "env": env}}}}},
+		"spec": object{"template": object{"metadata": object{},
+			"spec": object{"containers": []object{{"image": "function", "env": env}}}}},
 	})
 	return nil
 }
@@ -369,7 +379,8 @@ func (m *mock) upload(c call) object {
 
 // sent returns the requests that match a pattern. Call it only between commands, or from a route.
 func (m *mock) sent(pattern string) []string {
-	return slices.DeleteFunc(slices.Clone(m.requests), func(request string) bool { return !regexp.MustCompile(pattern).MatchString(request) })
+	return slices.DeleteFunc(slices.Clone(m.requests),
+		func(request string) bool { return !regexp.MustCompile(pattern).MatchString(request) })
 }
 
 // settings returns a deployed service's environment.

@@ -20,12 +20,15 @@ import (
 // This file is the part of the mock that says no: bucket locations, grants, the quota and Cloud Run's front end.
 
 const (
-	cannotReadSource = "could not resolve source: googleapi: Error 403: %s does not have storage.objects.get access to the Google Cloud Storage object. " +
+	cannotReadSource = "could not resolve source: googleapi: Error 403: " +
+		"%s does not have storage.objects.get access to the Google Cloud Storage object. " +
 		"Permission 'storage.objects.get' denied on resource (or it may not exist)., forbidden"
-	cannotPush = "ERROR: failed to solve: failed to push " + image + ": failed to authorize: failed to fetch oauth token: unexpected status: 403 Forbidden"
-	cannotLog  = "The service account running this build does not have permission to write logs to Cloud Logging. " +
+	cannotPush = "ERROR: failed to solve: failed to push " + image +
+		": failed to authorize: failed to fetch oauth token: unexpected status: 403 Forbidden"
+	cannotLog = "The service account running this build does not have permission to write logs to Cloud Logging. " +
 		"To fix this, grant the Logs Writer (roles/logging.logWriter) role to the service account."
-	functionLacksPermission = "Build failed with status: FAILURE. Could not build the function due to a missing permission on the build service account. " +
+	functionLacksPermission = "Build failed with status: FAILURE. " +
+		"Could not build the function due to a missing permission on the build service account. " +
 		"If you didn't revoke that permission explicitly, this could be caused by a change in the organization policies."
 )
 
@@ -53,7 +56,8 @@ func (m *mock) failLastStep(steps []any, message string) (detail string) {
 		}
 		status = cmd.ProcessState.ExitCode()
 	}
-	return fmt.Sprintf("Build step failure: build step %d %q failed: step exited with non-zero status: %d", len(steps)-1, step["name"], status)
+	return fmt.Sprintf("Build step failure: build step %d %q failed: step exited with non-zero status: %d",
+		len(steps)-1, step["name"], status)
 }
 
 func (m *mock) storageRoutes() []route {
@@ -63,7 +67,8 @@ func (m *mock) storageRoutes() []route {
 		{`GET /storage/v1/b`, func(call) object { return list("items", m.buckets, bucket) }},
 		{`POST /storage/v1/b`, func(c call) object {
 			if location, _ := c.body["location"].(string); !strings.EqualFold(location, region) {
-				return apiError(http.StatusPreconditionFailed, "FAILED_PRECONDITION", "'us' violates constraint 'constraints/gcp.resourceLocations'")
+				return apiError(http.StatusPreconditionFailed, "FAILED_PRECONDITION",
+					"'us' violates constraint 'constraints/gcp.resourceLocations'")
 			}
 			m.buckets[c.body["name"].(string)] = nil
 			return c.body
@@ -111,7 +116,8 @@ func (m *mock) granted(resource, member, role, bucket string) bool {
 			return false
 		}
 		condition, ok := b["condition"].(object)
-		prefixes := regexp.MustCompile(`startsWith\("projects/_/buckets/(.*?)"\)`).FindAllStringSubmatch(fmt.Sprint(condition["expression"]), -1)
+		prefixes := regexp.MustCompile(`startsWith\("projects/_/buckets/(.*?)"\)`).
+			FindAllStringSubmatch(fmt.Sprint(condition["expression"]), -1)
 		return !ok || slices.ContainsFunc(prefixes, func(match []string) bool { return strings.HasPrefix(bucket, match[1]) })
 	})
 }
@@ -123,7 +129,8 @@ func (m *mock) canRead(account, bucket string) bool {
 
 func (m *mock) checkQuota(maxInstances any) (refusal object) {
 	if n, _ := strconv.Atoi(fmt.Sprint(maxInstances)); n > m.maxInstances {
-		return apiError(http.StatusBadRequest, "INVALID_ARGUMENT", fmt.Sprintf("Max instances must be set to %d or fewer to set the requested total CPU.", m.maxInstances))
+		return apiError(http.StatusBadRequest, "INVALID_ARGUMENT",
+			fmt.Sprintf("Max instances must be set to %d or fewer to set the requested total CPU.", m.maxInstances))
 	}
 	return nil
 }

@@ -28,7 +28,8 @@ func newShell(t *testing.T) *shell {
 	t.Parallel()
 	s := &shell{T: t, google: newMock(t), dir: t.TempDir()}
 	harness.Check(t, os.Mkdir(s.dir+"/bin", 0o700))
-	for _, program := range strings.Fields("awk bash cat chmod curl dirname env git grep mktemp od paste readlink rm sed sh sort tee tr uname") {
+	const programs = "awk bash cat chmod curl dirname env git grep mktemp od paste readlink rm sed sh sort tee tr uname"
+	for _, program := range strings.Fields(programs) {
 		path, err := exec.LookPath(program)
 		harness.Check(t, err)
 		s.install(program, path)
@@ -42,14 +43,16 @@ func newShell(t *testing.T) *shell {
 	s.env = []string{
 		"ROOT=" + harness.Root(), "HOME=" + s.dir, "PATH=" + s.dir + "/bin", "GCE_METADATA_HOST=" + harness.NoMetadata,
 		"CLOUDSDK_PYTHON=" + harness.Tool(gcloudTool, "python3"), "CLOUDSDK_AUTH_ACCESS_TOKEN=fake", "CLOUDSDK_CORE_DISABLE_PROMPTS=1",
-		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true", "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true",
+		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true",
+		"CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=" + mock + "/storage/v1/",
 		// gcloud puts the region before Cloud Run's host, so that one reaches the mock as its proxy. So would any stray request.
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_RUN=http://run.invalid/", "http_proxy=" + mock, "https_proxy=" + mock,
 		// curl reaches the service's URL directly, and trusts it as it would trust Cloud Run's.
 		"no_proxy=127.0.0.1", "CURL_CA_BUNDLE=" + s.dir + "/ca.pem",
 	}
-	for _, api := range strings.Fields("ARTIFACTREGISTRY CLOUDBUILD CLOUDFUNCTIONS CLOUDRESOURCEMANAGER IAM LOGGING ORGPOLICY SERVICEUSAGE") {
+	const apis = "ARTIFACTREGISTRY CLOUDBUILD CLOUDFUNCTIONS CLOUDRESOURCEMANAGER IAM LOGGING ORGPOLICY SERVICEUSAGE"
+	for _, api := range strings.Fields(apis) {
 		s.env = append(s.env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_"+api+"="+mock+"/")
 	}
 	return s
@@ -95,7 +98,8 @@ func (s *shell) useRelease() {
 	root := s.TempDir()
 	copyCheckout(s.T, root)
 	s.env = append(s.env, "ROOT="+root)
-	s.run(0, `cd "$ROOT"; git init -q; git add .; git -c user.name=test -c user.email=test@example.com commit -qm release; git tag `+release)
+	s.run(0, `cd "$ROOT"; git init -q; git add .
+		git -c user.name=test -c user.email=test@example.com commit -qm release; git tag `+release)
 }
 
 // run runs a command line, wants an exit code, and returns all that it printed.
@@ -106,7 +110,8 @@ func (s *shell) run(exitCode int, line string) string {
 	out, _ := cmd.CombinedOutput()
 	if got := cmd.ProcessState.ExitCode(); got != exitCode {
 		requests := s.google.requests
-		s.Fatalf("%s: exit code %d; want %d\n%s\nthe last requests: %.300q", line, got, exitCode, out[max(0, len(out)-1500):], requests[max(0, len(requests)-3):])
+		s.Fatalf("%s: exit code %d; want %d\n%s\nthe last requests: %.300q", line, got, exitCode,
+			out[max(0, len(out)-1500):], requests[max(0, len(requests)-3):])
 	}
 	return string(out)
 }

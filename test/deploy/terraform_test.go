@@ -83,7 +83,8 @@ func TestModuleAgreesWithTheScript(t *testing.T) {
 			}
 			s.plan(".", variables)
 			// With the token made, the plan shows every setting.
-			s.tofu(".", `tofu apply -auto-approve -var-file="$HOME/variables.json" -target=random_password.token; tofu show -json >"$HOME/state"`)
+			s.tofu(".", `tofu apply -auto-approve -var-file="$HOME/variables.json" -target=random_password.token
+				tofu show -json >"$HOME/state"`)
 			var state object
 			harness.Check(t, json.Unmarshal([]byte(s.run(0, "cat state")), &state))
 			settings["KEYFERRY_TOKENS"] = at(state, "values root_module resources values result")
@@ -105,7 +106,8 @@ func TestModuleAgreesWithTheScript(t *testing.T) {
 				t.Errorf("settings (-script +module):\n%s", diff)
 			}
 			for scripts, modules := range c.fields {
-				if want, got := at(deployed, scripts), at(p[c.resource], modules); want == "" || !strings.EqualFold(want, strings.TrimSuffix(got, "s")) {
+				want, got := at(deployed, scripts), at(p[c.resource], modules)
+				if want == "" || !strings.EqualFold(want, strings.TrimSuffix(got, "s")) {
 					t.Errorf("%s is %q; the script's is %q", modules, got, want)
 				}
 			}
@@ -154,23 +156,28 @@ func TestGrantsTakeWhatCheckPrints(t *testing.T) {
 	harness.Check(t, err)
 	s.write("pods.yaml", `
 {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {serviceAccountName: web, containers: [{name: a, image: a, command: [a], args: [
-  "$(sm://p/PROJECT_ID)", "$(sm://p/PROJECT_ID#2)", "$(sm://projects/p/locations/us-east1/secrets/near)", "$(pm://p/one)", "$(pm://p/two)"]}]}}
+  "$(sm://p/PROJECT_ID)", "$(sm://p/PROJECT_ID#2)", "$(sm://projects/p/locations/us-east1/secrets/near)",
+  "$(pm://p/one)", "$(pm://p/two)"]}]}}
 ---
-{apiVersion: v1, kind: Pod, metadata: {name: b}, spec: {containers: [{name: a, image: a, command: [a], args: ["$(berglas://vault/a/objects/b)"]}]}}
+{apiVersion: v1, kind: Pod, metadata: {name: b},
+  spec: {containers: [{name: a, image: a, command: [a], args: ["$(berglas://vault/a/objects/b)"]}]}}
 `)
 	text := s.run(0, "keyferry check -n shop -f pods.yaml -o json")
 	const key, account = "projects/p/locations/global/keyRings/r/cryptoKeys/k", "shop-app@shop-prod.iam.gserviceaccount.com"
-	p := s.plan("modules/grants", object{"check": text, "placeholders": object{"PROJECT_ID": "cluster", "PROJECT_NUMBER": "42", "GOOGLE_ACCOUNT": account, "BERGLAS_KMS_KEY": key}})
+	p := s.plan("modules/grants", object{"check": text,
+		"placeholders": object{"PROJECT_ID": "cluster", "PROJECT_NUMBER": "42", "GOOGLE_ACCOUNT": account, "BERGLAS_KMS_KEY": key}})
 
 	var got []string
 	for _, r := range p {
 		var parts []string
-		for field := range strings.FieldsSeq("project location secret_id bucket object crypto_key_id service_account_id role member entity") {
+		const names = "project location secret_id bucket object crypto_key_id service_account_id role member entity"
+		for field := range strings.FieldsSeq(names) {
 			parts = append(parts, at(r, field))
 		}
 		got = append(got, strings.Join(strings.Fields(strings.Join(parts, " ")), " "))
 	}
-	const web = " principal://iam.googleapis.com/projects/42/locations/global/workloadIdentityPools/cluster.svc.id.goog/subject/ns/shop/sa/web"
+	const web = " principal://iam.googleapis.com/projects/42/locations/global/workloadIdentityPools/" +
+		"cluster.svc.id.goog/subject/ns/shop/sa/web"
 	if diff := cmp.Diff([]string{
 		"p PROJECT_ID roles/secretmanager.secretAccessor" + web,
 		"p roles/parametermanager.parameterAccessor" + web,
@@ -182,7 +189,8 @@ func TestGrantsTakeWhatCheckPrints(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	var report check.Report
-	if err := json.Unmarshal([]byte(text), &report); err != nil || len(report.Grants[0].Bindings)+len(report.Grants[1].Bindings) != len(got) {
+	err = json.Unmarshal([]byte(text), &report)
+	if err != nil || len(report.Grants[0].Bindings)+len(report.Grants[1].Bindings) != len(got) {
 		t.Errorf("the plan has %d grants, for %s: %v", len(got), text, err)
 	}
 }
@@ -203,8 +211,10 @@ func TestExampleRegistersThroughTheChart(t *testing.T) {
 		t.Errorf("it plans %v", slices.Collect(maps.Keys(p)))
 	}
 
-	s.write("repo/deploy/terraform/examples/complete/apply.tftest.hcl", string(harness.ReadFile(t, "test/deploy/testdata/apply.tftest.hcl")))
-	out := s.tofu("examples/complete", `kubectl get mutatingwebhookconfigurations --watch --output-watch-events -o yaml >"$HOME/seen" 2>&1 & trap "kill $!" EXIT
+	s.write("repo/deploy/terraform/examples/complete/apply.tftest.hcl",
+		string(harness.ReadFile(t, "test/deploy/testdata/apply.tftest.hcl")))
+	out := s.tofu("examples/complete", `kubectl get mutatingwebhookconfigurations --watch --output-watch-events -o yaml >"$HOME/seen" 2>&1 &
+		trap "kill $!" EXIT
 tofu test -verbose -var-file="$HOME/variables.json"`)
 	seen := s.run(0, "cat seen")
 	token := regexp.MustCompile(`url: https://keyferry.example.com/(\w{48})/mutate`).FindStringSubmatch(seen)
