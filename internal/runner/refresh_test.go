@@ -323,3 +323,46 @@ func TestWhatTheAppDoesToItsFilesIsKept(t *testing.T) {
 		t.Errorf("the file has owner %d and mode %s; beside it are %q", uid, info.Mode(), left)
 	}
 }
+
+// The entrypoint has made the file, and handed it over, before there was a secret for it.
+func TestLateSecretKeepsTheModeOfItsFile(t *testing.T) {
+	c := newContainer(t, "A=sm://p/late?destination=late&optional=true", "B=sm://p/s?destination=early")
+	c.google.Set("p/s", "1")
+	check(t, os.Chmod(c.write("early", "from the image"), 0o644))
+	p := c.refreshing()
+	check(t, os.Chmod(c.write("late", ""), 0o640))
+
+	c.google.Set("p/late", "1")
+	p.awaitLog("from version none to 1")
+	p.stop()
+	for name, want := range map[string]os.FileMode{"early": 0o600, "late": 0o640} {
+		info, err := os.Stat(filepath.Join(c.dir, name))
+		check(t, err)
+		if got := c.read(filepath.Join(c.dir, name)); got != "1" || info.Mode() != want {
+			t.Errorf("%s has %q and mode %s; want %s", name, got, info.Mode(), want)
+		}
+	}
+}
+
+// An app may watch a plain file, or hold a lock on it.
+func TestRefreshLeavesThePlainFilesOfASubPathAlone(t *testing.T) {
+	c := newContainer(t).installed()
+	c.google.Set("p/s", "1")
+	source, target := c.nextCopy(contract.Copy{MountPath: "/conf", SubPath: "dir"})
+	check(t, errors.Join(os.MkdirAll(source, 0o755), os.MkdirAll(target, 0o755),
+		os.WriteFile(source+"/plain", []byte("text"), 0o644), os.WriteFile(source+"/key", []byte("sm://p/s"), 0o644)))
+	p := c.refreshing()
+	held, err := os.Open(target + "/plain") // so that its inode's number is not used again
+	check(t, err)
+	defer held.Close()
+
+	c.google.Set("p/s", "1", "2")
+	p.awaitLog("from version 1 to 2")
+	p.stop()
+	before, _ := held.Stat()
+	after, err := os.Stat(target + "/plain")
+	check(t, err)
+	if key := c.read(target + "/key"); key != "2" || !os.SameFile(before, after) {
+		t.Errorf("the key is %q; the plain file is the same one: %t", key, os.SameFile(before, after))
+	}
+}

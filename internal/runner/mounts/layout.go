@@ -80,24 +80,30 @@ func relink(target string, files []resolve.File) error {
 	return err
 }
 
-// stageSubPath writes each file of a directory beside its place. A subPath has no link to swap, so they are renamed one by one.
+// stageSubPath writes each file that differs beside its place. A subPath has no link to swap, so they are renamed one by one.
 func (u *Update) stageSubPath(target string, files []resolve.File) (swap func() error, err error) {
-	staged := map[string]string{}
+	staged := map[string]resolve.File{} // by temporary name
 	for _, f := range files {
 		path := filepath.Join(target, f.Name)
 		if f.Mode.IsDir() {
 			err = makeDir(path, f)
-		} else if staged[path], err = u.stageFile(path, f.Content, f.Mode); err == nil {
-			err = setAttributes(staged[path], f)
+		} else if u.written[path] != digestOf(f) {
+			var temporary string
+			if temporary, err = u.stageFile(path, f.Content, f.Mode); err == nil {
+				staged[temporary], err = f, setAttributes(temporary, f)
+			}
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	return func() (err error) {
-		for path, temporary := range staged {
+		for temporary, f := range staged {
+			path := filepath.Join(target, f.Name)
 			// A file is busy if it is a mount point, and the mount then hides it from the app.
-			if failed := atomicfile.Rename(temporary, path); !errors.Is(failed, syscall.EBUSY) {
+			if failed := atomicfile.Rename(temporary, path); failed == nil {
+				u.written[path] = digestOf(f)
+			} else if !errors.Is(failed, syscall.EBUSY) {
 				err = errors.Join(err, failed)
 			}
 		}

@@ -20,20 +20,35 @@ import (
 
 // A Writer remembers what it has written, and writes only what differs from that.
 type Writer struct {
+	// AppStarted makes a destination keep the owner and the mode of the file that it replaces.
+	// An entrypoint may have handed that to the user that the app runs as.
+	AppStarted bool
+
 	runDir  string
-	written map[string][sha256.Size]byte // a digest of each copy and each destination, by its path
-	retired []string                     // the volumes' old directories
+	written map[string]digest // of each copy, each file of a subPath and each destination, by its path
+	retired []string          // the volumes' old directories
+}
+
+type digest [sha256.Size]byte
+
+func digestOf(files ...resolve.File) digest {
+	hash := sha256.New()
+	for _, f := range files {
+		fmt.Fprintf(hash, "%q %d %d %d ", f.Name, f.Mode, groupOf(f), len(f.Content))
+		_, _ = io.WriteString(hash, f.Content)
+	}
+	return digest(hash.Sum(nil))
 }
 
 // NewWriter returns a Writer whose copies are in runDir.
 func NewWriter(runDir string) *Writer {
-	return &Writer{runDir: runDir, written: map[string][sha256.Size]byte{}}
+	return &Writer{runDir: runDir, written: map[string]digest{}}
 }
 
 // A change is a copy or a destination that has to be written.
 type change struct {
 	path    string
-	digest  [sha256.Size]byte
+	digest  digest
 	stage   func(*Update) (swap func() error, err error)
 	explain func(cause error) diag.Diagnostic
 	swap    func() error
@@ -85,7 +100,7 @@ func (u *Update) Commit() (problems diag.List) {
 	for _, c := range u.changes {
 		u.written[c.path] = c.digest
 		if err := c.swap(); err != nil {
-			u.written[c.path] = [sha256.Size]byte{} // its content is unknown, so the next update writes it
+			u.written[c.path] = digest{} // its content is unknown, so the next update writes it
 			problems = append(problems, c.explain(atomicfile.Cause(err)))
 		}
 	}
@@ -105,14 +120,9 @@ func removeAll(paths []string) {
 }
 
 func copyChange(target string, tree resolve.Tree) change {
-	digest := sha256.New()
-	for _, f := range tree.Files {
-		fmt.Fprintf(digest, "%q %d %d %d ", f.Name, f.Mode, groupOf(f), len(f.Content))
-		_, _ = io.WriteString(digest, f.Content)
-	}
 	return change{
 		path:   target,
-		digest: [sha256.Size]byte(digest.Sum(nil)),
+		digest: digestOf(tree.Files...),
 		stage:  func(u *Update) (func() error, error) { return u.stageCopy(target, tree) },
 		explain: func(cause error) diag.Diagnostic {
 			return diag.Errorf(diag.WriteFailed, "cannot write its copy: %v", cause).
@@ -138,15 +148,12 @@ func destinationChange(d resolve.Destination) change {
 	}
 }
 
-// stageDestination keeps the owner and the mode of a file that it wrote before.
-// An entrypoint may have handed that to the user that the app runs as.
 func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err error) {
 	old, err := os.Lstat(d.Path)
 	if err == nil && old.IsDir() {
 		return nil, syscall.EISDIR
 	}
-	_, ours := u.written[d.Path]
-	keep := ours && err == nil && old.Mode().IsRegular()
+	keep := u.AppStarted && err == nil && old.Mode().IsRegular()
 	if keep {
 		d.Mode = old.Mode()
 	}

@@ -60,6 +60,7 @@ func (r *Refresher) Wait() int { return r.app.Wait() }
 func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d) } //nolint:gosec // jitter
 
 func (r *Refresher) run() {
+	r.Pipeline.Files.AppStarted = true
 	r.volumes = r.Pipeline.Current.Plan.Versions()
 	var polls <-chan time.Time
 	if len(r.volumes) > 0 {
