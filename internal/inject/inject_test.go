@@ -13,9 +13,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
+	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -67,7 +68,7 @@ func mutate(t *testing.T, object []byte) (Result, []byte) {
 	check(t, err)
 	patch, err := result.Patch.JSON()
 	check(t, err)
-	patched, err := preview.Apply(object, patch)
+	patched, err := podtest.Apply(object, patch)
 	if err != nil {
 		t.Fatalf("%v\npatch: %s\nPod: %s", err, patch, object)
 	}
@@ -110,7 +111,7 @@ func TestCases(t *testing.T) {
 			for _, fault := range result.Diagnostics.Errors() {
 				fmt.Fprintf(&got, "denied: %s\n", fault)
 			}
-			diff, err := preview.Diff("before", "after", object, patched)
+			diff, err := objects.Diff("before", "after", object, patched)
 			check(t, err)
 			got.WriteString(diff)
 

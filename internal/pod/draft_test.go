@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
@@ -112,7 +111,7 @@ func TestPatchExpressesEveryEdit(t *testing.T) {
 			t.Fatal(err)
 		}
 		encoded, _ := patch.JSON()
-		after, err := preview.Apply(before, encoded)
+		after, err := podtest.Apply(before, encoded)
 		if err != nil {
 			t.Fatalf("seed %d: %v\n%s", seed, err, encoded)
 		}

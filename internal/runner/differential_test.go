@@ -15,7 +15,6 @@ import (
 
 	checker "github.com/keyferry/keyferry/internal/cli/check"
 	"github.com/keyferry/keyferry/internal/cli/objects"
-	"github.com/keyferry/keyferry/internal/cli/preview"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
@@ -114,7 +113,7 @@ func (d deployment) delivers(t *testing.T) bool {
 		return false
 	}
 	patch, _ := result.Patch.JSON()
-	patched, err := preview.Apply(object, patch)
+	patched, err := podtest.Apply(object, patch)
 	var admitted corev1.Pod
 	check(t, errors.Join(err, json.Unmarshal(patched, &admitted), os.MkdirAll(d.root+contract.RunDir, 0o700)))
 

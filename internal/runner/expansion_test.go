@@ -13,7 +13,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
@@ -146,7 +145,7 @@ func throughKeyferry(t *testing.T, c corev1.Container, secret map[string]string)
 	}
 	patch, err := result.Patch.JSON()
 	check(t, err)
-	patched, err := preview.Apply(object, patch)
+	patched, err := podtest.Apply(object, patch)
 	check(t, err)
 	var admitted corev1.Pod
 	check(t, json.Unmarshal(patched, &admitted))

@@ -10,7 +10,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/internal/webhook/admission"
 )
@@ -53,7 +52,7 @@ func FuzzHandler(f *testing.F) {
 		if first == nil || first.Patch == nil {
 			return
 		}
-		patched, err := preview.Apply(data, first.Patch)
+		patched, err := podtest.Apply(data, first.Patch)
 		if err != nil {
 			t.Fatalf("%v: %s", err, first.Patch)
 		}

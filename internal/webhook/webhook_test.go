@@ -12,7 +12,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/internal/webhook/admission"
 )
@@ -125,7 +124,7 @@ func TestDenies(t *testing.T) {
 func TestValidatesPods(t *testing.T) {
 	bare := podtest.WithValue("sm://shop-prod/db")
 	mutated, _ := send(t, "/", podtest.Review(bare))
-	wrapped, err := preview.Apply(bare, mutated.Patch)
+	wrapped, err := podtest.Apply(bare, mutated.Patch)
 	if err != nil {
 		t.Fatal(err)
 	}

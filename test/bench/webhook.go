@@ -17,7 +17,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
+	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
@@ -67,7 +67,7 @@ func admitted(port string, review []byte) (pod corev1.Pod) {
 	var sent admissionv1.AdmissionReview
 	check(json.Unmarshal(review, &sent))
 	patch := must(harness.Post("http://127.0.0.1:"+port+"/mutate", review)).Patch
-	check(json.Unmarshal(must(preview.Apply(sent.Request.Object.Raw, patch)), &pod))
+	check(json.Unmarshal(must(podtest.Apply(sent.Request.Object.Raw, patch)), &pod))
 	return pod
 }
 

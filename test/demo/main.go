@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
+	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/internal/webhook"
@@ -46,7 +46,7 @@ func demo(out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	diff, err := preview.Diff("as written", "as admitted", before, after)
+	diff, err := objects.Diff("as written", "as admitted", before, after)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func admit(pod []byte) ([]byte, error) {
 	if !response.Allowed {
 		return nil, fmt.Errorf("the Pod was denied: %s", response.Result.Message)
 	}
-	return preview.Apply(pod, response.Patch)
+	return podtest.Apply(pod, response.Patch)
 }
 
 // run does the kubelet's part, with this machine in place of the image.

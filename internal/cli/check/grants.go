@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
@@ -23,18 +21,9 @@ func (w *workload) account() account {
 
 func readAccounts(all []*objects.Object, namespace string) (map[account]*corev1.ServiceAccount, error) {
 	accounts := map[account]*corev1.ServiceAccount{}
-	var errs []error
-	for _, o := range all {
-		if !o.Is("ServiceAccount") {
-			continue
-		}
-		sa, err := pod.DecodeObject[corev1.ServiceAccount](o.JSON)
-		if err != nil {
-			errs = append(errs, o.Errorf("%w", err))
-		}
+	return accounts, objects.Each(all, "ServiceAccount", func(o *objects.Object, sa *corev1.ServiceAccount) {
 		accounts[account{cmp.Or(o.Namespace, namespace), o.Name}] = sa
-	}
-	return accounts, errors.Join(errs...)
+	})
 }
 
 // serviceAccount returns an empty one if the manifests lack it.

@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
+	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/diag"
 )
@@ -119,7 +119,7 @@ func diffWebhooks(applied, stored []webhook) string {
 	}
 	before, _ := json.Marshal(applied) // both were JSON a moment ago
 	after, _ := json.Marshal(stored)
-	diff, _ := preview.Diff("applied", "stored", before, after)
+	diff, _ := objects.Diff("applied", "stored", before, after)
 	return diff
 }
 

@@ -114,19 +114,28 @@ func (d *Document) collectItems(array []byte, pointer string, list header) error
 	return errors.Join(errs...)
 }
 
+// Each decodes the objects of a core kind, and calls visit for each. Its error names those that cannot be read.
+func Each[T any](objects []*Object, kind string, visit func(*Object, *T)) error {
+	var errs []error
+	for _, o := range objects {
+		if !o.Is(kind) {
+			continue
+		}
+		if view, err := pod.DecodeObject[T](o.JSON); err != nil {
+			errs = append(errs, o.Errorf("%w", err))
+		} else {
+			visit(o, view)
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // LabelledNamespaces returns the names of the Namespace objects that have a label with this value.
 func LabelledNamespaces(objects []*Object, key, value string) (map[string]bool, error) {
 	names := map[string]bool{}
-	var errs []error
-	for _, o := range objects {
-		if !o.Is("Namespace") {
-			continue
-		}
-		if namespace, err := pod.DecodeObject[metav1.PartialObjectMetadata](o.JSON); err != nil {
-			errs = append(errs, o.Errorf("%w", err))
-		} else if namespace.Labels[key] == value {
+	return names, Each(objects, "Namespace", func(o *Object, namespace *metav1.PartialObjectMetadata) {
+		if namespace.Labels[key] == value {
 			names[o.Name] = true
 		}
-	}
-	return names, errors.Join(errs...)
+	})
 }

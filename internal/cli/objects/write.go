@@ -2,11 +2,16 @@ package objects
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/keyferry/keyferry/internal/cli/preview"
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/rogpeppe/go-internal/diff"
+	"go.yaml.in/yaml/v2"
+
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -24,12 +29,23 @@ func (o *Object) Patched(patch pod.Patch) (*Object, error) {
 	return &patched, nil
 }
 
+// apply lets an "add" also create the objects and the list that its path needs.
 func apply(data []byte, patch pod.Patch) ([]byte, error) {
 	encoded, err := patch.JSON()
 	if err != nil {
 		return nil, err
 	}
-	return preview.ApplyCreating(data, encoded)
+	operations, err := jsonpatch.DecodePatch(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("reading the patch: %w", err)
+	}
+	options := jsonpatch.NewApplyOptions()
+	options.EnsurePathExistsOnAdd, options.EscapeHTML = true, false
+	patched, err := operations.ApplyWithOptions(data, options)
+	if err != nil {
+		return nil, fmt.Errorf("applying the patch: %w", err)
+	}
+	return patched, nil
 }
 
 // Diff shows how an object became after. It is empty if nothing changed.
@@ -37,7 +53,24 @@ func (o *Object) Diff(after *Object) (string, error) {
 	if o == after {
 		return "", nil
 	}
-	return preview.Diff(o.Place, o.Place+" (injected)", o.JSON, after.JSON)
+	return Diff(o.Place, o.Place+" (injected)", o.JSON, after.JSON)
+}
+
+// Diff returns a unified diff of two JSON values, shown as YAML with sorted keys.
+func Diff(beforeLabel, afterLabel string, before, after []byte) (string, error) {
+	from, fromErr := toYAML(before)
+	to, toErr := toYAML(after)
+	_, unified, _ := strings.Cut(string(diff.Diff(beforeLabel, from, afterLabel, to)), "\n") // the first line repeats the labels
+	return unified, cmp.Or(fromErr, toErr)
+}
+
+// toYAML decodes the JSON as JSON. sigs.k8s.io/yaml reads it as YAML, which folds U+0085 and refuses U+007F.
+func toYAML(data []byte) ([]byte, error) {
+	value, err := decodeJSON(data)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(value)
 }
 
 // With returns the document with each of its Objects replaced by the patched one at the same index.

@@ -2,11 +2,10 @@
 package stale
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -62,7 +61,7 @@ func Find(ctx context.Context, cluster kube.Client, o Options) (*Report, error) 
 		if err != nil {
 			return nil, err
 		}
-		w.judge(u, versions[u.Secret])
+		w.judge(u, cmp.Or(versions[u.Secret], new(answer)))
 	}
 	for _, w := range owners.sorted() {
 		if len(w.Stale)+len(w.Unknown) == 0 {
@@ -142,11 +141,11 @@ type answer struct {
 }
 
 // describe asks once about each secret that is named by latest. It needs no credentials if there is none.
-func describe(ctx context.Context, uses []use) (map[reference.Secret]answer, error) {
-	answers := map[reference.Secret]answer{}
+func describe(ctx context.Context, uses []use) (map[reference.Secret]*answer, error) {
+	answers := map[reference.Secret]*answer{}
 	for _, u := range uses {
 		if u.Secret.Version == reference.Latest {
-			answers[u.Secret] = answer{}
+			answers[u.Secret] = new(answer)
 		}
 	}
 	if len(answers) == 0 {
@@ -156,15 +155,11 @@ func describe(ctx context.Context, uses []use) (map[reference.Secret]answer, err
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(catalog.Concurrency)
-	for _, secret := range slices.Collect(maps.Keys(answers)) {
+	for secret, a := range answers {
 		group.Go(func() error {
-			version, err := google.Version(ctx, secret)
-			mu.Lock()
-			defer mu.Unlock()
-			answers[secret] = answer{version, err}
+			a.Version, a.err = google.Version(ctx, secret)
 			return nil
 		})
 	}
@@ -172,7 +167,7 @@ func describe(ctx context.Context, uses []use) (map[reference.Secret]answer, err
 }
 
 // judge adds what one use shows to its workload.
-func (w *Workload) judge(u use, current answer) {
+func (w *Workload) judge(u use, current *answer) {
 	if u.Optional && diag.Is(current.err, diag.SecretNotFound) {
 		return
 	}

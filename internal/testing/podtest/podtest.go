@@ -7,6 +7,8 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
 )
 
 // An Object is a JSON object. Tests use it where a struct would hide unknown fields.
@@ -19,6 +21,18 @@ func JSON(value any) []byte {
 		panic(err)
 	}
 	return data
+}
+
+// Apply returns the JSON object with a JSON Patch applied, as the API server would. An empty patch changes nothing.
+func Apply(object, patch []byte) ([]byte, error) {
+	if len(patch) == 0 {
+		return object, nil
+	}
+	operations, err := jsonpatch.DecodePatch(patch)
+	if err != nil {
+		return nil, err
+	}
+	return operations.Apply(object)
 }
 
 // UID is the uid of every review made here.
