@@ -34,7 +34,5 @@ func (stores ByScheme) Read(ctx context.Context, secret reference.Secret) (Value
 func Checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // ErrChecksum reports data that does not match its Checksum.
-var ErrChecksum error = diag.Diagnostic{
-	Code: diag.SecretCorrupted, Severity: diag.Error,
-	Cause: "the data does not match its CRC32C checksum", Fix: "look for a proxy that alters traffic",
-}
+var ErrChecksum = diag.Errorf(diag.SecretCorrupted, "the data does not match its CRC32C checksum").
+	WithFix("look for a proxy that alters traffic")

@@ -4,6 +4,11 @@ package fetch
 import (
 	"cmp"
 	"context"
+	"math"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -46,4 +51,52 @@ func Connect(plan *resolve.Plan, env *environ.Env, flags contract.Exec, log repo
 		}
 	}
 	return retrier, nil
+}
+
+const defaultTimeout = 60 * time.Second
+
+// Timeout reads KEYFERRY_TIMEOUT. It returns 0 if that is not set.
+func Timeout(env *environ.Env) (time.Duration, error) {
+	text := strings.TrimSpace(env.Get(contract.TimeoutVariable))
+	if text == "" {
+		return 0, nil
+	}
+	timeout, err := time.ParseDuration(text)
+	if err != nil || timeout <= 0 {
+		return 0, diag.Errorf(diag.SettingInvalid, "not a duration above zero").WithFix("write it like 30s or 2m").
+			At(diag.Location{Variable: contract.TimeoutVariable})
+	}
+	return timeout, nil
+}
+
+// honoured are the app's variables that apply to the runner too: where its
+// credentials are and how it reaches Google. Package quarantine hides all others.
+var honoured = []string{
+	"GCE_METADATA_HOST", google.CredentialsVariable, "HOME",
+	"HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy",
+	"SSL_CERT_FILE", "SSL_CERT_DIR",
+	// A credentials file for Workload Identity Federation may depend on these.
+	"GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES", "PATH",
+	"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",
+}
+
+// adoptSettings gives the libraries the honoured variables, except those that wait for a secret themselves.
+func adoptSettings(plan *resolve.Plan, log report.Log) {
+	for _, name := range honoured {
+		value := plan.Setting(name)
+		if value == "" {
+			continue
+		}
+		if name == google.CredentialsVariable {
+			// The app's entrypoint may write the file later. The value is not quoted, because some users put the key itself there.
+			if _, err := os.Stat(value); err != nil {
+				log.Say(name + " names no file, so the runner uses the Pod's own identity")
+				continue
+			}
+		}
+		_ = os.Setenv(name, value) // it came from an environment, so it fits in one
+	}
+	// The runtime read GOGC and GOMEMLIMIT before we could hide them.
+	debug.SetGCPercent(100)
+	debug.SetMemoryLimit(math.MaxInt64)
 }

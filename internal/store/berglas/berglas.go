@@ -23,10 +23,8 @@ import (
 
 const kmsHost = "cloudkms.googleapis.com"
 
-var errNotBerglas error = diag.Diagnostic{
-	Code: diag.SecretUnreadable, Severity: diag.Error,
-	Cause: "the object was not written by berglas, or has been changed since", Fix: "write it again with berglas update",
-}
+var errNotBerglas = diag.Errorf(diag.SecretUnreadable, "the object was not written by berglas, or has been changed since").
+	WithFix("write it again with berglas update")
 
 type berglas struct{ session *google.Session }
 

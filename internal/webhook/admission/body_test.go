@@ -17,7 +17,7 @@ import (
 )
 
 func quietHandler(reviewer reviewerFunc) *Handler {
-	return NewHandler(Config{Log: slog.New(slog.DiscardHandler), Reviewer: reviewer})
+	return newTestHandler(Config{Log: slog.New(slog.DiscardHandler), Reviewer: reviewer})
 }
 
 func padded(size int) string { return review + strings.Repeat(" ", size-len(review)) }
@@ -36,7 +36,7 @@ func TestBodyOfAnySizeArrivesWhole(t *testing.T) {
 
 // The server here has no timeouts, like the function's.
 func TestStalledRequestsDoNotStarveOrdinaryOnes(t *testing.T) {
-	h := NewHandler(Config{Reviewer: answer(Decision{}), Log: slog.New(slog.DiscardHandler)})
+	h := newTestHandler(Config{Reviewer: answer(Decision{}), Log: slog.New(slog.DiscardHandler)})
 	server := httptest.NewServer(h)
 	defer server.Close()
 
@@ -100,7 +100,7 @@ func TestReviewMayOutlastTheReadDeadline(t *testing.T) {
 func TestHeavyReviewsTakeTurns(t *testing.T) {
 	t.Parallel()
 	inside, finish := make(chan struct{}), make(chan struct{})
-	h := NewHandler(Config{
+	h := newTestHandler(Config{
 		Log:   slog.New(slog.DiscardHandler),
 		Weigh: func(body []byte) int64 { return int64(len(body)-UnweighedBytes-1) * heavyPool },
 		Reviewer: reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
@@ -133,7 +133,7 @@ func TestOnlyAFewBytesAtATimeGoUnweighed(t *testing.T) {
 	var h *Handler
 	var weighed []int
 	send := func(path string, size int) { h.ServeHTTP(httptest.NewRecorder(), post(path, padded(size))) }
-	h = NewHandler(Config{
+	h = newTestHandler(Config{
 		Log:   slog.New(slog.DiscardHandler),
 		Weigh: func(body []byte) int64 { weighed = append(weighed, len(body)); return 1 },
 		Reviewer: reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {

@@ -33,9 +33,9 @@ type Config struct {
 	Version  string   // shown by the health route
 	Project  string   // the Google Cloud project that holds traces, if known
 
-	// Weigh estimates the bytes that deciding on a body will take. If nil, that is the body's length.
+	// Weigh estimates the bytes that deciding on a body will take.
 	Weigh func(body []byte) int64
-	// NewObject returns a pointer for Decoder to decode one of a review's objects into. If nil, they are skipped.
+	// NewObject returns a pointer for Decoder to decode one of a review's objects into.
 	NewObject func() any
 	Decoder   decode.Decoder
 }
@@ -49,12 +49,6 @@ type Handler struct {
 
 // NewHandler returns a Handler.
 func NewHandler(config Config) *Handler {
-	if config.Weigh == nil {
-		config.Weigh = func(body []byte) int64 { return int64(len(body)) }
-	}
-	if config.NewObject == nil {
-		config.NewObject = newSkipped
-	}
 	return &Handler{config: config, tokens: newTokenSet(config.Tokens), budget: newBudget()}
 }
 

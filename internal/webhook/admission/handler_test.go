@@ -36,11 +36,22 @@ func post(path, body string) *http.Request {
 	return httptest.NewRequest(http.MethodPost, path, strings.NewReader(body))
 }
 
+// newTestHandler weighs a body by its length and skips its objects, unless the config says otherwise.
+func newTestHandler(config Config) *Handler {
+	if config.Weigh == nil {
+		config.Weigh = func(body []byte) int64 { return int64(len(body)) }
+	}
+	if config.NewObject == nil {
+		config.NewObject = newSkipped
+	}
+	return NewHandler(config)
+}
+
 // serve returns the reply to one request, and the log.
 func serve(reviewer Reviewer, r *http.Request, tokens ...string) (*httptest.ResponseRecorder, string) {
 	var log bytes.Buffer
 	w := httptest.NewRecorder()
-	NewHandler(Config{
+	newTestHandler(Config{
 		Reviewer: reviewer, NewObject: func() any { return new(json.RawMessage) },
 		Log: NewLogger(&log, slog.LevelDebug), Tokens: tokens, Version: "v9", Project: "p",
 	}).ServeHTTP(w, r)

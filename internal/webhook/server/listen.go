@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/keyferry/keyferry/internal/setting"
 )
 
 const metricsPort = "KEYFERRY_METRICS_PORT"
@@ -23,10 +25,10 @@ type listenSettings struct {
 }
 
 func readListenSettings(getenv func(string) string) (listenSettings, error) {
-	var errs []error
-	address := func(setting, port string) string {
+	r := setting.Reader{Getenv: getenv}
+	address := func(name, port string) string {
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %q is not a port; use a number up to 65535", setting, port))
+			r.Report(name, fmt.Errorf("%q is not a port; use a number up to 65535", port))
 		}
 		return net.JoinHostPort(getenv("KEYFERRY_HOST"), port)
 	}
@@ -34,7 +36,7 @@ func readListenSettings(getenv func(string) string) (listenSettings, error) {
 	if port := getenv(metricsPort); port != "" {
 		s.metricsAddress = address(metricsPort, port)
 		if s.metricsAddress == s.address {
-			errs = append(errs, errors.New(metricsPort+": it is the same as PORT, which never serves metrics; choose another"))
+			r.Report(metricsPort, errors.New("it is the same as PORT, which never serves metrics; choose another"))
 		}
 	}
 
@@ -42,11 +44,11 @@ func readListenSettings(getenv func(string) string) (listenSettings, error) {
 	if pair.certFile != "" || pair.keyFile != "" {
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.get}
 		if _, err := pair.get(nil); err != nil {
-			errs = append(errs, fmt.Errorf("KEYFERRY_TLS_CERT_FILE and KEYFERRY_TLS_KEY_FILE: %w; "+
-				"set both to a matching pair of PEM files, or neither", err))
+			r.Report("KEYFERRY_TLS_CERT_FILE and KEYFERRY_TLS_KEY_FILE",
+				fmt.Errorf("%w; set both to a matching pair of PEM files, or neither", err))
 		}
 	}
-	return s, errors.Join(errs...)
+	return s, r.Err()
 }
 
 // A keyPair follows its files, so that a renewed certificate needs no restart.
