@@ -103,9 +103,7 @@ func (c *call) resolve(in resolve.Input, recorder pipeline.Recorder) (a app, pro
 	first, unresolved := pipeline.Prepare(plan, func(requests []resolve.Request) resolve.Secrets {
 		return fetch.Await(a.retrier, requests, c.log)
 	})
-	problems = a.Commit(first, append(problems, unresolved...))
-	a.Files.Sweep()
-	return a, problems
+	return a, a.Commit(first, append(problems, unresolved...))
 }
 
 // start becomes the app, or with --refresh its parent.

@@ -26,6 +26,9 @@ func (u *Update) stageCopy(target string, tree resolve.Tree) (swap func() error,
 
 // stageVolume fills a new directory. The swap renames a link to that over resolve.DataLink, which is what reloaders watch for.
 func (u *Update) stageVolume(target string, files []resolve.File) (swap func() error, err error) {
+	if !u.AppStarted {
+		Empty(target) // nobody reads the old version, and both would count toward the container's memory limit
+	}
 	dir, err := os.MkdirTemp(target, time.Now().UTC().Format("..2006_01_02_15_04_05."))
 	if err != nil {
 		return nil, err

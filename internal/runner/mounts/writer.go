@@ -20,8 +20,7 @@ import (
 
 // A Writer remembers what it has written, and writes only what differs from that.
 type Writer struct {
-	// AppStarted makes a destination keep the owner and the mode of the file that it replaces.
-	// An entrypoint may have handed that to the user that the app runs as.
+	// AppStarted says that the app may be using the files that an update replaces.
 	AppStarted bool
 
 	runDir  string
@@ -148,6 +147,8 @@ func destinationChange(d resolve.Destination) change {
 	}
 }
 
+// stageDestination keeps the owner and the mode of a running app's file.
+// An entrypoint may have handed that to the user that the app runs as.
 func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err error) {
 	old, err := os.Lstat(d.Path)
 	if err == nil && old.IsDir() {
