@@ -1,5 +1,7 @@
 package contract
 
+import "slices"
+
 // What an author may write on a Pod or a namespace.
 const (
 	// KeyPrefix starts all our keys except those of CommandAnnotationPrefix.
@@ -8,6 +10,8 @@ const (
 	WrapKey = KeyPrefix + "wrap"
 	// SkipAnnotation lists the containers to leave alone. It overrides every other setting.
 	SkipAnnotation = KeyPrefix + "skip"
+	// EnvAnnotation lists the variables whose literal values may hold references. All the Pod's other text is then data.
+	EnvAnnotation = KeyPrefix + "env"
 	// FilesAnnotation lists the volumes whose files have references.
 	FilesAnnotation = KeyPrefix + "files"
 	// RefreshAnnotation is how often a container's secrets are read again.
@@ -30,3 +34,10 @@ const (
 	// Auto means every container that may get a reference from somewhere the webhook cannot read.
 	Auto = "auto"
 )
+
+// EngineVariables are the names under which Argo Workflows copies a step's template and arguments, outsiders' text included.
+// They are data wherever they come from: in a variable, in a file of that name, or in a ConfigMap's key.
+var EngineVariables = []string{"ARGO_TEMPLATE", "ARGO_CONTAINER_ARGS_FILE"}
+
+// IsEngineVariable reports whether name is one of EngineVariables.
+func IsEngineVariable(name string) bool { return slices.Contains(EngineVariables, name) }

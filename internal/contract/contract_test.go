@@ -83,7 +83,7 @@ func TestTokens(t *testing.T) {
 // These too are in stored Pods.
 func TestStoredHelpers(t *testing.T) {
 	marked, found := Mark("x:$(DB)@$(HOST)$$(DB)", func(name string) bool { return name == "DB" }, startsReference)
-	entries := slices.Concat(EnvHelper(3, "U$RL", marked), ArgHelper(2, "x"), WasHelper(1, "DB"))
+	entries := slices.Concat(EnvHelper(3, "U$RL", Piece{Text: marked}), ArgHelper(2, Piece{Text: "x"}), WasHelper(1, "DB"))
 	if diff := cmp.Diff([]Entry{
 		{"KEYFERRY_EXPAND_ENV_3", "U$$RL=x:$(keyferry=DB)$(DB)$(keyferry=)@$(HOST)$$(DB)"},
 		{"KEYFERRY_EXPAND_ARG_2", "=x"}, {"KEYFERRY_EXPAND_WAS_1", "DB=$(DB)"},

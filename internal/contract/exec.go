@@ -3,6 +3,7 @@ package contract
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -20,6 +21,11 @@ type Exec struct {
 	// Declared lists the container's env entries in order. They win over a
 	// secret's fields, and the image's ENV does not. If nil, all that is set wins.
 	Declared []string
+	// Only, unless it is nil, lists those of Declared that may hold references. The others are data, and so are the arguments.
+	Only []string
+	// Trusted goes with Only. It says, for a mount or a file, whether it is a Secret's or a ConfigMap's.
+	// The nearest listed path decides, and a file under none is data.
+	Trusted map[string]bool
 	// Copies lists the mounts that the runner copies, by their numbers.
 	Copies []Copy
 	Rotation
@@ -47,12 +53,12 @@ func (e Exec) Prefix() []string {
 	add("--account", e.Account)
 	add("--termination-log", e.TerminationLog)
 	if e.Declared != nil {
-		names := make([]string, len(e.Declared))
-		for i, name := range e.Declared {
-			names[i] = url.QueryEscape(name) // a name may hold a comma
-		}
-		args = append(args, "--declared="+strings.Join(names, ","))
+		args = append(args, "--declared="+JoinNames(e.Declared))
 	}
+	if e.Only != nil {
+		args = append(args, "--only="+JoinNames(e.Only))
+	}
+	add("--trusted", joinTrusted(e.Trusted))
 	for _, c := range e.Copies {
 		args = append(args, "--copy="+c.String())
 	}
@@ -103,8 +109,16 @@ func ParseExec(args []string) (e Exec, command []string, err error) {
 		case "--termination-log":
 			e.TerminationLog = value
 		case "--declared":
-			if e.Declared, err = parseNames(value); err != nil {
+			if e.Declared, err = ParseNames(value); err != nil {
 				return Exec{}, nil, fmt.Errorf("--declared: %w", err)
+			}
+		case "--only":
+			if e.Only, err = ParseNames(value); err != nil {
+				return Exec{}, nil, fmt.Errorf("--only: %w", err)
+			}
+		case "--trusted":
+			if e.Trusted, err = parseTrusted(value); err != nil {
+				return Exec{}, nil, fmt.Errorf("--trusted: %w", err)
 			}
 		case "--copy":
 			c, err := parseCopy(value)
@@ -130,7 +144,17 @@ func ParseExec(args []string) (e Exec, command []string, err error) {
 	return e, args[end+1:], nil
 }
 
-func parseNames(list string) ([]string, error) {
+// JoinNames returns a list in which the kubelet finds no $, and whose items may hold commas.
+func JoinNames(names []string) string {
+	escaped := make([]string, len(names))
+	for i, name := range names {
+		escaped[i] = url.QueryEscape(name)
+	}
+	return strings.Join(escaped, ",")
+}
+
+// ParseNames undoes JoinNames. It does not return nil for an empty list.
+func ParseNames(list string) ([]string, error) {
 	names := []string{}
 	for escaped := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		name, err := url.QueryUnescape(escaped)
@@ -140,6 +164,30 @@ func parseNames(list string) ([]string, error) {
 		names = append(names, name)
 	}
 	return names, nil
+}
+
+// joinTrusted lists the paths, with a - before each that is not trusted.
+func joinTrusted(paths map[string]bool) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	list := slices.Sorted(maps.Keys(paths))
+	for i, path := range list {
+		if !paths[path] {
+			list[i] = "-" + path
+		}
+	}
+	return strings.ReplaceAll(JoinNames(list), "%2F", "/")
+}
+
+func parseTrusted(list string) (map[string]bool, error) {
+	items, err := ParseNames(list)
+	paths := map[string]bool{}
+	for _, item := range items {
+		path, untrusted := strings.CutPrefix(item, "-")
+		paths[path] = !untrusted
+	}
+	return paths, err
 }
 
 // CutPrefix undoes Prefix. It reports false if command does not start with flags that this release writes.

@@ -27,6 +27,13 @@ import (
 //	KEYFERRY_EXPAND_WAS_1: DB=$(DB)
 //
 // Linux limits a variable to 128 KiB, so a long helper continues in NAME_1, NAME_2 and so on.
+//
+// Data could forge a mark, so it never shares a part with one. The part's name says what it holds instead.
+// For TITLE=fix $(DB), where TITLE is data:
+//
+//	KEYFERRY_EXPAND_ENV_2:        TITLE=
+//	KEYFERRY_EXPAND_ENV_2_1_DATA: "fix "
+//	KEYFERRY_EXPAND_ENV_2_2_USE:  DB=$(DB)
 const (
 	// HelperPrefix starts the name of every helper.
 	HelperPrefix = "KEYFERRY_EXPAND_"
@@ -37,6 +44,9 @@ const (
 	envHelper = HelperPrefix + "ENV_" // then the entry's index; the value is VARIABLE=TEMPLATE
 	argHelper = HelperPrefix + "ARG_" // then the index in the app's argv; the value is =TEMPLATE
 	wasHelper = HelperPrefix + "WAS_" // then the entry's index; the value is VARIABLE=$(VARIABLE)
+
+	dataSuffix = "_DATA"
+	useSuffix  = "_USE" // the value is NAME=$(NAME)
 
 	// maxHelperBytes is well under that limit, because the kubelet expands the helper.
 	maxHelperBytes = 32 << 10
@@ -91,14 +101,14 @@ func Mark(template string, mayBeReference func(name string) bool, startsReferenc
 // An Entry is an env entry that the webhook adds.
 type Entry struct{ Name, Value string }
 
-// EnvHelper returns the helper for the env entry at index.
-func EnvHelper(index int, variable, marked string) []Entry {
-	return split(envHelper+strconv.Itoa(index), Escape(variable)+"="+marked)
+// EnvHelper returns the helper for the env entry at index. Its pieces are templates, and a plain one may have marks.
+func EnvHelper(index int, variable string, pieces ...Piece) []Entry {
+	return entriesOf(envHelper+strconv.Itoa(index), Escape(variable)+"=", pieces)
 }
 
 // ArgHelper returns the helper for the app's argv[index].
-func ArgHelper(index int, marked string) []Entry {
-	return split(argHelper+strconv.Itoa(index), "="+marked)
+func ArgHelper(index int, pieces ...Piece) []Entry {
+	return entriesOf(argHelper+strconv.Itoa(index), "=", pieces)
 }
 
 // WasHelper returns the helper that keeps the value which the env entry at index overrides.
@@ -106,16 +116,40 @@ func WasHelper(index int, variable string) []Entry {
 	return []Entry{{wasHelper + strconv.Itoa(index), Escape(variable) + "=$(" + variable + ")"}}
 }
 
+func entriesOf(name, head string, pieces []Piece) (entries []Entry) {
+	add := func(suffix, template string) {
+		for _, part := range split(template) {
+			entries = append(entries, Entry{partName(name, len(entries)) + suffix, part})
+		}
+	}
+	if len(pieces) > 0 && pieces[0].Use == "" && !pieces[0].Data {
+		head, pieces = head+pieces[0].Text, pieces[1:]
+	}
+	add("", head)
+	for _, piece := range pieces {
+		switch {
+		case piece.Use != "":
+			entries = append(entries, Entry{partName(name, len(entries)) + useSuffix, Escape(piece.Use) + "=" + piece.Text})
+		case piece.Data:
+			add(dataSuffix, piece.Text)
+		default:
+			add("", piece.Text)
+		}
+	}
+	return entries
+}
+
 // split cuts a long template between tokens, where that does not change what the kubelet makes of it.
-func split(name, template string) (entries []Entry) {
+func split(template string) (parts []string) {
 	start, end := 0, 0
 	for token := range Tokens(template) {
 		if end > start && end-start+len(token.Raw) > maxHelperBytes {
-			entries, start = append(entries, Entry{partName(name, len(entries)), template[start:end]}), end
+			parts = append(parts, template[start:end])
+			start = end
 		}
 		end += len(token.Raw)
 	}
-	return append(entries, Entry{partName(name, len(entries)), template[start:]})
+	return append(parts, template[start:])
 }
 
 func partName(name string, n int) string {
@@ -146,6 +180,7 @@ func (h Helper) position() int {
 type Piece struct {
 	Use  string
 	Text string
+	Data bool // it is never read for references
 }
 
 // CutHelpers separates the helpers from the app's own variables. The helpers come in the order of their env entries.
@@ -182,36 +217,46 @@ func readHelper(name string, values map[string]string) (h Helper, parts []string
 	if err != nil {
 		return Helper{}, nil, false
 	}
-	var value strings.Builder
-	for {
-		part := partName(name, len(parts))
-		text, set := values[part]
-		if !set {
-			break
-		}
-		parts = append(parts, part)
-		value.WriteString(text)
-	}
-	variable, rest, ok := strings.Cut(value.String(), "=")
+	variable, head, ok := strings.Cut(values[name], "=")
 	if !ok || (kind == argHelper) != (variable == "") {
 		return Helper{}, nil, false
 	}
-
-	h = Helper{Index: int(index), Variable: variable, Overridden: kind == wasHelper}
+	h, parts = Helper{Index: int(index), Variable: variable, Overridden: kind == wasHelper}, []string{name}
 	if h.Overridden {
-		h.Pieces, rest = []Piece{{Text: rest}}, ""
+		h.Pieces = []Piece{{Text: head}}
+		return h, parts, true
 	}
-	for rest != "" {
-		before, marked, _ := strings.Cut(rest, markStart)
-		use, marked, _ := strings.Cut(marked, ")")
-		text, after, closed := strings.Cut(marked, markEnd)
-		if !closed {
-			h.Pieces = append(h.Pieces, Piece{Text: rest})
-			break
+	marked := []string{head} // a mark may begin in one part and end in the next
+	for {
+		next := partName(name, len(parts))
+		if text, set := values[next]; set {
+			marked, parts = append(marked, text), append(parts, next)
+			continue
 		}
-		h.Pieces, rest = append(h.Pieces, Piece{Text: before}, Piece{Use: use, Text: text}), after
+		h.Pieces, marked = append(h.Pieces, unmark(strings.Join(marked, ""))...), nil
+		if text, set := values[next+dataSuffix]; set {
+			h.Pieces, parts = append(h.Pieces, Piece{Text: text, Data: true}), append(parts, next+dataSuffix)
+		} else if pair, set := values[next+useSuffix]; set {
+			use, text, _ := strings.Cut(pair, "=")
+			h.Pieces, parts = append(h.Pieces, Piece{Use: use, Text: text}), append(parts, next+useSuffix)
+		} else {
+			return h, parts, true
+		}
 	}
-	return h, parts, true
+}
+
+// unmark splits text at the marks that Mark put in its template.
+func unmark(text string) (pieces []Piece) {
+	for text != "" {
+		before, marked, _ := strings.Cut(text, markStart)
+		use, marked, _ := strings.Cut(marked, ")")
+		value, after, closed := strings.Cut(marked, markEnd)
+		if !closed {
+			return append(pieces, Piece{Text: text})
+		}
+		pieces, text = append(pieces, Piece{Text: before}, Piece{Use: use, Text: value}), after
+	}
+	return pieces
 }
 
 // Text returns the value as the kubelet made it, without the marks.

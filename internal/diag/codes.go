@@ -24,6 +24,8 @@ const (
 	EntrypointStale      Code = "entrypoint-stale"
 	EntrypointDeferred   Code = "entrypoint-deferred"
 	EntrypointUnverified Code = "entrypoint-unverified"
+	ReferenceNotNamed    Code = "reference-not-named"
+	ReferenceFromData    Code = "reference-from-data"
 	PodTooLarge          Code = "pod-too-large"
 	LimitTooLow          Code = "limit-too-low"
 	SecretInSubPath      Code = "secret-in-subpath"

@@ -77,7 +77,7 @@ func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 	return func(yield func(*pod.Container, *Container) bool) {
 		rest := a.Containers
 		for inPod := range a.request.Pod.AllContainers() {
-			c := unread(inPod)
+			c := a.settings.unread(inPod)
 			if len(rest) > 0 && rest[0].inPod == inPod {
 				c, rest = rest[0], rest[1:]
 			}

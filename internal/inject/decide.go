@@ -34,10 +34,10 @@ func decide(req Request) *Analysis {
 
 func (s *settings) decide(inPod *pod.Container) *Container {
 	if delivery.IsOurs(inPod) {
-		return unread(inPod).decided(Leave, OurOwn)
+		return s.unread(inPod).decided(Leave, OurOwn)
 	}
 	if s.mirrorPod {
-		return unread(inPod).decided(Leave, MirrorPod)
+		return s.unread(inPod).decided(Leave, MirrorPod)
 	}
 	if wrap.IsWrapped(inPod) {
 		return s.decideWrapped(inPod)
@@ -47,7 +47,7 @@ func (s *settings) decide(inPod *pod.Container) *Container {
 
 // decideWrapped wraps a container again if it can, to pick up what other webhooks have added.
 func (s *settings) decideWrapped(inPod *pod.Container) *Container {
-	c := unread(inPod)
+	c := s.unread(inPod)
 	c.fromImage = wrap.Flags(inPod).FromImage
 	if s.skip.has(inPod.Name) {
 		return c.decided(Leave, Skipped)
@@ -66,7 +66,7 @@ func (s *settings) decideWrapped(inPod *pod.Container) *Container {
 }
 
 func (s *settings) decideUnwrapped(inPod *pod.Container) *Container {
-	c := unread(inPod)
+	c := s.unread(inPod)
 	if runsBerglas(inPod) {
 		if s.skip.has(inPod.Name) {
 			return c.decided(Leave, RunsBerglas)
@@ -109,18 +109,21 @@ func (s *settings) selects(c *Container) Reason {
 	if len(c.Copies) > 0 || reason == MayHaveFile && c.pointsInto(s.dataVolumes) {
 		return Requested
 	}
+	if reason == MayHaveFile && c.HasData() {
+		return NotSelected // the runner would not follow it anywhere else
+	}
 	return reason
 }
 
 // requests returns why the Pod's settings select a container: Requested, MayHaveFile or NotSelected.
 func (s *settings) requests(c *pod.Container) Reason {
-	if s.wrapAll || s.wrap[c.Name] {
+	if s.wrapAll || s.wrap[c.Name] || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedSource) {
 		return Requested
 	}
 	if !s.auto || s.options.skipsInAuto(c.Name) {
 		return NotSelected
 	}
-	if len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, hasHiddenValue) {
+	if len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, s.hasHiddenValue) {
 		return Requested
 	}
 	if slices.ContainsFunc(c.Env, isFileVariable) {
@@ -130,13 +133,13 @@ func (s *settings) requests(c *pod.Container) Reason {
 }
 
 // unread returns a container whose variables and mounts have not been looked at.
-func unread(inPod *pod.Container) *Container {
-	return &Container{Target: wrap.Target{Container: inPod}, inPod: inPod}
+func (s *settings) unread(inPod *pod.Container) *Container {
+	return &Container{Target: wrap.Target{Container: inPod, Scope: s.scope}, inPod: inPod}
 }
 
 // read works out the variables and the copies of a container as its author wrote it.
 func (s *settings) read(c *Container, authored *pod.Container) {
-	c.Target = wrap.NewTarget(authored, s.volumes)
+	c.Target = wrap.NewTarget(authored, s.scope)
 	if s.noSubPaths {
 		c.uncopied, c.Copies = c.Copies, nil
 	}
@@ -167,12 +170,20 @@ func (c *Container) setCommand(command, args []string) {
 	}
 }
 
-// hasHiddenValue reports whether an entry takes its value from a place that the webhook cannot read.
-func hasHiddenValue(v pod.EnvVar) bool {
-	return v.ValueFrom != nil && (v.ValueFrom.SecretKeyRef != nil || v.ValueFrom.ConfigMapKeyRef != nil || v.ValueFrom.FileKeyRef != nil)
+// isNamedSource reports whether keyferry/env names an entry whose value the webhook cannot read.
+func (s *settings) isNamedSource(v pod.EnvVar) bool {
+	return v.ValueFrom != nil && s.scope.Named[v.Name] && !s.scope.Named.IsData(&v)
 }
 
-func isFileVariable(v pod.EnvVar) bool { return strings.HasSuffix(v.Name, contract.FileSuffix) }
+// hasHiddenValue reports whether an entry may take a reference from a place that the webhook cannot read.
+func (s *settings) hasHiddenValue(v pod.EnvVar) bool {
+	isHidden := v.IsFromKey() || v.ValueFrom != nil && v.ValueFrom.FileKeyRef != nil
+	return isHidden && !s.scope.Named.IsData(&v)
+}
+
+func isFileVariable(v pod.EnvVar) bool {
+	return strings.HasSuffix(v.Name, contract.FileSuffix) && !contract.IsEngineVariable(v.Name)
+}
 
 // pointsInto reports whether a *_FILE variable may name a file in one of the volumes.
 func (c *Container) pointsInto(volumes nameSet) bool {

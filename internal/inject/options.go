@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/setting"
@@ -14,22 +15,25 @@ import (
 
 // Options are the operator's settings. The zero value has the defaults.
 type Options struct {
-	autoSkip    nameSet // nil for meshContainers
-	noPodLookup bool
-	pinImages   bool
-	delivery    delivery.Options
+	autoSkip       nameSet // nil for proxyContainers
+	pipelineLabels nameSet // nil for the defaults
+	noPodLookup    bool
+	pinImages      bool
+	delivery       delivery.Options
 }
 
-// meshContainers are the containers that Istio and Linkerd add. They take values from Secrets and tokens, and never a reference.
-var meshContainers = nameSet{
+// proxyContainers are those that Istio, Linkerd and Knative add. They take values from Secrets and tokens, and never a reference.
+var proxyContainers = nameSet{
 	"istio-proxy": true, "istio-init": true, "istio-validation": true,
 	"linkerd-proxy": true, "linkerd-init": true, "linkerd-network-validator": true,
+	"queue-proxy": true,
 }
 
 // ReadOptions reads the options from the webhook's environment variables. Its error has a line for each bad one.
 func ReadOptions(getenv func(string) string) (o Options, err error) {
 	r := setting.Reader{Getenv: getenv}
 	r.Read("KEYFERRY_AUTO_SKIP", o.setAutoSkip)
+	r.Read("KEYFERRY_PIPELINE_LABELS", o.setPipelineLabels)
 	r.Read("KEYFERRY_POD_LOOKUP", func(value string) error {
 		on, err := parseSwitch(value)
 		o.noPodLookup = !on
@@ -48,8 +52,7 @@ func ReadOptions(getenv func(string) string) (o Options, err error) {
 func (o Options) PodLookup() bool { return !o.noPodLookup }
 
 func (o Options) skipsInAuto(container string) bool {
-	hasDefaults := o.autoSkip == nil || o.autoSkip["default"]
-	return o.autoSkip[container] || hasDefaults && meshContainers[container]
+	return o.autoSkip.hasOrDefault(container, proxyContainers)
 }
 
 func (o *Options) setAutoSkip(list string) error {
@@ -59,6 +62,19 @@ func (o *Options) setAutoSkip(list string) error {
 	}
 	delete(names, "none")
 	o.autoSkip = names
+	return nil
+}
+
+func (o *Options) setPipelineLabels(list string) error {
+	o.pipelineLabels = nameSet{}
+	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		label := strings.TrimSpace(item)
+		if len(validation.IsQualifiedName(label)) > 0 {
+			return fmt.Errorf("%q is not a label's key; write the list like default,example.com/job, or none", label)
+		}
+		o.pipelineLabels[label] = true
+	}
+	delete(o.pipelineLabels, "none")
 	return nil
 }
 

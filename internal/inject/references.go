@@ -19,13 +19,16 @@ func checkReferences(_ *pod.Pod, c *Container) (problems diag.List) {
 		case v.IsReference && v.UsesSecret:
 			problems = problems.With(diag.Errorf(diag.ReferenceFromSecret, "a reference cannot be built from a secret").
 				WithFix("write out the part that comes from $(…)").At(at))
+		case v.IsReference && v.UsesData:
+			problems = problems.With(diag.Errorf(diag.ReferenceFromData, "a reference cannot be built from a variable that is data").
+				WithFix("if no outsider can set that variable, add it to %s", contract.EnvAnnotation).At(at))
 		case v.Malformed != nil:
 			problems = problems.With(diag.Malformed(v.Malformed).At(at))
 		case v.HasInline:
 			problems = problems.With(firstMalformed(pod.Inline(v.Value), at)...)
 		}
 	}
-	for i, arg := range c.Argv() {
+	for i, arg := range c.OwnArgv() {
 		if matches := pod.Inline(arg); matches != nil {
 			problems = problems.With(firstMalformed(reference.WithoutFields(matches), c.Argument(i))...)
 		}
@@ -46,11 +49,12 @@ func checkEmbedded(_ *pod.Pod, c *Container) (problems diag.List) {
 		return nil
 	}
 	for v := range c.Vars.Live() {
-		if !v.IsReference && reference.IsEmbedded(v.Value) {
+		if !v.IsReference && !v.IsData && reference.IsEmbedded(v.Value) {
 			problems = problems.With(diag.Embedded().At(c.Variable(v.Name)))
 		}
 	}
-	if slices.ContainsFunc(c.inPod.Command, reference.IsEmbedded) || slices.ContainsFunc(c.inPod.Args, reference.IsEmbedded) {
+	inArgv := slices.ContainsFunc(c.inPod.Command, reference.IsEmbedded) || slices.ContainsFunc(c.inPod.Args, reference.IsEmbedded)
+	if inArgv && !c.HasData() {
 		d := diag.Embedded().At(c.Location())
 		d.Cause = "a reference in command or args is not resolved"
 		problems = problems.With(d)

@@ -23,19 +23,26 @@ type settings struct {
 	volumes       map[string]*wrap.Volume // those that are selected, by name
 	dataVolumes   nameSet                 // with auto, the Secret, ConfigMap and projected volumes
 	commands      map[string][]string     // by container; nil where the annotation is invalid
+	scope         wrap.Scope
 	rotation      rotation
 	diagnostics   diag.List
 
-	mirrorPod, windows bool
-	podLookup          bool // the installer can read an entrypoint
-	lacksRunner        bool // the Pod has no runner, and cannot get it
-	noSubPaths         bool // its containers may not use subPath, so they get no copies
+	mirrorPod, windows  bool
+	unannotatedPipeline bool // it is a pipeline's Pod, and has no keyferry/env
+	podLookup           bool // the installer can read an entrypoint
+	lacksRunner         bool // the Pod has no runner, and cannot get it
+	noSubPaths          bool // its containers may not use subPath, so they get no copies
 }
 
 // A nameSet is an annotation's comma-separated list of names.
 type nameSet map[string]bool
 
 func (s nameSet) has(name string) bool { return s[contract.All] || s[name] }
+
+// hasOrDefault reads a setting that replaces its defaults, unless it is nil or lists "default".
+func (s nameSet) hasOrDefault(name string, defaults nameSet) bool {
+	return s[name] || (s == nil || s["default"]) && defaults[name]
+}
 
 func (s nameSet) sorted() []string { return slices.Sorted(maps.Keys(s)) }
 
@@ -44,6 +51,9 @@ func readSettings(req Request) settings {
 	_, s.mirrorPod = req.Pod.Annotations()[corev1.MirrorPodAnnotationKey]
 	if !s.mirrorPod {
 		s.readAnnotations(req.Pod)
+	}
+	if !s.mirrorPod && !s.skip[contract.All] {
+		s.scope = wrap.NewScope(req.Pod, s.volumes, s.readNamed(req.Pod))
 	}
 	s.wrapAll = s.wrap[contract.All]
 	s.auto = req.Auto || s.wrapAll || s.wrap[contract.Auto]
@@ -100,8 +110,10 @@ func (s *settings) readAnnotations(p *pod.Pod) {
 	}
 }
 
-// readElsewhere lists the annotations that are our own, or that readFiles and readRotation read.
-var readElsewhere = []string{contract.PinnedAnnotation, contract.FilesAnnotation, contract.RefreshAnnotation, contract.OnChangeAnnotation}
+// readElsewhere lists the annotations that are our own, or that have a method of their own.
+var readElsewhere = []string{
+	contract.PinnedAnnotation, contract.EnvAnnotation, contract.FilesAnnotation, contract.RefreshAnnotation, contract.OnChangeAnnotation,
+}
 
 func (s *settings) readAnnotation(key, value string, containers map[string]int) {
 	if container, isCommand := strings.CutPrefix(key, contract.CommandAnnotationPrefix); isCommand {
@@ -122,7 +134,7 @@ func (s *settings) readAnnotation(key, value string, containers map[string]int) 
 	default:
 		if !slices.Contains(readElsewhere, key) {
 			s.report(diag.Warningf(diag.AnnotationUnused, "annotation %q does nothing", key).WithFix(
-				"Keyferry reads %s, skip, files, refresh and on-change, and %sCONTAINER",
+				"Keyferry reads %s, skip, env, files, refresh and on-change, and %sCONTAINER",
 				contract.WrapKey, contract.CommandAnnotationPrefix))
 		}
 	}

@@ -30,10 +30,13 @@ type Environment struct {
 type Variable struct {
 	*EnvVar
 
-	Text          string // the value, with each $(VAR) that is unknown or holds a secret left as it is written
+	Text          string // the value, with each $(VAR) that is unknown, data or a secret left as it is written
 	Complete      bool   // Text is the whole value
 	StartsUnknown bool   // not even the first byte of Text is known
 	Live          bool   // it reaches the app, itself or through another entry
+
+	IsData   bool // it is never read for references
+	UsesData bool // it is built from data, through $(VAR), or may keep an earlier value that is
 
 	IsReference    bool // the whole value is a bare reference, well formed or not
 	HasInline      bool // it has $(REFERENCE) in its own text
@@ -69,12 +72,38 @@ func (s *EnvVarSource) isOptional() bool {
 		s.FileKeyRef != nil && isTrue(s.FileKeyRef.Optional)
 }
 
+// Named holds the variables whose own text may hold references, as keyferry/env lists them. If it is nil, all of a Pod's text may.
+type Named map[string]bool
+
+// NamedOf returns the names as a set, or nil for nil.
+func NamedOf(names []string) Named {
+	if names == nil {
+		return nil
+	}
+	named := Named{}
+	for _, name := range names {
+		named[name] = true
+	}
+	return named
+}
+
+// IsData reports whether an entry is never read for references. A source of a later Kubernetes counts as the Pod's own text.
+func (n Named) IsData(v *EnvVar) bool {
+	return contract.IsEngineVariable(v.Name) || n != nil && !n[v.Name] && !v.IsFromKey()
+}
+
+// IsFromKey reports whether the value comes from a Secret or a ConfigMap.
+func (v *EnvVar) IsFromKey() bool {
+	return v.Value == "" && v.ValueFrom != nil && (v.ValueFrom.SecretKeyRef != nil || v.ValueFrom.ConfigMapKeyRef != nil)
+}
+
 // Environment works out the container's variables.
-func (c *Container) Environment() Environment {
+func (c *Container) Environment(named Named) Environment {
 	e := Environment{Variables: make([]Variable, len(c.Env)), last: make(map[string]*Variable, len(c.Env)), open: len(c.EnvFrom) > 0}
 	for i := range c.Env {
 		v := &e.Variables[i]
 		v.EnvVar, v.Live = &c.Env[i], true
+		v.IsData = named.IsData(v.EnvVar)
 		if v.ValueFrom == nil || v.Value != "" { // the kubelet prefers a value to a valueFrom
 			e.expand(v)
 		}
@@ -84,6 +113,7 @@ func (c *Container) Environment() Environment {
 			earlier.Live = false
 			if v.MayKeepEarlier || v.ValueFrom != nil && v.ValueFrom.isOptional() {
 				v.uses = append(v.uses, earlier) // it stays if the source is missing
+				v.UsesData = v.UsesData || !v.IsReference && (earlier.IsData || earlier.UsesData)
 			}
 		}
 		e.last[v.Name] = v
@@ -113,6 +143,9 @@ func (e *Environment) expand(v *Variable) {
 		v.Text = text.String()
 		e.Expanded += max(0, len(v.Text)-len(v.Value))
 	}
+	if v.IsData {
+		return
+	}
 	v.IsReference = reference.Is(v.Text)
 	if v.IsReference && v.Complete {
 		ref, err := reference.Parse(v.Text)
@@ -135,7 +168,8 @@ func (e *Environment) partFor(token contract.Token, v *Variable) Variable {
 	}
 	v.uses = append(v.uses, used)
 	v.UsesSecret = v.UsesSecret || used.HoldsSecret()
-	isHidden := !used.Complete && used.Text == ""
+	v.UsesData = v.UsesData || used.IsData || used.UsesData
+	isHidden := !used.Complete && used.Text == "" || used.IsData && !v.IsData
 	if isHidden || used.HoldsSecret() || e.Expanded > MaxExpanded {
 		return unknown(token)
 	}

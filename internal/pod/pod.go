@@ -25,6 +25,7 @@ type Pod struct {
 type Metadata struct {
 	Name         string            `json:"name"`
 	GenerateName string            `json:"generateName"`
+	Labels       map[string]string `json:"labels"`
 	Annotations  map[string]string `json:"annotations"`
 }
 
@@ -165,6 +166,14 @@ func (p *Pod) Annotations() map[string]string {
 		return nil
 	}
 	return p.Metadata.Annotations
+}
+
+// Labels returns the Pod's labels, for reading.
+func (p *Pod) Labels() map[string]string {
+	if p.Metadata == nil {
+		return nil
+	}
+	return p.Metadata.Labels
 }
 
 // Annotated returns a copy of the Pod with more annotations.

@@ -29,14 +29,18 @@ func (d *discovery) findSecretFiles() {
 			d.noteDestination(m.Reference)
 		}
 	}
-	for name, text := range d.env.All() {
-		if !d.in.Data.Variables[name] {
-			note(text)
+	helped := map[string]bool{}
+	for _, h := range d.in.Helpers {
+		helped[h.Variable] = helped[h.Variable] || !h.Overridden
+		for _, piece := range h.Pieces {
+			if piece.Use == "" && !piece.Data {
+				note(piece.Text)
+			}
 		}
 	}
-	for _, h := range d.in.Helpers {
-		if h.Overridden {
-			note(h.Text())
+	for name, text := range d.env.All() {
+		if !d.in.Data.Resolved[name] && !d.in.Data.Variables[name] && !helped[name] {
+			note(text)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func discover(p *Plan, follows func(name string) bool) (*Plan, diag.List) {
 func (d *discovery) readVariables() {
 	d.readVariableHelpers()
 	for name, text := range d.env.All() {
-		if d.in.Data.Variables[name] || d.in.Data.Digests.Match(text) {
+		if d.in.Data.Resolved[name] || d.in.Data.Digests.Match(text) {
 			continue
 		}
 		if v := d.valueOf(name, text); v != nil {
@@ -88,16 +88,22 @@ func (d *discovery) readVariables() {
 func (d *discovery) readArguments() {
 	d.readArgumentHelpers()
 	for i, arg := range d.in.Argv {
-		_, helped := d.arguments[i]
-		isData := d.in.Data.Arguments || d.in.Data.Digests.Match(arg)
-		if !helped && !isData && reference.HasInline(arg) {
-			d.arguments[i] = d.findInline(diag.Argument(i), value{{text: arg}})
+		if _, helped := d.arguments[i]; helped {
+			continue
+		}
+		if d.in.Data.Arguments || d.in.Data.Digests.Match(arg) {
+			d.arguments[i] = data(arg)
+		} else if reference.HasInline(arg) {
+			d.arguments[i] = d.findInline(diag.Argument(i), plain(arg))
 		}
 	}
 }
 
 // valueOf returns the parts of a variable's text, or nil if it is ordinary.
 func (d *discovery) valueOf(name, text string) value {
+	if contract.IsEngineVariable(name) {
+		return data(text)
+	}
 	// A helper whose text differs belongs to an entry that a later valueFrom has overridden.
 	e, helped := d.expansions[name]
 	helped = helped && e.text == text
@@ -107,11 +113,14 @@ func (d *discovery) valueOf(name, text string) value {
 	if v := d.known[name][text]; v != nil {
 		return v
 	}
+	isData := d.in.Data.Variables[name] || helped && e.value.hasData()
 	var v value
-	if s := d.findWhole(name, text); s != nil {
+	if s := d.findWhole(name, text, isData); s != nil {
 		v = value{{text: text, source: s, scanned: true}}
 	} else if helped {
 		return e.value
+	} else if isData {
+		return data(text)
 	} else {
 		v = d.findInline(diag.Location{Variable: name}, plain(text))
 	}
@@ -129,9 +138,9 @@ func (d *discovery) valueOf(name, text string) value {
 }
 
 // findWhole returns the source of a variable that is a bare reference, or that points at a file which is one. It is nil for any other.
-func (d *discovery) findWhole(name, text string) *source {
+func (d *discovery) findWhole(name, text string, isData bool) *source {
 	at := diag.Location{Variable: name}
-	if reference.Is(text) {
+	if reference.Is(text) && !isData {
 		ref, err := reference.Parse(text)
 		s := d.addSource(at, text, reference.Match{Reference: ref, Err: err})
 		s.Bare = true
@@ -153,7 +162,7 @@ func (d *discovery) findWhole(name, text string) *source {
 
 // follow returns the content of the small file that a *_FILE variable points at. If that is gone, its last reference stays.
 func (d *discovery) follow(name, file string) (content string) {
-	if !d.follows(name) || d.secretFiles[path.Clean(file)] {
+	if !d.follows(name) || d.secretFiles[path.Clean(file)] || d.in.isDataFile(file) {
 		return ""
 	}
 	// LOG_FILE may be a pipe or a device, which blocks or loses data if it is read.

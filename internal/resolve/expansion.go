@@ -29,8 +29,10 @@ func (d *discovery) readVariableHelpers() {
 	}
 	for name, e := range d.expansions {
 		text := d.env.Get(name)
-		if text != e.text && !reference.Is(text) && e.leavesReferenceIn(text) {
+		leavesReference := !reference.Is(text) && e.leavesReferenceIn(text)
+		if text != e.text && (leavesReference || !d.in.Data.Variables[name] && e.leavesDataIn(text)) {
 			d.problems = append(d.problems, errChanged.At(diag.Location{Variable: name}))
+			d.expansions[name] = expansion{text, data(text)} // so that nothing in it is fetched
 		}
 	}
 }
@@ -68,7 +70,7 @@ func (d *discovery) expand(at diag.Location, h contract.Helper) expansion {
 		e.value = append(e.value, d.partsOf(piece)...)
 	}
 	// valueOf reads such a variable as one reference.
-	isWhole := h.Variable != "" && reference.Is(e.text) && !e.value.holdsSecret()
+	isWhole := h.Variable != "" && reference.Is(e.text) && !e.value.holdsSecret() && !e.value.hasData()
 	if !isWhole {
 		e.value = d.findInline(at, e.value)
 	}
@@ -76,12 +78,18 @@ func (d *discovery) expand(at diag.Location, h contract.Helper) expansion {
 }
 
 func (d *discovery) partsOf(piece contract.Piece) value {
+	if piece.Data {
+		return data(piece.Text)
+	}
 	if piece.Use == contract.EscapeUse {
 		return value{{text: piece.Text, scanned: true}}
 	}
 	// Format 1 marked $(sm://…) like a variable.
 	if piece.Use == "" || reference.StartsWithScheme(piece.Use) {
 		return plain(piece.Text)
+	}
+	if undefined := (part{text: piece.Text, use: piece.Use}); undefined.isUndefined() {
+		return value{undefined} // in data, the name is an outsider's, and could be a percent-encoded reference
 	}
 	used := d.valueOf(piece.Use, piece.Text)
 	if own := used.ownSource(); own != nil {
@@ -99,5 +107,12 @@ func (d *discovery) partsOf(piece contract.Piece) value {
 func (e expansion) leavesReferenceIn(text string) bool {
 	return slices.ContainsFunc(e.value, func(p part) bool {
 		return p.source != nil && p.use != "" && strings.Contains(text, p.text)
+	})
+}
+
+// leavesDataIn reports whether text, which we can no longer split, has data that could be taken for a reference.
+func (e expansion) leavesDataIn(text string) bool {
+	return reference.IsMentioned(text) && slices.ContainsFunc(e.value, func(p part) bool {
+		return p.data && p.text != "" && strings.Contains(text, p.text)
 	})
 }

@@ -157,6 +157,9 @@ func (t Tree) location(f File) diag.Location { return diag.Location{File: path.J
 // findInFile adds a source for each of a file's references.
 func (d *discovery) findInFile(t Tree, f *File) {
 	at := t.location(*f)
+	if d.in.isDataFile(at.File) {
+		return
+	}
 	f.document = document.Parse(f.Content, at.File, path.Join(t.SubPath, f.Name))
 	if f.document == nil {
 		return

@@ -42,16 +42,6 @@ type Mount struct {
 	Source  string // the absolute path at which FS has it
 }
 
-// Data is the part of an Input that is never read for references, because an earlier runner has resolved it.
-type Data struct {
-	Variables map[string]bool
-	Arguments bool
-	// Files hold secrets, so a *_FILE variable is not followed into them.
-	Files []string
-	// Digests finds that runner's results wherever a script has copied them.
-	Digests Digests
-}
-
 // A Request asks for one version of a secret.
 type Request struct {
 	Secret reference.Secret

@@ -16,7 +16,8 @@ type part struct {
 	text    string
 	use     string  // the variable whose $(…) gave the text, if any
 	source  *source // if the text is a reference
-	scanned bool    // its references have been found, so what is left is data
+	scanned bool    // its references have been found, so what is left is text
+	data    bool    // it may be an outsider's
 }
 
 func plain(text string) value {
@@ -24,6 +25,12 @@ func plain(text string) value {
 		return nil
 	}
 	return value{{text: text}}
+}
+
+func data(text string) value { return value{{text: text, scanned: true, data: true}} }
+
+func (v value) hasData() bool {
+	return slices.ContainsFunc(v, func(p part) bool { return p.data })
 }
 
 // isUndefined reports whether the kubelet left a use as it was. A secret's field may still define it.
@@ -73,8 +80,12 @@ func (d *discovery) findInline(at diag.Location, v value) value {
 	for _, m := range matches {
 		head, v = v.cut(m.Start - from)
 		out = append(out, head...)
-		_, v = v.cut(m.End - m.Start)
+		head, v = v.cut(m.End - m.Start)
 		from = m.End
+		if slices.ContainsFunc(head, func(p part) bool { return p.data && p.text != "" }) {
+			out = append(out, head...)
+			continue
+		}
 
 		found := part{text: m.Literal, scanned: true}
 		if !m.Escape {
@@ -87,17 +98,31 @@ func (d *discovery) findInline(at diag.Location, v value) value {
 	return append(out, v...)
 }
 
-// masked returns the value's text with stars for its references, and with mask applied to the other parts. Its length stays the same.
+// masked returns the value's text with stars for its references and its data, and with mask applied to the rest. Its length stays the same.
 func (v value) masked(mask func(part) string) string {
 	var b strings.Builder
 	for _, p := range v {
-		if p.source != nil {
+		switch {
+		case p.source != nil:
 			b.WriteString(strings.Repeat("*", len(p.text)))
-		} else {
+		case p.data:
+			b.Write(onlyURLPunctuation(p.text))
+		default:
 			b.WriteString(mask(p))
 		}
 	}
 	return b.String()
+}
+
+// onlyURLPunctuation keeps data from being any part of a reference. It still shows where a URL's password is.
+func onlyURLPunctuation(text string) []byte {
+	masked := []byte(text)
+	for i, c := range masked {
+		if strings.IndexByte(":/@?#", c) < 0 {
+			masked[i] = '*'
+		}
+	}
+	return masked
 }
 
 func (v value) withoutSources() string { return v.masked(func(p part) string { return p.text }) }
@@ -115,8 +140,8 @@ func (v value) cut(n int) (head, rest value) {
 	for len(v) > 0 && n > 0 {
 		first := v[0]
 		if n < len(first.text) {
-			v[0] = part{text: first.text[n:], scanned: first.scanned}
-			return append(head, part{text: first.text[:n], scanned: first.scanned}), v
+			v[0] = part{text: first.text[n:], scanned: first.scanned, data: first.data}
+			return append(head, part{text: first.text[:n], scanned: first.scanned, data: first.data}), v
 		}
 		head, v = append(head, first), v[1:]
 		n -= len(first.text)

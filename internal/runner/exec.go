@@ -22,8 +22,11 @@ import (
 	"github.com/keyferry/keyferry/internal/store"
 )
 
-// digestsVariable holds the [resolve.Digests] of a runner that is not a container's main process.
-const digestsVariable = "KEYFERRY_RESOLVED"
+// A runner that is not a container's main process has no directory for its records, so it passes them on in these.
+const (
+	digestsVariable = "KEYFERRY_RESOLVED" // its [resolve.Digests]
+	onlyVariable    = "KEYFERRY_ONLY"     // its [contract.Exec.Only]
+)
 
 // A call is one "keyferry-runner exec".
 type call struct {
@@ -70,8 +73,9 @@ func (c *call) input() resolve.Input {
 	in := resolve.Input{
 		Argv: c.argv, Declared: c.flags.Declared, FS: os.DirFS("/"),
 		TempDir: string(c.dir), TempName: "secret-" + rand.Text(),
-		Data: resolve.Data{Digests: resolve.ParseDigests(c.env.Get(digestsVariable))},
+		Data: resolve.DataOf(c.flags),
 	}
+	in.Data.Digests = resolve.ParseDigests(c.env.Get(digestsVariable))
 	in.Dir, _ = os.Getwd() // if it is gone, so are the files in it
 	in.Env, in.Helpers = contract.CutHelpers(c.env.List())
 	for i, h := range in.Helpers {

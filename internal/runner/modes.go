@@ -36,6 +36,9 @@ func (c *call) run() int {
 	// A runner that is part of the app's image is not beside the run directory.
 	mainProcess, appIsRunning := cmp.Or(c.dir, contract.RunDir).Snapshot(0)
 	byWebhook := c.flags.Container != ""
+	if appIsRunning || !byWebhook {
+		c.inheritOnly()
+	}
 	switch {
 	case appIsRunning && byWebhook:
 		return c.runNested(mainProcess)
@@ -55,6 +58,9 @@ func (c *call) run() int {
 // runMain starts a container's main process, which owns the run directory and the copies of mounts.
 func (c *call) runMain() int {
 	c.dir.Clear()
+	if err := c.dir.SaveOnly(c.flags.Only); err != nil {
+		return c.refuseStep(diag.List{diag.From(err)})
+	}
 	a, problems := c.resolve(c.mainInput(), c.dir)
 	if len(problems) > 0 {
 		return c.refuseStep(problems)
@@ -91,7 +97,7 @@ func (c *call) runNested(mainProcess snapshot.Snapshot) int {
 func (c *call) runBesideApp(mainProcess snapshot.Snapshot) int {
 	in := withOwnArguments(c.follow(mainProcess))
 	for i, arg := range in.Argv {
-		if reference.HasInline(arg) && !in.Data.Digests.Match(arg) {
+		if c.flags.Only == nil && reference.HasInline(arg) && !in.Data.Digests.Match(arg) {
 			const cause = "$(sm://…) is not resolved in the arguments of a second runner in a wrapped container"
 			return c.refuse(diag.List{diag.Errorf(diag.ReferenceInProbe, cause).WithFix("put it in a variable").At(diag.Argument(i))})
 		}
@@ -135,7 +141,27 @@ func (c *call) runUnrecorded(in resolve.Input, refuse func(diag.List) int) int {
 		list := digests.String()
 		env.Set(digestsVariable, strings.TrimSpace(list[:min(len(list), resolve.MaxEntryBytes/2)]))
 	}
+	if c.flags.Only != nil {
+		env.Set(onlyVariable, contract.JoinNames(c.flags.Only))
+	}
 	return c.start(a, env)
+}
+
+// inheritOnly keeps a second runner to the variables that the first one read. A script may have put the
+// first one's data into any other variable, in whole or in part, or added outsiders' text of its own.
+func (c *call) inheritOnly() {
+	list, limited := cmp.Or(c.dir, contract.RunDir).Only()
+	if !limited {
+		list, limited = c.env.Lookup(onlyVariable)
+	}
+	if !limited {
+		return
+	}
+	only, _ := contract.ParseNames(list)
+	c.flags.Only, c.flags.Declared = append([]string{}, only...), nil
+	for name := range c.env.All() {
+		c.flags.Declared = append(c.flags.Declared, name)
+	}
 }
 
 // follow takes on the main process's values, and returns an input in which they are data.
@@ -146,10 +172,10 @@ func (c *call) follow(mainProcess snapshot.Snapshot) resolve.Input {
 
 	in := c.input()
 	in.Data.Arguments = true
-	in.Data.Variables = map[string]bool{}
+	in.Data.Resolved = map[string]bool{}
 	maps.Copy(in.Data.Digests, cmp.Or(c.dir, contract.RunDir).Digests())
 	for _, change := range applied {
-		in.Data.Variables[change.Name] = true
+		in.Data.Resolved[change.Name] = true
 		if change.Before != change.After { // it may now name its destination
 			in.Data.Files = append(in.Data.Files, c.env.Get(change.Name))
 		}

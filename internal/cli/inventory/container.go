@@ -27,7 +27,8 @@ type Container struct {
 	// HasKeyFile says that the runner takes its identity from the container's own GOOGLE_APPLICATION_CREDENTIALS.
 	HasKeyFile bool
 
-	env *environment
+	env   *environment
+	flags contract.Exec
 }
 
 // A Use is one place where a reference reaches a container.
@@ -49,8 +50,9 @@ func (c *Container) Defines(name string) bool { return c.env.lookUp(name) != nil
 func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *Container {
 	c := &Container{Container: stored}
 	copiedVolumes, plannedCopies := wrap.CopiedVolumes(stored), map[int]bool{}
+	var scope wrap.Scope
 	if planned != nil {
-		c.Container = planned.Container
+		c.Container, scope = planned.Container, planned.Scope
 		for _, copied := range planned.Copies {
 			plannedCopies[copied.Mount] = !w.IsLive
 		}
@@ -58,7 +60,12 @@ func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *C
 	if wrap.IsWrapped(c.Container) {
 		c.Container = wrap.Undo(c.Container)
 	}
-	c.env = w.environment(c.EnvFrom, wrap.Env(c.Container))
+	if wrap.IsWrapped(stored) && (w.IsLive || planned == nil) { // a running Pod's annotations can be edited
+		scope = wrap.NewScope(w.Pod, nil, pod.NamedOf(wrap.Flags(stored).Only))
+	}
+	target := wrap.NewTarget(c.Container, scope)
+	c.flags = target.Complete(contract.Exec{})
+	c.env = w.environment(c.EnvFrom, target.WrappedEnv())
 	c.env.include(google.CredentialsVariable)
 	selected, others := w.mount(c.Container, c.env, func(mount int) bool {
 		return plannedCopies[mount] || slices.Contains(copiedVolumes, c.VolumeMounts[mount].Name)
@@ -102,7 +109,7 @@ func (c *Container) input(selected, others mounts) resolve.Input {
 	for name, f := range others.files { // for *_FILE variables
 		put(files, name, f.Key)
 	}
-	in := resolve.Input{Declared: wrap.Declared(c.Container), Mounts: selected.list, FS: files}
+	in := resolve.Input{Declared: c.flags.Declared, Data: resolve.DataOf(c.flags), Mounts: selected.list, FS: files}
 	in.Env, in.Helpers = contract.CutHelpers(environ)
 	for _, arg := range slices.Concat(c.Command, c.Args) {
 		in.Argv = append(in.Argv, c.env.expand(arg).input())
@@ -127,7 +134,7 @@ func usesOf(plan *resolve.Plan, problems diag.List) []resolve.Use {
 // straysInHandlers returns the bare references in probes and hooks. The webhook denies a $(REFERENCE) there.
 func (c *Container) straysInHandlers() (uses []resolve.Use) {
 	for kind, h := range c.Handlers() {
-		plan, _ := resolve.Discover(resolve.Input{Argv: h.Texts()})
+		plan, _ := resolve.Discover(resolve.Input{Argv: h.Texts(), Data: resolve.Data{Arguments: c.flags.Only != nil}})
 		for _, u := range plan.Strays() {
 			u.At = diag.Location{Part: kind.Name()}
 			u.Problem = diag.From(u.Problem).WithFix(`put it in a variable, and use an exec command with sh -c and "$VAR"`)

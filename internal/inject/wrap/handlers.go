@@ -66,12 +66,12 @@ func (c *Target) InlineInHandlers() (places []diag.Location) {
 
 func (c *Target) hasInline(kind pod.HandlerKind, h *pod.Handler) bool {
 	if !kind.IsProbe() || len(h.Exec.Command) == 0 { // the kubelet does not expand these
-		return slices.ContainsFunc(h.Texts(), func(text string) bool {
+		return !c.HasData() && slices.ContainsFunc(h.Texts(), func(text string) bool {
 			return slices.ContainsFunc(reference.Find(text), func(m reference.Match) bool { return !m.Escape })
 		})
 	}
 	return slices.ContainsFunc(h.Exec.Command, func(arg string) bool {
 		usesInline := slices.ContainsFunc(c.Vars.UsedIn(arg), func(v *pod.Variable) bool { return v.HasInline })
-		return usesInline || pod.Inline(arg) != nil
+		return usesInline || !c.HasData() && pod.Inline(arg) != nil
 	})
 }

@@ -33,21 +33,13 @@ func (c *Target) helpers() (helpers []helper) {
 		}
 	}
 
-	mayChange := map[string]bool{} // the names defined so far, and whether the runner may change their values
-	open := c.mayExpandFields()    // envFrom or a secret's fields may define any other name
-	mayBeReference := func(name string) bool {
-		if may, defined := mayChange[name]; defined {
-			return may
-		}
-		return open && !strings.ContainsAny(name, " \t\n=$(") // a shell's $(date +%s) is no variable
-	}
-
+	m := marker{mayChange: map[string]bool{}, hasData: map[string]bool{}, open: c.mayExpandFields()}
 	helped := map[string]bool{}
 	for i := range c.Vars.Variables {
 		v := &c.Vars.Variables[i]
-		marked, found := v.Value, false
-		if !v.IsReference {
-			marked, found = contract.Mark(v.Value, mayBeReference, reference.StartsWithScheme)
+		pieces, found := []contract.Piece{{Text: v.Value}}, false
+		if !v.IsReference && !contract.IsEngineVariable(v.Name) {
+			pieces, found = m.pieces(v.Value, v.IsData)
 		}
 		if v.Live && v.MayKeepEarlier {
 			add(i, contract.WasHelper(i, v.Name))
@@ -55,24 +47,79 @@ func (c *Target) helpers() (helpers []helper) {
 		// The runner uses a name's latest helper, so a literal that overrides a helped entry needs one too.
 		overridesHelped := helped[v.Name] && v.ValueFrom == nil
 		if v.Live && (found || overridesHelped) {
-			add(i, contract.EnvHelper(i, v.Name, marked))
+			add(i, contract.EnvHelper(i, v.Name, pieces...))
 			helped[v.Name] = true
 		}
-		mayChange[v.Name] = found || runnerMayChange(v)
+		m.mayChange[v.Name] = found || runnerMayChange(v)
+		m.hasData[v.Name] = v.IsData || v.UsesData
 	}
 	for i, arg := range argv {
-		if marked, found := contract.Mark(arg, mayBeReference, reference.StartsWithScheme); found {
-			add(len(c.Env), contract.ArgHelper(i, marked))
+		if pieces, found := m.pieces(arg, c.HasData()); found {
+			add(len(c.Env), contract.ArgHelper(i, pieces...))
 		}
 	}
 	return helpers
 }
 
+// A marker knows the variables that are defined so far.
+type marker struct {
+	mayChange map[string]bool // whether the runner may change each one's value
+	hasData   map[string]bool
+	open      bool // envFrom or a secret's fields may define any other name
+}
+
+func (m *marker) mayBeReference(name string) bool {
+	if may, defined := m.mayChange[name]; defined {
+		return may
+	}
+	return m.open && !strings.ContainsAny(name, " \t\n=$(") // a shell's $(date +%s) is no variable
+}
+
+// pieces splits a template for its helper, and reports whether it needs one.
+//
+// Data could forge a mark, so it gets a piece of its own, and so does each use whose value may have some.
+// In data, every use that may expand to a reference is such a piece.
+func (m *marker) pieces(template string, isData bool) (pieces []contract.Piece, needed bool) {
+	start, end := 0, 0
+	flush := func() {
+		run := contract.Piece{Text: template[start:end], Data: isData}
+		if !isData {
+			var found bool
+			run.Text, found = contract.Mark(run.Text, m.mayBeReference, reference.StartsWithScheme)
+			needed = needed || found
+		}
+		if run.Text != "" {
+			pieces = append(pieces, run)
+		}
+	}
+	for token := range contract.Tokens(template) {
+		if piece, separate := m.separate(token, isData); separate {
+			flush()
+			pieces, needed = append(pieces, piece), true
+			start = end + len(token.Raw)
+		}
+		end += len(token.Raw)
+	}
+	flush()
+	return pieces, needed
+}
+
+func (m *marker) separate(token contract.Token, inData bool) (piece contract.Piece, separate bool) {
+	if !token.IsUse {
+		return piece, false
+	}
+	name := token.Name()
+	if m.mayBeReference(name) && name != "" && !reference.StartsWithScheme(name) {
+		return contract.Piece{Use: name, Text: token.Raw}, inData || m.hasData[name]
+	}
+	return contract.Piece{Text: token.Raw, Data: true}, !inData && m.hasData[name]
+}
+
 // runnerMayChange reports whether a variable may be a reference, have one, or name a file that is one.
 func runnerMayChange(v *pod.Variable) bool {
 	mayStartWithScheme := v.StartsUnknown && v.ValueFrom == nil
-	return v.IsReference || v.HasInline || mayStartWithScheme || mayHoldReference(v.ValueFrom) ||
-		strings.HasSuffix(v.Name, contract.FileSuffix)
+	mayHaveReference := v.IsReference || v.HasInline || mayStartWithScheme || mayHoldReference(v.ValueFrom)
+	return mayHaveReference && !v.IsData || strings.HasSuffix(v.Name, contract.FileSuffix)
 }
 
 // insertHelpers returns a container's own entries with the helpers in their places.
@@ -106,11 +153,14 @@ func withHelpers(env []pod.EnvItem, helpers []helper) []pod.EnvItem {
 }
 
 func (c *Target) declared() []string {
-	if !c.mayExpandFields() {
+	if !c.declares() {
 		return nil
 	}
 	return c.Vars.Names()
 }
+
+// declares reports whether the runner has to tell the container's env entries from its other variables.
+func (c *Target) declares() bool { return c.HasData() || c.mayExpandFields() }
 
 // mayExpandFields reports whether the runner may meet fields=all, in a value that we see or in one that we do not.
 func (c *Target) mayExpandFields() bool {

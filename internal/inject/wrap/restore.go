@@ -33,7 +33,7 @@ func Restore(draft *pod.Draft, updated, old *pod.Pod, pinned map[string]bool) {
 }
 
 func restore(edit *pod.ContainerDraft, wrapped *pod.Container, pinned bool) {
-	original := NewTarget(Undo(wrapped), nil)
+	original := NewTarget(Undo(wrapped), Scope{Named: pod.NamedOf(Flags(wrapped).Only)})
 	if slices.Equal(edit.Command, original.Command) {
 		edit.Command = wrapped.Command
 	}

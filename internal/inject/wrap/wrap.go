@@ -16,6 +16,7 @@ import (
 // A Target is a container as its author wrote it, with what wrapping has to know of it.
 type Target struct {
 	*pod.Container
+	Scope
 	// Vars is what the kubelet will make of its env.
 	Vars pod.Environment
 	// Copies are its mounts of selected volumes.
@@ -23,26 +24,27 @@ type Target struct {
 }
 
 // NewTarget reads a container that is not wrapped, or one that Undo has returned.
-func NewTarget(c *pod.Container, selected map[string]*Volume) Target {
-	return Target{Container: c, Vars: c.Environment(), Copies: findCopies(c, selected)}
+func NewTarget(c *pod.Container, s Scope) Target {
+	return Target{Container: c, Scope: s, Vars: c.Environment(s.Named), Copies: findCopies(c, s.Selected)}
 }
 
-// Env returns the env that wrapping gives a container as its author wrote it: its own entries, and the helpers among them.
-func Env(c *pod.Container) []pod.EnvVar {
-	target := NewTarget(c, nil)
-	return insertHelpers(c.Env, target.helpers(), func(h contract.Entry) pod.EnvVar {
-		return pod.EnvVar{Name: h.Name, Value: h.Value}
-	})
+// WrappedEnv returns the env that wrapping gives the container: its own entries, and the helpers among them.
+func (c *Target) WrappedEnv() []pod.EnvVar {
+	return insertHelpers(c.Env, c.helpers(), func(h contract.Entry) pod.EnvVar { return pod.EnvVar{Name: h.Name, Value: h.Value} })
 }
 
-// Declared returns the names in the flag --declared that wrapping gives a container as its author wrote it, or nil for no flag.
-func Declared(c *pod.Container) []string {
-	target := NewTarget(c, nil)
-	return target.declared()
+// Complete adds the flags that follow from the container to those that depend on the Pod.
+func (c *Target) Complete(flags contract.Exec) contract.Exec {
+	flags.Container, flags.Declared, flags.Copies = c.Name, c.declared(), c.copyFlags()
+	flags.Only, flags.Trusted = c.only(), c.trusted()
+	if c.TerminationMessagePath != contract.DefaultTerminationLog {
+		flags.TerminationLog = contract.Escape(c.TerminationMessagePath)
+	}
+	return flags
 }
 
 // Apply wraps the container. edit is the draft of the container as the Pod has it, wrapped or not.
-// The caller supplies the flags that depend on the Pod, and Apply adds those that follow from the container.
+// The caller supplies the flags that depend on the Pod.
 func (c *Target) Apply(edit *pod.ContainerDraft, flags contract.Exec) {
 	c.apply(edit, flags, runMount(c.Name))
 }
@@ -53,12 +55,8 @@ func (c *Target) ApplyEphemeral(edit *pod.ContainerDraft, flags contract.Exec) {
 }
 
 func (c *Target) apply(edit *pod.ContainerDraft, flags contract.Exec, mounts ...pod.MountItem) {
-	flags.Container, flags.Declared, flags.Copies = c.Name, c.declared(), c.copyFlags()
-	if c.TerminationMessagePath != contract.DefaultTerminationLog {
-		flags.TerminationLog = contract.Escape(c.TerminationMessagePath)
-	}
 	edit.Image = c.Image
-	edit.Command, edit.Args = append(flags.Prefix(), c.Command...), c.Args
+	edit.Command, edit.Args = append(c.Complete(flags).Prefix(), c.Command...), c.Args
 	edit.Env = withHelpers(edit.Env, c.helpers())
 	edit.VolumeMounts = c.wrappedMounts(edit.VolumeMounts, mounts)
 	edit.EditHandlers(c.wrapHandler)
@@ -87,17 +85,17 @@ const ItemBytes = 100
 
 // Growth estimates the bytes that wrapping writes into the container that the Pod has, apart from a fixed amount.
 func (c *Target) Growth(inPod *pod.Container) int {
-	size := listBytes(c.Command) + helperBytes(c.Command...) + helperBytes(c.Args...)
+	size := listBytes(c.Command) + c.helperBytes(c.Command...) + c.helperBytes(c.Args...) + c.dataBytes()
 	if len(inPod.Args) == 0 { // they are the image's CMD
 		size += listBytes(c.Args)
 	}
 	for _, h := range c.Handlers() {
 		size += listBytes(h.Exec.Command)
 	}
-	declares := c.mayExpandFields()
+	declares := c.declares()
 	for i := range c.Vars.Variables {
 		v := &c.Vars.Variables[i]
-		size += helperBytes(v.Value)
+		size += c.helperBytes(v.Value)
 		if v.MayKeepEarlier {
 			size += ItemBytes
 		}
@@ -120,8 +118,11 @@ func listBytes(argv []string) (size int) {
 	return size
 }
 
-func helperBytes(templates ...string) (size int) {
-	const markBytes = 30 // around each $(VAR)
+func (c *Target) helperBytes(templates ...string) (size int) {
+	markBytes := 30 // around each $(VAR)
+	if c.HasData() {
+		markBytes = 2 * ItemBytes // it may start two entries
+	}
 	for _, template := range templates {
 		if hasUse(template) {
 			size += ItemBytes + len(template) + markBytes*strings.Count(template, "$(")
@@ -139,7 +140,7 @@ func (c *Target) References() iter.Seq2[diag.Location, bool] {
 				return
 			}
 		}
-		for i, arg := range c.Argv() {
+		for i, arg := range c.OwnArgv() {
 			if pod.Inline(arg) != nil && !yield(c.Argument(i), false) {
 				return
 			}

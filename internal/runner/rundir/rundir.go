@@ -23,6 +23,7 @@ import (
 
 const (
 	digestsFile = "/resolved"
+	onlyFile    = "/only"
 	statusFile  = "/status"
 )
 
@@ -51,7 +52,7 @@ func (d Dir) Clear() {
 		path := filepath.Join(string(d), entry.Name())
 		if strings.HasPrefix(entry.Name(), contract.CopyPrefix) {
 			mounts.Empty(path)
-		} else {
+		} else if path != string(d)+onlyFile { // a second runner must find that at any moment
 			_ = os.RemoveAll(path)
 		}
 	}
@@ -92,6 +93,20 @@ func (d Dir) Snapshot(timeout time.Duration) (s snapshot.Snapshot, running bool)
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
+}
+
+// SaveOnly records the flag --only, if there is one, for any other runner in the container.
+func (d Dir) SaveOnly(names []string) error {
+	if names == nil {
+		return nil
+	}
+	return d.write(string(d)+onlyFile, contract.JoinNames(names), 0o644)
+}
+
+// Only returns what SaveOnly has recorded.
+func (d Dir) Only() (list string, found bool) {
+	data, err := os.ReadFile(string(d) + onlyFile)
+	return string(data), err == nil
 }
 
 // Digests returns all that AddDigests has recorded.

@@ -1,0 +1,116 @@
+package wrap
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// A Scope is what wrapping a container has to know of its Pod. The zero value is an ordinary Pod with no selected volume.
+type Scope struct {
+	// Selected has the volumes whose files are resolved, by name.
+	Selected map[string]*Volume
+	// Named says which of the Pod's own text may hold references.
+	Named pod.Named
+
+	// sources has each volume that holds a Secret or a ConfigMap, with its files from the downward API. Only data needs it.
+	sources map[string][]string
+}
+
+// NewScope returns the scope of a Pod's containers.
+func NewScope(p *pod.Pod, selected map[string]*Volume, named pod.Named) Scope {
+	s := Scope{Selected: selected, Named: named}
+	if named == nil {
+		return s
+	}
+	s.sources = map[string][]string{}
+	for _, v := range p.Spec.Volumes {
+		projections, _ := v.Projections()
+		var downward []string
+		for _, projection := range projections {
+			for _, item := range projection.Items {
+				if projection.Kind == "" {
+					downward = append(downward, path.Join("/", item.Path))
+				}
+			}
+		}
+		if slices.ContainsFunc(projections, func(p pod.Projection) bool { return p.Kind != "" }) {
+			s.sources[v.Name] = downward
+		}
+	}
+	return s
+}
+
+// HasData reports whether the container's arguments, and the variables that keyferry/env does not name, are data.
+func (c *Target) HasData() bool { return c.Named != nil }
+
+// OwnArgv returns the arguments that may hold references: all of Argv, or none.
+func (c *Target) OwnArgv() []string {
+	if c.HasData() {
+		return nil
+	}
+	return c.Argv()
+}
+
+// only returns [contract.Exec.Only]. It keeps a named variable that the container lacks, since a script may set that for a second runner.
+func (c *Target) only() []string {
+	if !c.HasData() {
+		return nil
+	}
+	read := maps.Clone(c.Named)
+	for v := range c.Vars.Live() {
+		read[v.Name] = true
+	}
+	for v := range c.Vars.Live() {
+		if v.IsData {
+			delete(read, v.Name)
+		}
+	}
+	return append([]string{}, slices.Sorted(maps.Keys(read))...)
+}
+
+// trusted returns [contract.Exec.Trusted].
+func (c *Target) trusted() map[string]bool {
+	if !c.HasData() {
+		return nil
+	}
+	paths := map[string]bool{}
+	for _, mount := range c.VolumeMounts {
+		downward, isSource := c.sources[mount.Name]
+		mayBeDownward := len(downward) > 0 && mount.SubPathExpr != ""
+		paths[MountPath(mount)] = isSource && !mayBeDownward && mount.MountPath != TokenMountPath
+		subPath := strings.TrimSuffix(path.Join("/", strings.TrimPrefix(mount.SubPath, "..data")), "/")
+		for _, file := range downward {
+			if below, within := strings.CutPrefix(file+"/", subPath+"/"); within {
+				paths[path.Join(MountPath(mount), below)] = false
+			}
+		}
+	}
+	// An untrusted path has to be listed only if it is inside a trusted one.
+	listed := maps.Clone(paths)
+	maps.DeleteFunc(listed, func(file string, trusted bool) bool {
+		outer, _, _ := Enclosing(paths, file)
+		return !trusted && !outer
+	})
+	return listed
+}
+
+// dataBytes estimates what only and trusted add to the container.
+func (c *Target) dataBytes() (size int) {
+	if !c.HasData() {
+		return 0
+	}
+	for name := range c.Named {
+		size += 3 * len(name) // percent-encoded
+	}
+	for _, mount := range c.VolumeMounts {
+		size += 3 * len(mount.MountPath)
+		for _, file := range c.sources[mount.Name] {
+			size += 3 * (len(mount.MountPath) + len(file))
+		}
+	}
+	return size
+}
