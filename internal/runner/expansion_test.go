@@ -60,8 +60,9 @@ func variablesOf(out resolve.Output) map[string]string {
 
 // A kubelet is a model of how the real one starts a container. It shares no code with package contract.
 type kubelet struct {
-	secret    map[string]string // the Kubernetes Secret behind secretKeyRef and envFrom
-	configMap map[string]string // likewise
+	secret     map[string]string // the Kubernetes Secret behind secretKeyRef and envFrom
+	configMap  map[string]string // likewise
+	annotation string            // the one behind any fieldRef
 	// twin makes it the oracle: wherever a value is a reference, the Secret holds what the vault does.
 	twin bool
 }
@@ -113,6 +114,8 @@ func (k kubelet) start(c *corev1.Container) (env map[string]string, argv []strin
 			set(v.Name, v.Value)
 		} else if v.ValueFrom == nil {
 			env[v.Name] = k.expand(v.Value, env)
+		} else if v.ValueFrom.FieldRef != nil {
+			env[v.Name] = k.annotation
 		} else if from := v.ValueFrom.ConfigMapKeyRef; from != nil {
 			set(v.Name, k.configMap[from.Key])
 		} else if value, ok := k.secret[v.ValueFrom.SecretKeyRef.Key]; ok {
@@ -129,14 +132,17 @@ func (k kubelet) start(c *corev1.Container) (env map[string]string, argv []strin
 	return env, argv
 }
 
-// throughKeyferry takes a container through the webhook, the model and the runner. It also returns the patched Pod.
-func throughKeyferry(t *testing.T, c corev1.Container, secret map[string]string) (resolve.Output, []byte) {
+// podOf returns a Pod with one container and one annotation.
+func podOf(c corev1.Container, key, value string) corev1.Pod {
+	p := corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{c}}}
+	p.Annotations = map[string]string{key: value}
+	return p
+}
+
+// admit returns a Pod as the webhook lets it in.
+func admit(t *testing.T, p corev1.Pod) (admitted corev1.Pod) {
 	t.Helper()
-	c.Name, c.Command = "web", []string{"/app"}
-	object := podtest.JSON(podtest.Object{
-		"metadata": podtest.Object{"annotations": podtest.Object{contract.WrapKey: contract.All}},
-		"spec":     corev1.PodSpec{Containers: []corev1.Container{c}},
-	})
+	object := podtest.JSON(p)
 	view, err := pod.Decode(object)
 	check(t, err)
 	result, err := new(inject.Injector).Mutate(t.Context(), inject.Request{Pod: view})
@@ -147,9 +153,16 @@ func throughKeyferry(t *testing.T, c corev1.Container, secret map[string]string)
 	check(t, err)
 	patched, err := podtest.Apply(object, patch)
 	check(t, err)
-	var admitted corev1.Pod
 	check(t, json.Unmarshal(patched, &admitted))
+	return admitted
+}
 
+// throughKeyferry takes a container through the webhook, the model and the runner. It also returns the patched Pod.
+func throughKeyferry(t *testing.T, c corev1.Container, secret map[string]string) (resolve.Output, []byte) {
+	t.Helper()
+	c.Name, c.Command = "web", []string{"/app"}
+	admitted := admit(t, podOf(c, contract.WrapKey, contract.All))
+	patched := podtest.JSON(admitted)
 	env, argv := kubelet{secret: secret}.start(&admitted.Spec.Containers[0])
 	for name, value := range env {
 		if len(name+value) >= resolve.MaxEntryBytes {
