@@ -44,17 +44,17 @@ func DataOf(flags contract.Exec) Data {
 
 // isDataFile reports whether a file's content is data.
 func (in Input) isDataFile(file string) bool {
-	file = path.Join("/", in.fsPath(file))
 	if contract.IsEngineVariable(path.Base(file)) { // Argo moves a long one to a ConfigMap, under its own name
 		return true
 	}
 	if in.Data.Trusted == nil {
 		return false
 	}
-	// The kubelet's own directories give each file other paths, which are not listed.
+	// A link before "..", or one of the kubelet's own directories, gives a file a path that is not listed.
 	if slices.ContainsFunc(strings.Split(file, "/"), func(name string) bool { return strings.HasPrefix(name, "..") }) {
 		return true
 	}
+	file = path.Join("/", in.fsPath(file))
 	for {
 		if trusted, listed := in.Data.Trusted[file]; listed || file == "/" {
 			return !trusted

@@ -38,7 +38,8 @@ func Discover(in Input) (*Plan, diag.List) {
 // IsRelevant reports whether Discover may find a reference through a key of a Secret or a ConfigMap, as a variable or as a file.
 // A caller may leave the other keys out of its Input.
 func IsRelevant(key, value string) bool {
-	mayNameFile := strings.HasSuffix(key, contract.FileSuffix) || strings.HasSuffix(contract.FileSuffix, key) // envFrom may add a prefix
+	withPrefix := contract.FileSuffix[:max(0, len(contract.FileSuffix)-len(key))] + key // envFrom may add one
+	mayNameFile := strings.HasSuffix(withPrefix, contract.FileSuffix)
 	return mayNameFile || document.MayHaveReference(value)
 }
 
@@ -165,13 +166,23 @@ func (d *discovery) follow(name, file string) (content string) {
 	if !d.follows(name) || d.secretFiles[path.Clean(file)] || d.in.isDataFile(file) {
 		return ""
 	}
+	fsys, base := d.in.locate(file)
 	// LOG_FILE may be a pipe or a device, which blocks or loses data if it is read.
-	info, err := fs.Stat(d.in.FS, d.in.fsPath(file))
+	info, err := fs.Stat(fsys, base)
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > reference.MaxFileBytes {
 		return d.followed[name]
 	}
-	data, _ := fs.ReadFile(d.in.FS, d.in.fsPath(file))
+	data, _ := fs.ReadFile(fsys, base)
 	return cmp.Or(string(data), d.followed[name])
+}
+
+// locate returns where to open a path that a variable holds.
+func (in Input) locate(file string) (fsys fs.FS, name string) {
+	if in.DirFS == nil {
+		return in.FS, in.fsPath(file)
+	}
+	dir, name := path.Split(file)
+	return in.DirFS(cmp.Or(dir, ".")), name
 }
 
 // fsPath returns the name that FS has for a path.

@@ -30,6 +30,9 @@ type Input struct {
 	// FS is the container's file system, from its root. Relative paths start at Dir.
 	FS  fs.FS
 	Dir string
+	// DirFS, if it is set, opens a directory as the app would. FS cannot follow a link and then "..",
+	// nor start at a Dir whose parents the user may not search.
+	DirFS func(dir string) fs.FS
 	// Tempfiles go in TempDir, or else in $TMPDIR or /tmp. Their names start with TempName.
 	TempDir, TempName string
 	Data              Data

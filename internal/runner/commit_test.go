@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,6 +49,13 @@ func TestDestinationFaults(t *testing.T) {
 		"C=sm://shop-prod/db?destination=./same#1")
 	c.start().wantRefusal(exitCannotResolve,
 		`A (sm://shop-prod/db): cannot write "ca.pem/a": not a directory; mount an emptyDir`, `B, C: these write different secrets to "same"`)
+}
+
+func TestFileVariableIsOpenedAsTheAppWould(t *testing.T) {
+	c := newContainer(t, "DB_FILE=link/../db")
+	check(t, errors.Join(os.MkdirAll(c.dir+"/a/b", 0o700), os.Symlink("a/b", c.dir+"/link")))
+	c.write("a/db", "sm://shop-prod/db")
+	c.wantFile(c.start().appEnv()["DB_FILE"], password)
 }
 
 func TestFileVariables(t *testing.T) {

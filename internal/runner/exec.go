@@ -71,7 +71,7 @@ func findRunDir() (rundir.Dir, bool) {
 // input describes this process to package resolve.
 func (c *call) input() resolve.Input {
 	in := resolve.Input{
-		Argv: c.argv, Declared: c.flags.Declared, FS: os.DirFS("/"),
+		Argv: c.argv, Declared: c.flags.Declared, FS: os.DirFS("/"), DirFS: os.DirFS,
 		TempDir: string(c.dir), TempName: "secret-" + rand.Text(),
 		Data: resolve.DataOf(c.flags),
 	}

@@ -96,11 +96,15 @@ func (c *call) runNested(mainProcess snapshot.Snapshot) int {
 // secrets and may have put one in an argument, so we cannot tell whether that is a reference.
 func (c *call) runBesideApp(mainProcess snapshot.Snapshot) int {
 	in := withOwnArguments(c.follow(mainProcess))
+	var problems diag.List
 	for i, arg := range in.Argv {
 		if c.flags.Only == nil && reference.HasInline(arg) && !in.Data.Digests.Match(arg) {
 			const cause = "$(sm://…) is not resolved in the arguments of a second runner in a wrapped container"
-			return c.refuse(diag.List{diag.Errorf(diag.ReferenceInProbe, cause).WithFix("put it in a variable").At(diag.Argument(i))})
+			problems = append(problems, diag.Errorf(diag.ReferenceInProbe, cause).WithFix("put it in a variable").At(diag.Argument(i)))
 		}
+	}
+	if len(problems) > 0 {
+		return c.refuse(problems)
 	}
 	return c.runUnrecorded(in, c.refuse)
 }
