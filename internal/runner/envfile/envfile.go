@@ -2,6 +2,7 @@
 package envfile
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -48,6 +49,9 @@ func readText(path string) (string, error) {
 	if len(data) > maxBytes {
 		return "", errors.New("it is over 2 MiB")
 	}
+	if !bytes.Contains(data, []byte("\n")) { // its lines end in CR, if it has several
+		return strings.ReplaceAll(string(data), "\r", "\n"), err
+	}
 	return strings.ReplaceAll(string(data), "\r\n", "\n"), err
 }
 
@@ -67,7 +71,11 @@ func parse(text string, into *environ.Env) (line int, err error) {
 // parseEntry reads the entry, comment or blank line at the start of text, and returns the lines after it.
 func parseEntry(text string, into *environ.Env) (rest string, err error) {
 	line, rest, _ := strings.Cut(text, "\n")
-	if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
+	trimmed := strings.TrimSpace(line)
+	if strings.Contains(trimmed, "\r") {
+		return "", errors.New("the file has both CR and LF as line ends; save it with one kind")
+	}
+	if trimmed == "" || trimmed[0] == '#' {
 		return rest, nil
 	}
 	before, _, hasValue := strings.Cut(line, "=")

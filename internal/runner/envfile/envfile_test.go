@@ -16,7 +16,7 @@ func FuzzEnvFile(f *testing.F) {
 		}
 		env := environ.New(nil)
 		_, err := parse(`A="`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text)+`"`, env)
-		if got := env.Get("A"); got != text && !strings.Contains(text, "\x00") {
+		if got := env.Get("A"); got != text && !strings.ContainsAny(text, "\x00\r") {
 			t.Errorf("%q is read as %q, %v", text, got, err)
 		}
 	})
