@@ -48,7 +48,7 @@ test:
 
 e2e:
 	test/scripts/tools.sh $(KUBERNETES) $(GCLOUD) $(APPS) $(INSTALLERS)
-	cd test && go test -tags=e2e -count=1 -timeout=30m ./apiserver ./deploy ./chart
+	cd test && go test -tags=e2e -count=1 -timeout=30m ./apiserver ./deploy ./chart ./syntax
 	test/scripts/e2e.sh
 
 bench:
@@ -59,7 +59,7 @@ bench:
 # The seeds are whole Pods, and minimising each find would take most of the time.
 FUZZTIME ?= 10m
 fuzz:
-	set -e; for target in webhook:Handler reference:Parse reference/document:YAML runner:Expansion runner/envfile:EnvFile contract:Flags cli/objects:Parse; do \
+	set -e; for target in webhook:Handler reference:Parse syntax/document:YAML runner:Expansion runner/envfile:EnvFile contract:Flags cli/objects:Parse; do \
 	  go test -run='^$$' -fuzz=Fuzz$${target#*:} -fuzztime=$(FUZZTIME) -fuzzminimizetime=10x ./internal/$${target%:*}; \
 	done
 

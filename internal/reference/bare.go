@@ -25,8 +25,8 @@ func (e StrayError) Form() string {
 }
 
 // FindInFile is Find for the text of a selected file, where a bare reference counts too if it stands alone.
-// Other bare ones come back with a StrayError. elsewhere is the encoding for a reference outside a URL.
-func FindInFile(text string, elsewhere Encoding) []Match {
+// Other bare ones come back with a StrayError.
+func FindInFile(text string) []Match {
 	var matches []Match
 	for m, next := range withNext(text) {
 		switch start := m.opener(text); {
@@ -37,7 +37,7 @@ func FindInFile(text string, elsewhere Encoding) []Match {
 			matches = append(matches, bare(text, m, next))
 		}
 	}
-	return inContext(text, WithoutFields(matches), elsewhere)
+	return WithoutFields(matches)
 }
 
 // Strays returns the bare references in a variable's value or an argument, percent-encoded ones included.
@@ -75,7 +75,7 @@ func bare(text string, m mention, next int) Match {
 	}
 	before, _ := utf8.DecodeLastRuneInString(text[:m.start])
 	standsAlone := !m.encoded && (m.start == 0 || before == '=' || isDelimiter(before)) && (end >= 0 || next == len(text))
-	ref, err := Parse(word)
+	ref, err := parse(word)
 	switch stray := guess(word, m.encoded); {
 	case standsAlone && err == nil:
 		return Match{Start: m.start, End: m.start + len(word), Reference: ref}

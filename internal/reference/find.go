@@ -17,8 +17,8 @@ type Match struct {
 	Literal string
 	// Whole is set if the text has nothing else, apart from white space. The match then covers all of it.
 	Whole bool
-	// Place is the encoding that the surrounding text needs. It is empty if the reference names its own.
-	Place Encoding
+	// PercentEncoded is set if the reference is, as by Helm's urlquery.
+	PercentEncoded bool
 }
 
 // maxValueBytes is the most that Linux passes in one variable or argument.
@@ -45,16 +45,20 @@ func Find(text string) []Match {
 		case len(text) > maxValueBytes:
 			return []Match{{End: len(text), Err: errTooLong}}
 		default:
-			matches = append(matches, inline(text, m, start))
+			match := inline(text, m, start)
+			if match.hasIdleMode() {
+				match.Reference, match.Err = Reference{}, errMode
+			}
+			matches = append(matches, match)
 		}
 	}
-	isSingle := len(matches) == 1 && matches[0].Place == "" && !matches[0].Escape
+	isSingle := len(matches) == 1 && !matches[0].PercentEncoded && !matches[0].Escape
 	if isSingle && strings.TrimSpace(text) == text[matches[0].Start:matches[0].End] {
 		matches[0].Start, matches[0].End, matches[0].Whole = 0, len(text), true
 	} else {
 		matches = WithoutFields(matches)
 	}
-	return inContext(text, matches, "")
+	return matches
 }
 
 // HasInline reports whether the runner changes or refuses text because of a $(REFERENCE) in it.
@@ -86,9 +90,9 @@ func inline(text string, m mention, start int) Match {
 			match.Err = errEscape
 			return match
 		}
-		match.Place = URL
+		match.PercentEncoded = true
 	}
-	match.Reference, match.Err = Parse(inner)
+	match.Reference, match.Err = parse(inner)
 	return match
 }
 
@@ -101,38 +105,4 @@ func closer(text string, at int, encoded bool) (end, width int) {
 		}
 	}
 	return 0, 0
-}
-
-// inContext gives each match the encoding for its place: URL in a URL's user or password, and otherwise elsewhere.
-func inContext(text string, matches []Match, elsewhere Encoding) []Match {
-	// This walks the text between the matches, since a reference has the characters of a URL itself.
-	const authorityEnds = "/?#\"' \t\r\n"
-	inAuthority, first := false, 0 // matches[first:] may still turn out to come before an @
-	for i, from := 0, 0; i <= len(matches) && len(matches) > 0; i++ {
-		gap := text[from:]
-		if i < len(matches) {
-			gap, from = text[from:matches[i].Start], matches[i].End
-		}
-		end := strings.IndexAny(gap, authorityEnds)
-		if end < 0 {
-			end = len(gap)
-		}
-		if inAuthority && strings.Contains(gap[:end], "@") {
-			for ; first < i; first++ {
-				matches[first].Place = URL
-			}
-		}
-		if end < len(gap) {
-			inAuthority, first = strings.HasSuffix(gap[:strings.LastIndexAny(gap, authorityEnds)+1], "://"), i
-		}
-	}
-	for i := range matches {
-		switch m := &matches[i]; {
-		case m.Encode != "", m.Whole:
-			m.Place = ""
-		case m.Place == "":
-			m.Place = elsewhere
-		}
-	}
-	return matches
 }

@@ -27,6 +27,14 @@ type Options struct {
 	Mode   fs.FileMode // of the file that holds the secret; 0 for the default
 }
 
+// InPlace returns the encoding for the text that replaces the reference. With a destination, that is a path, and Encode is for its file.
+func (o Options) InPlace() Encoding {
+	if o.Destination != "" {
+		return ""
+	}
+	return o.Encode
+}
+
 // IsReservedName reports whether a secret's field may not become this variable:
 // whoever can write the secret must not steer the loader or the runner.
 func IsReservedName(name string) bool {
@@ -75,9 +83,9 @@ var options = []option{
 		return unless(value == "base64", "takes only base64")
 	}},
 	{name: "trim", transform: trim, set: func(o *Options, value string) error { return setBool(&o.Trim, value) }},
-	{name: "encode", transform: encode, set: func(o *Options, value string) error {
+	{name: "encode", set: func(o *Options, value string) error {
 		o.Encode = Encoding(value)
-		return unless(slices.Contains(encodings, o.Encode), "takes url, json, xml, shell, properties, base64 or raw")
+		return unless(slices.Contains(Encodings, o.Encode), "takes url, json, base64, raw or another name from docs/references.md")
 	}},
 }
 
@@ -111,14 +119,12 @@ func trim(o Options, secret string) (string, error) {
 	return strings.TrimRight(secret, "\r\n"), nil
 }
 
-func encode(o Options, secret string) (string, error) { return o.Encode.Apply(secret) }
-
 // A ShapeError is a secret that is not what an option needs.
 type ShapeError struct{ Option, Want string }
 
 func (e ShapeError) Error() string { return "the secret is not " + e.Want }
 
-// Transform makes the changes to a secret, or to its key, that the options ask for.
+// Transform makes the changes to a secret, or to its key, that the options ask for. Encoding it comes later, since that depends on its place.
 func (o Options) Transform(secret string) (text string, err error) {
 	for _, option := range options {
 		if option.transform != nil && err == nil {

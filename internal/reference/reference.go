@@ -50,11 +50,16 @@ func hasScheme(prefix string) bool {
 // Parse reads a whole value as a reference.
 func Parse(value string) (Reference, error) {
 	ref, err := parse(value)
-	if err == nil && ref.Mode != 0 && ref.Destination == "" {
-		return Reference{}, errors.New("option mode is for a file; add destination=tempfile, or remove it")
+	if err == nil && ref.hasIdleMode() {
+		return Reference{}, errMode
 	}
 	return ref, err
 }
+
+var errMode = errors.New("option mode is for a file; add destination=tempfile, or remove it")
+
+// hasIdleMode reports whether the option mode would do nothing, outside a mounted file.
+func (r Reference) hasIdleMode() bool { return r.Mode != 0 && r.Destination == "" }
 
 func parse(value string) (Reference, error) {
 	scheme, rest := cutScheme(value)

@@ -169,7 +169,7 @@ func FuzzParse(f *testing.F) {
 		IsEmbedded(value)
 		Strays(value)
 		show(value, Find(value)) // it panics if matches overlap
-		show(value, FindInFile(value, ""))
+		show(value, FindInFile(value))
 		ref, err := Parse(value)
 		if err != nil {
 			if strings.ContainsFunc(err.Error(), unicode.IsControl) {

@@ -12,8 +12,9 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/reference/document"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/syntax"
+	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
 // A discovery is a Plan in the making.
@@ -196,6 +197,7 @@ func (in Input) fsPath(file string) string {
 // addSource adds a reference. text is how a variable or an argument spells it.
 func (d *discovery) addSource(at diag.Location, text string, m reference.Match) *source {
 	s := &source{Use: Use{At: at, Text: text}}
+	s.Place.Write = syntax.Encoder(m.InPlace())
 	d.sources = append(d.sources, s)
 	if strings.Contains(text, Unknown) {
 		return s

@@ -27,6 +27,9 @@ func parseJSON(data []byte) *node {
 func (n *node) isObject() bool { return n.raw[0] == '{' }
 func (n *node) isArray() bool  { return n.raw[0] == '[' }
 
+// isNull reports whether the node is null, which counts as missing.
+func (n *node) isNull() bool { return n.raw[0] == 'n' }
+
 // members returns an object's fields by name, or an array's items by index.
 func (n *node) members() map[string]*node {
 	if n.children != nil {

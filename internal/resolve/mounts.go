@@ -10,7 +10,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/reference/document"
+	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
 // DataLink is the symlink through which the kubelet swaps in a volume's files. It points at a directory named for the time.
@@ -168,7 +168,7 @@ func (d *discovery) findInFile(t Tree, f *File) {
 	for _, use := range f.document.Uses {
 		at.Line = use.Line
 		s := d.addSource(at, "", use.Match)
-		s.encode, s.need = use.Encode, always
+		s.Place, s.need = use.Place, always
 		f.sources = append(f.sources, s)
 		d.noteDestination(s.Reference)
 	}

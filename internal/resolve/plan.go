@@ -6,6 +6,7 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/syntax"
 )
 
 // A Plan says where the references are, and what becomes of them. It is not modified once it is returned.
@@ -37,6 +38,8 @@ type Use struct {
 	Bare bool
 	// Via is the file that has the reference, if a *_FILE variable points there.
 	Via string
+	// Place says how the secret is written there.
+	Place syntax.Place
 	// Problem is a diag.Diagnostic that says why the app cannot get the secret, whatever that is.
 	Problem error
 }
@@ -48,8 +51,6 @@ func (u Use) InFile() bool { return u.Destination != "" || u.At.File != "" }
 type source struct {
 	Use
 	path string // of the file that it writes, if it has a destination
-	// encode escapes the secret for the text around the reference. It is nil for a whole value.
-	encode func(string) (string, error)
 	// earlier is the variable's earlier value, which stays if this optional secret is not found.
 	earlier value
 	need    need

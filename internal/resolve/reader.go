@@ -103,13 +103,6 @@ func wrongShape(cause, fix string) error {
 	return diag.Errorf(diag.SecretWrongShape, "%s", cause).WithFix("%s", fix)
 }
 
-// unsafe reports a secret that cannot be written where its reference stands.
-func unsafe(err error) error {
-	return diag.Errorf(diag.ValueUnsafe, "%v", err).
-		WithFix("add encode= with the form that the app reads there (url, json, xml, shell, properties, base64 or raw), " +
-			"or trim=true if the secret ends in a line break")
-}
-
 func (r *reader) document(secret reference.Secret, option string) (*node, error) {
 	root, parsed := r.documents[secret]
 	if !parsed {
@@ -133,7 +126,7 @@ func (r *reader) key(ref reference.Reference) (string, error) {
 		return "", wrongShape("the secret is not a JSON object or array", "store it as one, or remove the option key")
 	}
 	field := root.find(ref.Key)
-	if field == nil {
+	if field == nil || field.isNull() {
 		return "", diag.Errorf(diag.KeyNotFound, "the secret has no such key as %q", ref.Key).
 			WithFix("correct the key, or add optional=true")
 	}
@@ -151,6 +144,9 @@ func (r *reader) fields(ref reference.Reference) (map[string]string, error) {
 	}
 	fields := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(root.members())) {
+		if root.members()[key].isNull() {
+			continue
+		}
 		name := ref.Prefix + key
 		text, err := transform(root.members()[key].text(), ref.Options)
 		switch {

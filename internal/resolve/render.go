@@ -10,8 +10,9 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/reference/document"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/syntax"
+	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
 // MaxEntryBytes is Linux's MAX_ARG_STRLEN: the most that NAME=VALUE and its closing NUL may take.
@@ -106,15 +107,18 @@ func (r *rendering) place(s *source) (outcome, error) {
 		return o, err
 	}
 	if o.present && s.path != "" {
+		if o.text, err = syntax.Encoder(s.Encode)(o.text); err != nil {
+			return o, unsafe(err)
+		}
 		r.writers = append(r.writers, s)
 		r.out.Destinations = append(r.out.Destinations, Destination{
 			At: s.withSecret(), Path: s.path, Temporary: s.Destination == reference.Tempfile, Content: o.text, Mode: cmp.Or(s.Mode, 0o600),
 		})
 		o.text = s.path
 	}
-	if s.encode != nil {
-		if o.text, err = s.encode(o.text); err != nil {
-			return o, unsafe(err)
+	if o.present || s.Encode != reference.Shell { // a missing secret is no word, not an empty one
+		if o.text, err = s.write(o.text); err != nil {
+			return o, err
 		}
 	}
 	r.bytes += len(o.text)
@@ -126,6 +130,33 @@ func (r *rendering) place(s *source) (outcome, error) {
 	default:
 		return o, diag.Errorf(diag.ValueUnfit, "the variables and arguments would be over %d MiB", maxBytes>>20)
 	}
+}
+
+// write spells a secret for the source's place.
+func (s *source) write(secret string) (string, error) {
+	text, err := s.Place.Write(secret)
+	if err == nil {
+		return text, nil
+	}
+	if _, still := s.Place.Write(strings.TrimRight(secret, "\r\n")); still == nil {
+		return "", unsafe(syntax.Refusal{Cause: "the secret ends in a line break, which this place cannot hold", Fix: "add trim=true"})
+	}
+	return "", unsafe(err)
+}
+
+// Risk returns a warning if the place would refuse some passwords. A rotation could then stop tomorrow's Pods.
+func (u Use) Risk() (warning diag.Diagnostic, found bool) {
+	if u.Problem != nil || u.Destination != "" {
+		return warning, false
+	}
+	refusal, found := errors.AsType[syntax.Refusal](u.Place.Refusal())
+	return diag.Warningf(diag.ValueUnsafe, "the start will be refused if %s", refusal.Cause).WithFix("%s", refusal.Fix), found
+}
+
+// unsafe reports a secret that cannot be written where its reference stands.
+func unsafe(err error) error {
+	refusal, _ := errors.AsType[syntax.Refusal](err)
+	return diag.Errorf(diag.ValueUnsafe, "%v", err).WithFix("%s", refusal.Fix)
 }
 
 func (r *rendering) fallBack(earlier value) outcome {
@@ -249,6 +280,7 @@ func (r *rendering) renderFile(f File) (rendered File, keep bool, err error) {
 		return f, true, nil
 	}
 	keep = true
+	var mode fs.FileMode
 	values := make([]string, len(f.sources))
 	for i, s := range f.sources {
 		o := r.outcome(s)
@@ -256,8 +288,11 @@ func (r *rendering) renderFile(f File) (rendered File, keep bool, err error) {
 			return f, false, nil
 		}
 		values[i] = o.text
+		if s.Mode != 0 && s.Destination == "" {
+			f.Mode = s.Mode & cmp.Or(mode, s.Mode) // of two, a reader needs what both allow
+			mode = f.Mode
+		}
 		if f.document.Uses[i].Whole {
-			f.Mode = cmp.Or(s.Mode, f.Mode)
 			keep = o.present || f.Name == "."
 		}
 	}

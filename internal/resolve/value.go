@@ -3,9 +3,6 @@ package resolve
 import (
 	"slices"
 	"strings"
-
-	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/reference"
 )
 
 // A value is a variable's or an argument's text, in parts.
@@ -64,65 +61,17 @@ func (v value) ownSource() *source {
 	return nil
 }
 
-// findInline returns the value with a part for each $(REFERENCE) and each escape in it.
-// It scans the whole text, because the parts around a reference show whether it is in a URL.
-func (d *discovery) findInline(at diag.Location, v value) value {
-	text := v.masked(withoutOpeners)
-	matches := reference.Find(text)
-	if matches == nil {
-		return v
-	}
-	if at.Variable == "" {
-		matches = reference.WithoutFields(matches)
-	}
-	var out, head value
-	from := 0
-	for _, m := range matches {
-		head, v = v.cut(m.Start - from)
-		out = append(out, head...)
-		head, v = v.cut(m.End - m.Start)
-		from = m.End
-		if slices.ContainsFunc(head, func(p part) bool { return p.data && p.text != "" }) {
-			out = append(out, head...)
-			continue
-		}
-
-		found := part{text: m.Literal, scanned: true}
-		if !m.Escape {
-			found.text = text[m.Start:m.End]
-			found.source = d.addSource(at, found.text, m)
-			found.source.encode = m.Place.Apply
-		}
-		out = append(out, found)
-	}
-	return append(out, v...)
-}
-
 // masked returns the value's text with stars for its references and its data, and with mask applied to the rest. Its length stays the same.
 func (v value) masked(mask func(part) string) string {
 	var b strings.Builder
 	for _, p := range v {
-		switch {
-		case p.source != nil:
+		if p.source != nil || p.data {
 			b.WriteString(strings.Repeat("*", len(p.text)))
-		case p.data:
-			b.Write(onlyURLPunctuation(p.text))
-		default:
+		} else {
 			b.WriteString(mask(p))
 		}
 	}
 	return b.String()
-}
-
-// onlyURLPunctuation keeps data from being any part of a reference. It still shows where a URL's password is.
-func onlyURLPunctuation(text string) []byte {
-	masked := []byte(text)
-	for i, c := range masked {
-		if strings.IndexByte(":/@?#", c) < 0 {
-			masked[i] = '*'
-		}
-	}
-	return masked
 }
 
 func (v value) withoutSources() string { return v.masked(func(p part) string { return p.text }) }

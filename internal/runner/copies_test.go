@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/reference/document"
+	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
 // These tests have no mounts, so the app reads a copy in the run directory. test/e2e has the real kubelet mount them.
@@ -86,7 +86,7 @@ func TestBadFilesAreListedTogether(t *testing.T) {
 	})
 	c.mountFile("/etc/c.ini", "c", "\n\nurl=x:sm://p/s@db")
 	c.start().wantRefusal(exitCannotResolve,
-		"/conf/a.conf:1 (sm://p/absent): not found", "/conf/a.conf:2 (sm://shop-prod/db): the secret has white space", "add encode=",
+		"/conf/a.conf:1 (sm://p/absent): not found", "/conf/a.conf:2 (sm://shop-prod/db): the file's format is not known", "add encode=",
 		"/conf/a.conf:3, /etc/c.ini:3: text looks like a reference", "write it as $(sm://p/s) [reference-stray]", "/conf/b.yaml:2: malformed")
 }
 

@@ -17,7 +17,7 @@ func TestKey(t *testing.T) {
 		"key=text&trim=true":              marker + "é",
 		"key=big":                         "12345678901234567890.10",
 		"key=/on":                         "true",
-		"key=none":                        "null",
+		"key=none&optional=true":          unset,
 		"key=a.b":                         "dotted",
 		"key=a/b":                         `{"list": [1,  {"x~": "deep"}]}`,
 		"key=/a~1b/list/1/x~0":            "deep",
@@ -36,8 +36,8 @@ func TestFields(t *testing.T) {
 	c := newContainer(t, "Z=sm://p/first?fields=all", "A=sm://p/second?fields=all", "P=sm://p/second?fields=all&prefix=P_&trim=true",
 		"ENTRY=entry", "IMAGE=image")
 	c.google.Set("p/first", `{"BOTH": "first", "ENTRY": "field", "IMAGE": "field", "Z": "own name"}`)
-	c.google.Set("p/second", `{"BOTH": "second\n", "n": 1.0}`)
-	want := map[string]string{"A": unset, "P": unset, "Z": "own name", "ENTRY": "entry", "IMAGE": "image", "BOTH": "first", "n": "1.0",
+	c.google.Set("p/second", `{"BOTH": "second\n", "n": 1.0, "NULL": null}`)
+	want := map[string]string{"A": unset, "P": unset, "Z": "own name", "ENTRY": "entry", "IMAGE": "image", "BOTH": "first", "n": "1.0", "NULL": unset,
 		"P_BOTH": "second"}
 	c.start().wantEnv(want) // by hand, all that is set wins, and sources go by name
 

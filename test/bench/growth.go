@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/keyferry/keyferry/internal/reference/document"
+	"github.com/keyferry/keyferry/internal/syntax/document"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/internal/webhook"
 	"github.com/keyferry/keyferry/internal/webhook/admission"

@@ -99,7 +99,7 @@ func TestGuardFindsWhatTheScannerFinds(t *testing.T) {
 			value += " prism: " + subjects[r.IntN(len(subjects))]
 		}
 
-		matches := reference.FindInFile(value, "")
+		matches := reference.FindInFile(value)
 		wantAny := matches != nil
 		wantBare := slices.ContainsFunc(matches, func(m reference.Match) bool {
 			return m.Start > 0 && strings.ContainsAny(value[m.Start:m.Start+1], "sSpPbB")

@@ -60,7 +60,7 @@ func (c *checker) texts() (texts []text) {
 func written(texts []text) map[string]reference.Secret {
 	spellings := map[string]reference.Secret{}
 	for _, t := range texts {
-		for _, m := range reference.FindInFile(t.value, "") {
+		for _, m := range reference.FindInFile(t.value) {
 			if m.Err == nil && !m.Escape {
 				spellings[t.value[m.Start:m.End]] = m.Secret
 			}
@@ -115,7 +115,7 @@ func inBase64(word string, depth int) (secrets []reference.Secret) {
 			whole = whole[:len(whole)-1]
 		}
 		data, _ := reference.DecodeBase64(whole)
-		for _, m := range reference.FindInFile(string(data), "") {
+		for _, m := range reference.FindInFile(string(data)) {
 			if stray, ok := errors.AsType[reference.StrayError](m.Err); ok {
 				m.Secret = stray.Secret
 			}

@@ -91,7 +91,7 @@ func (s *search) walk(value any, pointer string, inherited object) {
 	}
 	switch value := value.(type) {
 	case string:
-		s.stray = s.stray || reference.FindInFile(value, "") != nil
+		s.stray = s.stray || reference.FindInFile(value) != nil
 	case list:
 		for i, item := range value {
 			s.walk(item, pointer+"/"+strconv.Itoa(i), inherited)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/syntax"
 	"github.com/keyferry/keyferry/internal/testing/secrettest"
 )
 
@@ -91,7 +92,7 @@ func TestRewriteKeepsEveryValue(t *testing.T) {
 	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		quote := func(text string) string {
-			quoted, _ := reference.JSON.Apply(text)
+			quoted, _ := syntax.Encoder(reference.JSON)(text)
 			return `"` + quoted + `"`
 		}
 		key, value, added := secrettest.Text(r), secrettest.Text(r), secrettest.Text(r)

@@ -7,12 +7,11 @@ package document
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/syntax"
 )
 
 // MaxBytes is the most that a file may hold, before or after rendering. Kubernetes limits a Secret or a ConfigMap to 1 MiB.
@@ -34,8 +33,8 @@ type Document struct {
 type Use struct {
 	reference.Match
 	Line int
-
-	quoted bool // it is in a JSON or YAML string
+	// Place prepares a secret for where the reference stands.
+	Place syntax.Place
 }
 
 // A region is a span of the file that is rewritten: the whole file, or one string.
@@ -43,6 +42,8 @@ type region struct {
 	start, end int
 	text       string // what the span means: for a string, its value
 	matches    []reference.Match
+	format     *syntax.Format // of text
+	places     []syntax.Place // one for each match
 
 	quoted        bool
 	before, after string // go around the quotes
@@ -50,11 +51,11 @@ type region struct {
 }
 
 // Parse returns nil for a file that is copied as it is.
-// names are what the file is called; the first with a known extension gives the format.
+// names are what the file is called; the first that tells a format wins.
 func Parse(content string, names ...string) *Document {
 	d := &Document{text: content}
 	switch {
-	case isUTF16(content) && reference.FindInFile(strings.ReplaceAll(content[2:], "\x00", ""), "") != nil:
+	case isUTF16(content) && reference.FindInFile(strings.ReplaceAll(content[2:], "\x00", "")) != nil:
 		d.Uses = []Use{{Line: 1, Match: reference.Match{Err: errors.New("it is in a UTF-16 file; save the file as UTF-8")}}}
 		return d
 	case strings.Contains(content, "\x00") || !MayHaveReference(content):
@@ -67,6 +68,9 @@ func Parse(content string, names ...string) *Document {
 	}
 	if len(d.regions) == 0 {
 		return nil
+	}
+	for i := range d.regions {
+		d.regions[i].findPlaces()
 	}
 	d.Uses = d.findUses()
 	return d
@@ -92,38 +96,29 @@ func wholeFile(content string) (m reference.Match, ok bool) {
 	if m.Reference, m.Err = reference.ParseFile(content); m.Destination != "" {
 		m.Err = errors.New("the file itself gets the secret; remove the option destination")
 	}
-	parts := reference.FindInFile(content, "")
+	parts := reference.FindInFile(content)
 	return m, len(parts) == 0 || len(parts) == 1 && (m.Err == nil || !strings.ContainsAny(strings.TrimSpace(content), " \t"))
 }
 
 // split returns the regions that have matches.
 func split(content string, names []string) []region {
 	start := len(content) - len(strings.TrimPrefix(content, "\uFEFF"))
-	var structured func(content string, start int) ([]region, bool)
-	for _, name := range names {
-		switch ext := strings.ToLower(path.Ext(name)); {
-		case structured != nil:
-		case ext == ".json":
-			structured = jsonStrings
-		case ext == ".yaml", ext == ".yml":
-			structured = yamlStrings
-		}
-	}
-	if structured != nil {
-		if regions, parses := structured(content, start); parses {
+	format := syntax.OfFile(content[start:], names...)
+	decode := map[*syntax.Format]func(content string, start int) ([]region, bool){syntax.JSON: jsonStrings, syntax.YAML: yamlStrings}[format]
+	if decode != nil {
+		if regions, parses := decode(content, start); parses {
 			return regions
 		}
-		return plainText(content, start, len(content), reference.UnquotedData)
 	}
-	return plainText(content, start, len(content), reference.Unquoted)
+	return plainText(content, start, len(content), format)
 }
 
-func plainText(content string, start, end int, place reference.Encoding) []region {
-	matches := reference.FindInFile(content[start:end], place)
+func plainText(content string, start, end int, format *syntax.Format) []region {
+	matches := reference.FindInFile(content[start:end])
 	if len(matches) == 0 {
 		return nil
 	}
-	return []region{{start: start, end: end, text: content[start:end], matches: matches}}
+	return []region{{start: start, end: end, text: content[start:end], matches: matches, format: format}}
 }
 
 // quotedString returns the region for a JSON or YAML string, given its span, its value and that value's matches.
@@ -136,16 +131,50 @@ func quotedString(content string, r region) []region {
 		}
 	}
 	// encode=raw takes responsibility for the syntax, as in "port: $(sm://shop/port?encode=raw)".
-	verbatim := plainText(content, r.start, r.end, reference.Raw)
+	verbatim := plainText(content, r.start, r.end, syntax.Value)
 	if raw && len(verbatim) == 1 && sameReferences(verbatim[0].matches, r.matches) {
 		return verbatim
 	}
-	r.quoted = true
+	r.quoted, r.format = true, syntax.Value
 	return []region{r}
 }
 
 func sameReferences(a, b []reference.Match) bool {
 	return slices.EqualFunc(a, b, func(a, b reference.Match) bool { return a.Reference == b.Reference })
+}
+
+func (r *region) findPlaces() {
+	if m := r.matches[0]; m.Whole {
+		r.places = []syntax.Place{{End: m.End, Write: wholeFileEscape(m.Reference, r.text)}}
+		return
+	}
+	holes := make([]syntax.Hole, len(r.matches))
+	for i, m := range r.matches {
+		holes[i] = syntax.HoleOf(m)
+	}
+	r.places = syntax.Places(r.text, holes, r.format)
+	for i, p := range r.places {
+		if r.quoted {
+			r.places[i].Write = func(secret string) (string, error) {
+				text, err := p.Write(secret)
+				if err == nil {
+					_, err = syntax.Encoder(reference.JSON)(text) // so that the error has its reference's line
+				}
+				return text, err
+			}
+		}
+	}
+}
+
+// wholeFileEscape gives a key the line break that ends the file. Tools often store a key without it, and OpenSSH then cannot load it.
+func wholeFileEscape(ref reference.Reference, content string) syntax.Escape {
+	return func(secret string) (string, error) {
+		isKey := strings.HasPrefix(secret, "-----BEGIN ") && strings.HasSuffix(secret, "-----")
+		if isKey && strings.HasSuffix(content, "\n") && ref.Encode == "" && !ref.Trim {
+			return secret + "\n", nil
+		}
+		return syntax.Encoder(ref.Encode)(secret)
+	}
 }
 
 func (d *Document) findUses() (uses []Use) {
@@ -154,43 +183,34 @@ func (d *Document) findUses() (uses []Use) {
 		// A string's value is not its source text, so each match is looked for there.
 		// If escapes hide it, it takes the previous match's line.
 		at, found := r.start, true
-		for _, m := range r.matches {
+		for i, m := range r.matches {
 			offset, written := r.start+m.Start, r.text[m.Start:m.End]
 			if r.quoted {
 				offset = max(at, counted)
 				if found {
-					i := strings.Index(d.text[at:r.end], written)
-					if found = i >= 0; found {
-						offset, at = at+i, at+i+len(written)
+					n := strings.Index(d.text[at:r.end], written)
+					if found = n >= 0; found {
+						offset, at = at+n, at+n+len(written)
 					}
 				}
 			}
 			line, counted = line+strings.Count(d.text[counted:offset], "\n"), offset
 			if !m.Escape {
-				uses = append(uses, Use{m, line, r.quoted})
+				uses = append(uses, Use{m, line, r.places[i]})
 			}
 		}
 	}
 	return uses
 }
 
-// Encode prepares a secret for the place where the reference stands.
-func (u Use) Encode(secret string) (string, error) {
-	text, err := u.Place.Apply(secret)
-	if err == nil && u.quoted && !utf8.ValidString(text) {
-		_, err = reference.JSON.Apply(text)
-	}
-	return text, err
-}
-
-// Render returns the file with values in place of its uses. Each value must come from its use's Encode.
+// Render returns the file with values in place of its uses. Each value must come from its use's Place.
 func (d *Document) Render(values []string) (string, error) {
 	var out strings.Builder
 	copied := 0
 	for _, r := range d.regions {
 		var b strings.Builder
 		from := 0
-		for _, m := range r.matches {
+		for i, m := range r.matches {
 			value := m.Literal
 			if !m.Escape {
 				value, values = values[0], values[1:]
@@ -198,15 +218,15 @@ func (d *Document) Render(values []string) (string, error) {
 			if out.Len()+b.Len()+len(value) > MaxBytes {
 				return "", ErrTooLarge
 			}
-			b.WriteString(r.text[from:m.Start])
+			b.WriteString(r.text[from:r.places[i].Start])
 			b.WriteString(value)
-			from = m.End
+			from = r.places[i].End
 		}
 		b.WriteString(r.text[from:])
 
 		text := b.String()
 		if r.quoted {
-			escaped, err := reference.JSON.Apply(text)
+			escaped, err := syntax.Encoder(reference.JSON)(text)
 			if err != nil {
 				return "", err
 			}

@@ -17,9 +17,9 @@ func render(name, content, secret string) string {
 	}
 	var values, problems []string
 	for _, use := range d.Uses {
-		value, err := use.Reference.Encode.Apply(secret)
+		value, err := "", use.Err
 		if err == nil {
-			value, err = use.Encode(value)
+			value, err = use.Place.Write(secret)
 		}
 		if stray, ok := errors.AsType[reference.StrayError](use.Err); ok {
 			problems = append(problems, fmt.Sprint(use.Line, ": write ", stray.Form()))

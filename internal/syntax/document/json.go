@@ -24,7 +24,7 @@ func jsonStrings(content string, start int) (regions []region, parses bool) {
 			return regions, errors.Is(err, io.EOF)
 		}
 		value, _ := token.(string)
-		if matches := reference.FindInFile(value, ""); matches != nil {
+		if matches := reference.FindInFile(value); matches != nil {
 			// Only white space, a comma or a colon comes between the last token and this one's opening quote.
 			quote := from + strings.IndexByte(content[from:], '"')
 			r := region{start: quote, end: start + int(decoder.InputOffset()), text: value, matches: matches}

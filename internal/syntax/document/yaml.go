@@ -31,7 +31,7 @@ func yamlStrings(content string, start int) (regions []region, parses bool) {
 			return regions, errors.Is(err, io.EOF)
 		}
 		for node, isKey := range scalars(&root) {
-			matches := reference.FindInFile(node.Value, "")
+			matches := reference.FindInFile(node.Value)
 			if matches == nil {
 				continue
 			}

@@ -1,0 +1,78 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/syntax"
+)
+
+// findInline returns the value with a part for each $(REFERENCE) and each escape in it.
+func (d *discovery) findInline(at diag.Location, v value) value {
+	text := v.masked(withoutOpeners)
+	matches := reference.Find(text)
+	if matches == nil {
+		return v
+	}
+	if at.Variable == "" {
+		matches = reference.WithoutFields(matches)
+	}
+	var out, head value
+	found := map[*source]reference.Match{}
+	from := 0
+	for _, m := range matches {
+		head, v = v.cut(m.Start - from)
+		out = append(out, head...)
+		head, v = v.cut(m.End - m.Start)
+		from = m.End
+		switch {
+		case slices.ContainsFunc(head, func(p part) bool { return p.data && p.text != "" }):
+			out = append(out, head...)
+		case m.Escape:
+			out = append(out, part{text: m.Literal, scanned: true})
+		default:
+			s := d.addSource(at, text[m.Start:m.End], m)
+			out = append(out, part{text: s.Text, source: s, scanned: true})
+			found[s] = m
+		}
+	}
+	if matches[0].Whole {
+		return out
+	}
+	return append(out, v...).placed(found, syntax.Value)
+}
+
+// placed gives each source in found its place in the value's text. What a $(VAR) brings in stays as it is, as with a Kubernetes Secret.
+func (v value) placed(found map[*source]reference.Match, format *syntax.Format) value {
+	var text strings.Builder
+	var holes []syntax.Hole
+	var sources []*source
+	for _, p := range v {
+		if p.source != nil || p.isUndefined() {
+			hole := syntax.Hole{Encode: reference.Raw}
+			if m, ok := found[p.source]; ok {
+				hole = syntax.HoleOf(m)
+			}
+			hole.Start, hole.End = text.Len(), text.Len()+len(p.text)
+			holes, sources = append(holes, hole), append(sources, p.source)
+		}
+		text.WriteString(p.text)
+	}
+
+	var out, head value
+	from := 0
+	for i, place := range syntax.Places(text.String(), holes, format) {
+		if _, ok := found[sources[i]]; !ok {
+			continue
+		}
+		head, v = v.cut(place.Start - from)
+		out = append(out, head...)
+		_, v = v.cut(place.End - place.Start)
+		from = place.End
+		sources[i].Place = place
+		out = append(out, part{text: text.String()[place.Start:place.End], source: sources[i], scanned: true})
+	}
+	return append(out, v...)
+}

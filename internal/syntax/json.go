@@ -1,0 +1,60 @@
+package syntax
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// JSON is a value that is a JSON object or array. Package document decodes the strings of a file that parses as it is,
+// since a reference there may have escapes. It uses this format for a file that has a reference outside any string.
+var JSON = &Format{Files: []string{"*.json"}, Fields: jsonFields, Elsewhere: unparsed}
+
+// unparsed is for a JSON or YAML file that does not parse.
+var unparsed = only(func(secret string) bool { return isPlain(secret) && !strings.ContainsAny(secret, ",[]{}*!|") }, Refusal{
+	`the file does not parse as JSON or YAML, and the secret has white space, a control character, a quote or one of \$#;<>&,[]{}*!|`,
+	"put the reference between double quotes, and add encode=json",
+})
+
+// jsonEscape writes the inside of a double-quoted string, with only the sequences that JSON, YAML, TOML and Python read alike.
+// It covers more than encoding/json does, because YAML folds or forbids some characters that JSON allows.
+var jsonEscape = eachRune(func(r rune) string {
+	switch {
+	case r == '"', r == '\\':
+		return `\` + string(r)
+	case r == '\n':
+		return `\n`
+	case unicode.IsControl(r), r == '\u2028', r == '\u2029', r == '\uFEFF', r == 0xFFFE, r == 0xFFFF:
+		return fmt.Sprintf(`\u%04x`, r)
+	}
+	return ""
+})
+
+func isJSON(value string) bool {
+	start := strings.TrimLeft(value, blanks)
+	return start != "" && (start[0] == '{' || start[0] == '[') && jsonFields(value) != nil
+}
+
+// jsonFields returns nil unless the text is JSON, once each reference outside a string is taken for a value.
+func jsonFields(text string) (fields []Field) {
+	// Outside a string, the author wants a secret that is JSON to stand as it is: a port's number, or a whole object.
+	bare := unless(func(secret string) bool { return json.Valid([]byte(secret)) }, quoted(`"`, jsonEscape, `"`))
+	checked := []byte(text)
+	for at := seek(text, 0, `"x`); at < len(text); at = seek(text, at+1, `"x`) {
+		if text[at] == '"' {
+			end := seekUnescaped(text, at+1, `"`)
+			fields = append(fields, Field{Start: at + 1, End: end, Escape: jsonEscape})
+			at = end
+			continue
+		}
+		end := skip(text, at, "x")
+		copy(checked[at:], strings.Repeat("1", end-at))
+		fields = append(fields, Field{Start: at, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
+		at = end - 1
+	}
+	if !json.Valid(checked) {
+		return nil
+	}
+	return fields
+}

@@ -1,0 +1,171 @@
+package syntax
+
+import (
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// A Hole is where a reference stands in a text.
+type Hole struct {
+	Start, End int
+	// Encode is the reference's own option.
+	Encode reference.Encoding
+	// PercentEncoded says that the reference is, so a chart has taken it for the secret and encoded it for a URL.
+	PercentEncoded bool
+}
+
+// HoleOf returns the hole of a reference, or of an escape for one.
+func HoleOf(m reference.Match) Hole {
+	if m.Escape {
+		return Hole{Start: m.Start, End: m.End, Encode: reference.Raw}
+	}
+	return Hole{Start: m.Start, End: m.End, Encode: m.InPlace(), PercentEncoded: m.PercentEncoded}
+}
+
+// A Place says what replaces a span of the text: a hole, and sometimes the rest of its value and the quotes around that.
+type Place struct {
+	Start, End int
+	Write      Escape
+
+	field *Field // the outermost one that it is in, if any
+}
+
+// Places returns the place of each hole. The holes must be in order, and so are the places.
+func Places(text string, holes []Hole, format *Format) []Place {
+	masked := []byte(text)
+	for _, h := range holes {
+		copy(masked[h.Start:], strings.Repeat("x", h.End-h.Start))
+	}
+	readings := map[*Format][]Place{}
+	as := func(f *Format) []Place {
+		if readings[f] == nil {
+			readings[f] = f.places(string(masked), holes, 0)
+		}
+		return readings[f]
+	}
+
+	places := make([]Place, len(holes))
+	for i, h := range holes {
+		switch chosen := named(h.Encode); {
+		case h.Encode == "":
+			places[i] = as(format)[i]
+		case chosen != nil:
+			places[i] = as(chosen)[i]
+		default:
+			places[i] = Place{Start: h.Start, End: h.End, Write: explicit(h.Encode, as(format)[i].field)}
+			if isForText(h.Encode) {
+				places[i].Write = then(as(url)[i].Write, places[i].Write)
+			}
+		}
+		if h.PercentEncoded && (h.Encode == "" || named(h.Encode) != nil || isForText(h.Encode)) {
+			places[i].Write = then(percentEncode, places[i].Write)
+		}
+	}
+	return places
+}
+
+// explicit returns the escape for a reference that names a context-free encoding. field may be nil.
+func explicit(encoding reference.Encoding, field *Field) Escape {
+	switch {
+	case field == nil || encoding == reference.Raw || encoding == reference.Shell:
+		return Encoder(encoding)
+	case encoding == reference.JSON && field.ReplacesJSON:
+		return field.Escape
+	case field.Encoded != nil:
+		return then(Encoder(encoding), field.Encoded)
+	default:
+		return Encoder(encoding)
+	}
+}
+
+// maxDepth bounds the layers, such as a URL in JSON in a quoted string, and so keeps the work linear.
+const maxDepth = 4
+
+// places reads a masked text in the format.
+func (f *Format) places(text string, holes []Hole, depth int) []Place {
+	places := make([]Place, 0, len(holes))
+	var urls []Place // for the holes outside any field
+	fields := f.Fields(text)
+	for len(places) < len(holes) {
+		rest := holes[len(places):]
+		for len(fields) > 0 && fields[0].End < rest[0].End {
+			fields = fields[1:]
+		}
+		n := 0
+		for len(fields) > 0 && n < len(rest) && fields[0].Start <= rest[n].Start && rest[n].End <= fields[0].End {
+			n++
+		}
+		if n > 0 {
+			places = append(places, fields[0].places(text, rest[:n], depth)...)
+			continue
+		}
+		outside := Place{Start: rest[0].Start, End: rest[0].End, Write: f.Elsewhere}
+		if outside.Write == nil {
+			outside.Write = plain
+		}
+		if f != url {
+			if urls == nil {
+				urls = url.places(text, holes, depth)
+			}
+			outside.Write = then(urls[len(places)].Write, outside.Write)
+		}
+		places = append(places, outside)
+	}
+	for i, h := range holes {
+		if f == url && h.PercentEncoded {
+			places[i].Write = exact // Places encodes it, once
+		}
+	}
+	return places
+}
+
+// places returns the places of the holes in one field: what its value's own syntax needs, and then the field's escape.
+func (f *Field) places(text string, holes []Hole, depth int) []Place {
+	places := make([]Place, len(holes))
+	within := make([]Hole, len(holes))
+	for i, h := range holes {
+		h.Start, h.End = h.Start-f.Start, h.End-f.Start
+		within[i], places[i] = h, Place{Start: h.Start, End: h.End, Write: exact}
+	}
+	value := text[f.Start:f.End]
+	if !f.Opaque && depth < maxDepth {
+		inner, seen := ofValue(value)
+		places = inner.places(seen, within, depth+1)
+	}
+	if only := places[0]; len(places) == 1 && f.Rewrite != nil && isLiteral(value[:only.Start]+value[only.End:]) {
+		whole := func(secret string) (string, error) { return f.Rewrite(value[:only.Start] + secret + value[only.End:]) }
+		return []Place{{f.Start - f.Quotes, f.End + f.Quotes, then(only.Write, whole), f}}
+	}
+	for i, p := range places {
+		// A wider place has taken in some of the author's text, which isLiteral has found to mean the same in any layer.
+		places[i] = Place{f.Start + p.Start, f.Start + p.End, then(p.Write, f.Escape), f}
+	}
+	return places
+}
+
+// isLiteral reports whether text means itself in every format, quoted or not.
+func isLiteral(text string) bool { return consistsOf(text, alphanumeric+"_.:/@+=,>-") }
+
+// then returns the escape that applies inner and then outer.
+func then(inner, outer Escape) Escape {
+	return func(secret string) (string, error) {
+		text, err := inner(secret)
+		if err != nil {
+			return "", err
+		}
+		return outer(text)
+	}
+}
+
+// Refusal returns why the place would refuse some password that can be typed, or nil if it holds them all.
+func (p Place) Refusal() error {
+	for _, c := range " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~é" {
+		for _, secret := range []string{string(c) + "a", "a" + string(c) + "a", "a" + string(c)} {
+			if _, err := p.Write(secret); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

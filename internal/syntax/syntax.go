@@ -1,0 +1,104 @@
+// Package syntax writes a secret into a text so that the text's own reader gets it back exactly.
+//
+// Each format is one file, which lists the fields of a text and says how to escape a secret in each. [Places] then
+// composes the layers. For the secret p@ss" in a Redis file:
+//
+//	replicaof-url "redis://:$(sm://shop/db)@db"   the field is the quoted string, and its value is a URL
+//	replicaof-url "redis://:p%40ss%22@db"         so the secret is percent-encoded, and then escaped for the quotes
+//
+// A secret that a reader could misread is refused. The place is chosen from the author's text alone, before any secret is read.
+package syntax
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// An Escape spells a secret, or returns a [Refusal].
+type Escape func(secret string) (string, error)
+
+// A Refusal says why a place cannot hold a secret, and gives one way out. It quotes nothing of the secret.
+type Refusal struct{ Cause, Fix string }
+
+func (r Refusal) Error() string { return r.Cause }
+
+// A Format is a syntax that a text may have.
+type Format struct {
+	// Name is the value of the option encode that chooses it, if there is one.
+	Name reference.Encoding
+	// Files are the patterns of its usual names, in lower case. In DIR/PATTERN, DIR is a part of any directory's name.
+	Files []string
+	// Detect, if it is set, tells a file of this format whose name does not.
+	Detect func(content string) bool
+	// Fields returns the values in a text, in order, in linear time. Each reference in the text has been overwritten with x's.
+	Fields func(text string) []Field
+	// Elsewhere is for a secret outside any field, as in a comment or a key. If it is nil, only a plain secret may stand there.
+	Elsewhere Escape
+}
+
+// A Field is a span of a text that its reader takes as one value.
+type Field struct {
+	Start, End int // without any quotes
+	// Escape writes a secret between the author's own bytes.
+	Escape Escape
+
+	// Rewrite, if it is set, spells the whole value with whatever quotes it needs, in place of the field and the Quotes bytes on
+	// each side. It is used where the field has one reference, and the rest of it has no character with a special meaning.
+	Rewrite Escape
+	Quotes  int
+
+	// Opaque says that the value is not looked into for a URL or another syntax.
+	Opaque bool
+	// ReplacesJSON says that an author who writes encode=json here wants Escape, because that was the nearest encoding to it.
+	ReplacesJSON bool
+	// Encoded, if it is set, follows the context-free encodings. It must leave alone whatever they get right.
+	Encoded Escape
+}
+
+// formats lists those that a file or the option encode can have. The first whose name matches a file wins.
+var formats = []*Format{
+	libpq,
+	jdbc,
+	odbc,
+	adoNet,
+	JSON,
+	YAML,
+}
+
+func named(name reference.Encoding) *Format {
+	if i := slices.IndexFunc(formats, func(f *Format) bool { return f.Name == name && name != "" }); i >= 0 {
+		return formats[i]
+	}
+	return nil
+}
+
+// ByName returns the format that the first telling name gives a file, or nil.
+func ByName(names ...string) *Format {
+	for _, name := range names {
+		dir, base := path.Split(strings.ToLower(name))
+		matches := func(pattern string) bool {
+			within, pattern := path.Split(pattern)
+			found, _ := path.Match(pattern, base)
+			return found && strings.Contains(dir, strings.TrimSuffix(within, "/"))
+		}
+		if i := slices.IndexFunc(formats, func(f *Format) bool { return slices.ContainsFunc(f.Files, matches) }); i >= 0 {
+			return formats[i]
+		}
+	}
+	return nil
+}
+
+// OfFile returns a file's format. names are what it is called.
+func OfFile(content string, names ...string) *Format {
+	f := ByName(names...)
+	for _, other := range formats {
+		if f == nil && other.Detect != nil && other.Detect(content) {
+			f = other
+		}
+	}
+	return cmp.Or(f, Unknown)
+}

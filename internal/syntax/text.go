@@ -1,0 +1,128 @@
+package syntax
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	letters      = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	alphanumeric = letters + "0123456789"
+	blanks       = " \t\r\n"
+)
+
+// fixFile is the way out for a secret that a format cannot hold at all.
+const fixFile = "use a secret that it can hold, or give the app a file's path with destination=tempfile"
+
+var errNotText = Refusal{"the secret is not UTF-8 text, so this format cannot hold it", "add encode=base64 if the app can decode that"}
+
+// Unknown is the format of a file that we cannot tell. It takes only a plain secret, which needs no escaping in any usual syntax.
+var Unknown = &Format{Fields: func(string) []Field { return nil }, Elsewhere: only(isPlain, Refusal{
+	`the file's format is not known, and the secret has white space, a control character, a quote or one of \$#;<>&`,
+	"add encode= with the name of the format, from docs/references.md",
+})}
+
+// plain is for a place in a known format that has no escapes, such as a comment or a key.
+var plain = only(isPlain, Refusal{
+	`the reference is not in a value, and the secret has white space, a control character, a quote or one of \$#;<>&`,
+	"move it into a value, or add encode=raw if the secret is itself a part of the file's syntax",
+})
+
+func isPlain(secret string) bool {
+	isBlank := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	return !strings.ContainsAny(secret, "\"'`\\$#;<>&") && !strings.ContainsFunc(secret, isBlank)
+}
+
+func exact(secret string) (string, error) { return secret, nil }
+
+// only returns the escape that changes nothing, and refuses a secret for which holds is false.
+func only(holds func(secret string) bool, refusal Refusal) Escape {
+	return func(secret string) (string, error) {
+		if !holds(secret) {
+			return "", refusal
+		}
+		return secret, nil
+	}
+}
+
+// without returns the escape that changes nothing, and refuses a secret that has any of chars.
+func without(chars string, refusal Refusal) Escape {
+	return only(func(secret string) bool { return !strings.ContainsAny(secret, chars) }, refusal)
+}
+
+// replacing returns the escape that makes the replacements, given in pairs.
+func replacing(pairs ...string) Escape {
+	return func(secret string) (string, error) { return strings.NewReplacer(pairs...).Replace(secret), nil }
+}
+
+// eachRune returns the escape that replaces each character for which sequence returns one. It refuses a secret that is not text.
+func eachRune(sequence func(rune) string) Escape {
+	return func(secret string) (string, error) {
+		if !utf8.ValidString(secret) {
+			return "", errNotText
+		}
+		var b strings.Builder
+		b.Grow(len(secret))
+		for _, r := range secret {
+			if s := sequence(r); s != "" {
+				b.WriteString(s)
+			} else {
+				b.WriteRune(r)
+			}
+		}
+		return b.String(), nil
+	}
+}
+
+// quoted returns the escape that puts the result of inside between two quotes.
+func quoted(opening string, inside Escape, closing string) Escape {
+	return then(inside, func(text string) (string, error) { return opening + text + closing, nil })
+}
+
+// unless returns the escape that leaves alone a value which can stand bare, and applies quote to any other.
+func unless(canStandBare func(value string) bool, quote Escape) Escape {
+	return func(value string) (string, error) {
+		if canStandBare(value) {
+			return value, nil
+		}
+		return quote(value)
+	}
+}
+
+func consistsOf(text, chars string) bool { return strings.Trim(text, chars) == "" }
+
+// skip returns the offset of the first byte from at on that is not one of chars, or the text's length.
+func skip(text string, at int, chars string) int {
+	for at < len(text) && strings.IndexByte(chars, text[at]) >= 0 {
+		at++
+	}
+	return at
+}
+
+// seek returns the offset of the first of chars from at on, or the text's length.
+func seek(text string, at int, chars string) int {
+	for at < len(text) && strings.IndexByte(chars, text[at]) < 0 {
+		at++
+	}
+	return at
+}
+
+// seekUnescaped is seek, for a text in which a backslash escapes the next byte.
+func seekUnescaped(text string, at int, chars string) int {
+	for at < len(text) && strings.IndexByte(chars, text[at]) < 0 {
+		if text[at] == '\\' {
+			at++
+		}
+		at++
+	}
+	return min(at, len(text))
+}
+
+// seekUndoubled returns the offset of the closing quote from at on, in a text where two of them stand for one.
+func seekUndoubled(text string, at int, quote string) int {
+	for at = seek(text, at, quote); strings.HasPrefix(text[at:], quote+quote); {
+		at = seek(text, at+2, quote)
+	}
+	return at
+}

@@ -1,0 +1,90 @@
+package syntax_test
+
+import (
+	"testing"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/testing/rendertest"
+)
+
+// These tests pin the spellings, and need only Go. Those in test/syntax have the real readers read them.
+
+// refused is what a row wants if the place cannot hold its secret.
+const refused = "(refused)"
+
+// A row is a template of package rendertest, in a file with that name or in a variable.
+type row struct{ file, template, secret, want string }
+
+func checkRows(t *testing.T, rows []row) {
+	t.Helper()
+	for _, r := range rows {
+		got, err := rendertest.Text(r.file, r.template, r.secret)
+		if diag.Is(err, diag.ValueUnsafe) && diag.From(err).Fix != "" {
+			got = refused
+		} else if err != nil {
+			got = err.Error()
+		}
+		if got != r.want {
+			t.Errorf("%s %q with %q\n got %q\nwant %q", r.file, r.template, r.secret, got, r.want)
+		}
+	}
+}
+
+func TestURL(t *testing.T) {
+	checkRows(t, []row{
+		{"", "pg://@R@:@R@@@R@/@R@?a=@", "a/b", "pg://a%2Fb:a%2Fb@a/b/a/b?a=@"},
+		{"", "a://h:@R@/x@y b://u:x@R@x@h", "a b", "a://h:a b/x@y b://u:xa%20bx@h"},
+		{"", "a://u:@R@@h,a://u:@R@@h", "/", "a://u:%2F@h,a://u:%2F@h"},
+		{"", "postgres://db/shop?password=@R@&b=x@R@#@R@", "a%41b", "postgres://db/shop?password=a%2541b&b=xa%2541b#a%41b"},
+		{"", "https://h/f?@R@", "sig=a%2F&b=c", "https://h/f?sig=a%2F&b=c"},
+		{"", "https://h/f?a=1&@R@", "sig=a%2F", "https://h/f?a=1&sig=a%2F"},
+		{"", "what?a=@R@ https://h/ b=@R@", "&", "what?a=& https://h/ b=&"},
+		{"", "user:@R@@tcp(db)/shop?tls=@R@", "p@ss/", "user:p@ss/@tcp(db)/shop?tls=p@ss/"},
+		{"", "r://:@R?encode=raw@@h?a=@R?encode=url@", "/", "r://:/@h?a=%2F"},
+		{"", "r://:@R?encode=base64@@h", "???", "r://:Pz8/@h"},
+		{"", "r://:%24%28sm%3A%2F%2Fp%2Fs%29@h", "/", "r://:%2F@h"},
+		{"a.conf", `url "r://:@R?encode=json@@h"`, "p@s/s", `url "r://:p%40s%2Fs@h"`},
+		{"a.conf", "url r://h?token=@R@", "a b", "url r://h?token=a%20b"},
+	})
+}
+
+func TestConnectionStrings(t *testing.T) {
+	checkRows(t, []row{
+		{"", "host=db password='@R@'", `a\b'`, `host=db password='a\\b\''`},
+		{"", "--dsn=host=db password=@R@ user=a", "a b", "--dsn=host=db password='a b' user=a"},
+		{"", "host=db password=x@R@", "", "host=db password=x"},
+		{"", "host=db password=@R@ user=a", "", "host=db password='' user=a"},
+		{"", "host=db password=@R@@R@", "a b", refused},
+		{"", "password=@R@", "a b", "password=a b"},
+		{"", "password=@R?encode=libpq@", "a b", "password='a b'"},
+		{"", "jdbc:sqlserver://db;password=@R@;user=app@srv", "p!w", "jdbc:sqlserver://db;password=p!w;user=app@srv"},
+		{"", "jdbc:sqlserver://db;password=@R@", "a;}", "jdbc:sqlserver://db;password={a;}}}"},
+		{"", "sqlserver://sa:@R@@db?database=a", "a;", "sqlserver://sa:a%3B@db?database=a"},
+		{"", "Driver={ODBC Driver 18};PWD={@R@}", "a}", "Driver={ODBC Driver 18};PWD={a}}}"},
+		{"", "Server=db;User Id=a;Password=@R@;", `a;"`, `Server=db;User Id=a;Password="a;""";`},
+		{"", "AccountName=a;AccountKey=@R@", "a;==", "AccountName=a;AccountKey=a;=="},
+	})
+}
+
+func TestJSON(t *testing.T) {
+	checkRows(t, []row{
+		{"", `{"a": "@R@", "b": ["r://:@R@@h"]}`, "\"\n", `{"a": "\"\n", "b": ["r://:%22%0A@h"]}`},
+		{"", `--config={"dsn": "host=db password=@R@"}`, `a\b`, `--config={"dsn": "host=db password='a\\\\b'"}`},
+		{"", `{"a": "@R?encode=json@"}`, `"`, `{"a": "\""}`},
+		{"", `{"a": @R@}`, `{"b": 1}`, `{"a": {"b": 1}}`},
+		{"", `[@R@]`, `a"`, `["a\""]`},
+		{"", `{a "@R@"}`, `"`, `{a """}`},
+		{"a.json", `{"port": @R@, "a": "@R@"}`, "a b", `{"port": "a b", "a": "a b"}`},
+		{"a.json", `{"dsn": "host=db password=@R@"}`, `a"b c`, `{"dsn": "host=db password='a\"b c'"}`},
+	})
+}
+
+func TestWholeFile(t *testing.T) {
+	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA\n-----END OPENSSH PRIVATE KEY-----"
+	checkRows(t, []row{
+		{"id", "@R@\n", key, key + "\n"},
+		{"id", "@R@\n", key + "\n", key + "\n"},
+		{"id", "@R@", key, key},
+		{"password", "@R@\n", "pw", "pw"},
+	})
+}
