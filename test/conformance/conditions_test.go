@@ -15,10 +15,12 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -88,7 +90,7 @@ func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
 	}
 	for _, e := range entries(t) {
 		spared, acted := 0, 0
-		for seed := range uint64(1500) {
+		for seed := range uint64(2000) {
 			g := podtest.NewGenerator(seed)
 			g.Values = []string{values[g.IntN(8)], values[g.IntN(len(values))], values[g.IntN(len(values))]}
 			g.Annotations["keyferry/skip"] = []string{"*", "a b"}
@@ -97,6 +99,12 @@ func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
 			}
 			var pod corev1.Pod
 			harness.Check(t, json.Unmarshal(podtest.JSON(g.Pod()), &pod))
+			if seed%3 == 0 {
+				pod.Labels = map[string]string{"tekton.dev/taskRun": "build"}
+			}
+			if seed%7 < 2 {
+				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "keyferry/env", []string{"", "", "A", "B,D_FILE", "*"}[g.IntN(5)])
+			}
 			if text := g.Values[1]; seed%5 == 0 {
 				c := &pod.Spec.Containers[0]
 				c.Lifecycle, c.StartupProbe = &corev1.Lifecycle{}, &corev1.Probe{}
@@ -161,6 +169,34 @@ func TestOrdinaryPodsStayInTheCluster(t *testing.T) {
 	}
 }
 
+func TestOnlyNamedVariablesSendAnAnnotatedPod(t *testing.T) {
+	field := podOfSize(1, 1, "")
+	field.Annotations = map[string]string{"keyferry/env": "V0"}
+	field.Spec.Containers[0].Env[0].ValueFrom = &corev1.EnvVarSource{
+		FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['db']"},
+	}
+	for _, e := range entries(t) {
+		if !e.selects(field) {
+			t.Errorf("%s: a Pod that names a fieldRef variable is not sent", e.name)
+		}
+		if strings.Contains(e.name, "workloads") {
+			continue // no engine writes outsiders' text into those
+		}
+		for _, value := range []string{"sm://p/s", "see $(sm://p/s)", contract.Runner, strings.Repeat("x", 120<<10)} {
+			data := podOfSize(2, 2, value)
+			data.Annotations = map[string]string{"keyferry/env": ""}
+			if e.selects(data) {
+				t.Errorf("%s: a Pod that names no variable is sent for %.30q", e.name, value)
+			}
+			data.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: contract.BinVolume}}
+			data.Spec.Containers[0].Command = []string{contract.Runner, "exec", "--", "/app"}
+			if !e.selects(data) {
+				t.Errorf("%s: a wrapped Pod that names no variable is not sent", e.name)
+			}
+		}
+	}
+}
+
 // Each shape is just under a limit of the expression, where it reads the most, or far over it.
 func TestConditionsStayWithinTheirCost(t *testing.T) {
 	use := func(length int) string { return "$(" + strings.Repeat("x", length-2) }
@@ -183,6 +219,9 @@ func TestConditionsStayWithinTheirCost(t *testing.T) {
 			if sent := e.selects(pod); sent != (i >= 8) {
 				t.Errorf("%s: Pod %d is sent: %t", e.name, i, sent)
 			}
+			unnamed := *pod
+			unnamed.Annotations = map[string]string{"keyferry/env": ""}
+			e.selects(&unnamed) // it fails the test if the other condition costs too much
 		}
 	}
 }

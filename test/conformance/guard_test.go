@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -118,6 +119,25 @@ func TestGuardFindsWhatTheScannerFinds(t *testing.T) {
 	}
 	if len(outcomes) != 3 {
 		t.Errorf("the generator has drifted: %v", outcomes)
+	}
+}
+
+func TestGuardIgnoresArgosConfigMap(t *testing.T) {
+	const text = `{"args": ["see sm://p/s", "$(sm://p/s)"]}`
+	for _, name := range []string{registration.UnresolvedPolicy, registration.EmbeddedPolicy} {
+		guard := newGuard(t, name)
+		values := map[string]string{}
+		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "build"}, Data: values}
+		for _, key := range contract.EngineVariables {
+			values[key] = text
+			if got := guard(configMap); got != "" {
+				t.Errorf("%s, with %s: %s", name, key, got)
+			}
+		}
+		values["own"] = text
+		if guard(configMap) == "" {
+			t.Errorf("%s: an engine's key hides another", name)
+		}
 	}
 }
 

@@ -17,6 +17,10 @@ spec:
       ''kubernetes.io/service-account-token''])'
     name: for-containers
   - expression: |-
+      request.kind.kind != 'ConfigMap' || has(dyn(object).binaryData) || !has(object.data) ||
+      dyn(object.data).exists(key, !(key in ['ARGO_TEMPLATE', 'ARGO_CONTAINER_ARGS_FILE']))
+    name: not-engine-data
+  - expression: |-
       request.operation == 'CREATE' ||
       (has(dyn(object).data) ? dyn(object).data : {}) != (has(dyn(oldObject).data) ? dyn(oldObject).data : {}) ||
       (has(dyn(object).binaryData) ? dyn(object).binaryData : {}) != (has(dyn(oldObject).binaryData) ? dyn(oldObject).binaryData : {})
@@ -143,6 +147,10 @@ spec:
   - expression: '!has(dyn(object).type) || !(dyn(object).type in [''helm.sh/release.v1'',
       ''kubernetes.io/service-account-token''])'
     name: for-containers
+  - expression: |-
+      request.kind.kind != 'ConfigMap' || has(dyn(object).binaryData) || !has(object.data) ||
+      dyn(object.data).exists(key, !(key in ['ARGO_TEMPLATE', 'ARGO_CONTAINER_ARGS_FILE']))
+    name: not-engine-data
   - expression: |-
       request.operation == 'CREATE' ||
       (has(dyn(object).data) ? dyn(object).data : {}) != (has(dyn(oldObject).data) ? dyn(oldObject).data : {}) ||

@@ -20,11 +20,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 5781ee0e586a704a
+          keyferry/manifest-digest: b3a7710d291b7c61
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 59a6d6f0f8cfcae1
+          keyferry/manifest-digest: 275a9692b5ce76e2
     auto.pods.keyferry:
       objectSelector:
         matchLabels:
@@ -90,7 +90,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 2bfc2d2f6192107f
+          keyferry/manifest-digest: c2668e43deea1ce4
     auto.pods.keyferry:
       matchConditions: null
     update.pods.keyferry: null
@@ -106,11 +106,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 3b500b1b56b75933
+          keyferry/manifest-digest: b6b72036fc5b9e82
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 5bc9246cc7bccd63
+          keyferry/manifest-digest: 1a23404ee00d961a
     validate.workloads.keyferry:
       objectSelector:
         matchLabels:
@@ -122,11 +122,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: b39e7e370a7f979e
+          keyferry/manifest-digest: 962feb24f95325ec
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 108c8a4110f88a20
+          keyferry/manifest-digest: 444b50756e35a883
     auto.pods.keyferry:
       rules:
       - apiGroups:
@@ -166,11 +166,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 393d8ffb012c49af
+          keyferry/manifest-digest: 162a5d6288177457
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 813cf234cfc100cc
+          keyferry/manifest-digest: 8c871bc2230ea1a6
   when:
     before: 22
     optIn: true

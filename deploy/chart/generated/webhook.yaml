@@ -5,7 +5,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   annotations:
-    keyferry/manifest-digest: fc3d0f374cc0a2fb
+    keyferry/manifest-digest: f2d209aeb02d5686
     keyferry/manifest-options: '{}'
   labels:
     app.kubernetes.io/name: keyferry
@@ -25,6 +25,23 @@ webhooks:
       !(has(object.metadata.annotations) && 'keyferry/skip' in object.metadata.annotations &&
       object.metadata.annotations['keyferry/skip'] == '*')
     name: not-skipped
+  - expression: |-
+      // The Pod's own text may have references, or it has another annotation of ours.
+      !(has(object.metadata.annotations) && 'keyferry/env' in object.metadata.annotations &&
+      object.metadata.annotations['keyferry/env'] == '') || size(object.metadata.annotations) > 2000 ||
+        object.metadata.annotations.exists(key, key != 'keyferry/env' &&
+          (key.startsWith('keyferry/') || key.startsWith('command.keyferry/'))) ||
+      // Or one of its containers needs us.
+      [request.operation == 'UPDATE' ? (has(object.spec.ephemeralContainers) ? object.spec.ephemeralContainers : []) :
+        (has(object.spec.containers) ? object.spec.containers : []) +
+        (has(object.spec.initContainers) ? object.spec.initContainers : [])].exists(all, all.exists(c,
+        // It has too many values to read.
+        size((has(c.env) ? c.env : [])) + size((has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])) +
+          (has(c.startupProbe) || has(c.livenessProbe) || has(c.readinessProbe) || has(c.lifecycle) ? 5 : 0) >= 5000 / size(all) ||
+        // It mounts a volume of ours, or has too many mounts to read.
+        has(c.volumeMounts) && (size(c.volumeMounts) >= 5000 / size(all) ||
+          c.volumeMounts.exists(m, has(m.name) && m.name in ['keyferry-bin', 'keyferry-run']))))
+    name: not-only-data
   - expression: |-
       // The Pod has an annotation of ours, or too many to read.
       has(object.metadata) && has(object.metadata.annotations) && (size(object.metadata.annotations) > 2000 ||
@@ -105,6 +122,26 @@ webhooks:
       !(has(object.metadata.annotations) && 'keyferry/skip' in object.metadata.annotations &&
       object.metadata.annotations['keyferry/skip'] == '*')
     name: not-skipped
+  - expression: |-
+      // The Pod's own text may have references, or it has another annotation of ours.
+      !(has(object.metadata.annotations) && 'keyferry/env' in object.metadata.annotations &&
+      object.metadata.annotations['keyferry/env'] == '') || size(object.metadata.annotations) > 2000 ||
+        object.metadata.annotations.exists(key, key != 'keyferry/env' &&
+          (key.startsWith('keyferry/') || key.startsWith('command.keyferry/'))) ||
+      // Or one of its containers needs us.
+      [request.operation == 'UPDATE' ? (has(object.spec.ephemeralContainers) ? object.spec.ephemeralContainers : []) :
+        (has(object.spec.containers) ? object.spec.containers : []) +
+        (has(object.spec.initContainers) ? object.spec.initContainers : [])].exists(all, all.exists(c,
+        // It has too many values to read.
+        size((has(c.env) ? c.env : [])) + size((has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])) +
+          (has(c.startupProbe) || has(c.livenessProbe) || has(c.readinessProbe) || has(c.lifecycle) ? 5 : 0) >= 5000 / size(all) ||
+        // It mounts a volume of ours, or has too many mounts to read.
+        has(c.volumeMounts) && (size(c.volumeMounts) >= 5000 / size(all) ||
+          c.volumeMounts.exists(m, has(m.name) && m.name in ['keyferry-bin', 'keyferry-run'])) ||
+        // It takes values that may be references from elsewhere.
+        has(c.envFrom) || (has(c.env) ? c.env : []).exists(e, has(e.name) && e.name.endsWith('_FILE') ||
+          has(e.valueFrom) && (has(e.valueFrom.secretKeyRef) || has(e.valueFrom.configMapKeyRef) || has(e.valueFrom.fileKeyRef)))))
+    name: not-only-data
   - expression: |-
       // The Pod has an annotation of ours, or too many to read.
       has(object.metadata) && has(object.metadata.annotations) && (size(object.metadata.annotations) > 2000 ||
@@ -217,7 +254,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
-    keyferry/manifest-digest: 8d908e1e646adb5d
+    keyferry/manifest-digest: 6dbebe2ba27c2614
     keyferry/manifest-options: '{}'
   labels:
     app.kubernetes.io/name: keyferry
@@ -237,6 +274,23 @@ webhooks:
       !(has(object.metadata.annotations) && 'keyferry/skip' in object.metadata.annotations &&
       object.metadata.annotations['keyferry/skip'] == '*')
     name: not-skipped
+  - expression: |-
+      // The Pod's own text may have references, or it has another annotation of ours.
+      !(has(object.metadata.annotations) && 'keyferry/env' in object.metadata.annotations &&
+      object.metadata.annotations['keyferry/env'] == '') || size(object.metadata.annotations) > 2000 ||
+        object.metadata.annotations.exists(key, key != 'keyferry/env' &&
+          (key.startsWith('keyferry/') || key.startsWith('command.keyferry/'))) ||
+      // Or one of its containers needs us.
+      [request.operation == 'UPDATE' ? (has(object.spec.ephemeralContainers) ? object.spec.ephemeralContainers : []) :
+        (has(object.spec.containers) ? object.spec.containers : []) +
+        (has(object.spec.initContainers) ? object.spec.initContainers : [])].exists(all, all.exists(c,
+        // It has too many values to read.
+        size((has(c.env) ? c.env : [])) + size((has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])) +
+          (has(c.startupProbe) || has(c.livenessProbe) || has(c.readinessProbe) || has(c.lifecycle) ? 5 : 0) >= 5000 / size(all) ||
+        // It mounts a volume of ours, or has too many mounts to read.
+        has(c.volumeMounts) && (size(c.volumeMounts) >= 5000 / size(all) ||
+          c.volumeMounts.exists(m, has(m.name) && m.name in ['keyferry-bin', 'keyferry-run']))))
+    name: not-only-data
   - expression: |-
       // The Pod has an annotation of ours, or too many to read.
       has(object.metadata) && has(object.metadata.annotations) && (size(object.metadata.annotations) > 2000 ||

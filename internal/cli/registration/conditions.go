@@ -27,6 +27,10 @@ size({{env}}) + size({{argv}}) +
 has(c.envFrom) || {{env}}.exists(e, has(e.name) && e.name.endsWith('{{fileSuffix}}') ||
   has(e.valueFrom) && (has(e.valueFrom.secretKeyRef) || has(e.valueFrom.configMapKeyRef) || has(e.valueFrom.fileKeyRef)))`
 
+	hasRunner = `// It mounts a volume of ours, or has too many mounts to read.
+has(c.volumeMounts) && (size(c.volumeMounts) >= 5000 / size(all) ||
+  c.volumeMounts.exists(m, has(m.name) && m.name in ['` + contract.BinVolume + `', '` + contract.RunVolume + `']))`
+
 	referenceInValues = `// A variable or an argument has a reference, the start of one, or the runner.
 [({{env}}.map(e, has(e.value) ? e.value : '') +
   {{argv}}).join('\x00')].exists(text,
@@ -52,6 +56,12 @@ const (
 has({{pod}}.metadata) && has({{pod}}.metadata.annotations) && (size({{pod}}.metadata.annotations) > 2000 ||
   {{pod}}.metadata.annotations.exists(key, key.startsWith('{{keyPrefix}}') || key.startsWith('{{commandPrefix}}')))`
 
+	// notOnlyData keeps outsiders' text from making a Pod with keyferry/env: "" depend on the webhook.
+	notOnlyData = `// The Pod's own text may have references, or it has another annotation of ours.
+!(%s) || size({{pod}}.metadata.annotations) > 2000 ||
+  {{pod}}.metadata.annotations.exists(key, key != '` + contract.EnvAnnotation + `' &&
+    (key.startsWith('{{keyPrefix}}') || key.startsWith('{{commandPrefix}}')))`
+
 	podContainers = `(has({{pod}}.spec.containers) ? {{pod}}.spec.containers : []) +
   (has({{pod}}.spec.initContainers) ? {{pod}}.spec.initContainers : [])`
 	// The only UPDATE of a Pod that these webhooks get is that of its ephemeral containers.
@@ -62,8 +72,8 @@ has({{pod}}.metadata) && has({{pod}}.metadata.annotations) && (size({{pod}}.meta
 	inTemplate = "[has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(pod,\n%s)"
 )
 
-// needsKeyferry holds for a Pod that is annotated, or has a container for which one of the reasons holds.
-func needsKeyferry(pod, containers string, reasons ...string) string {
+// needsKeyferry holds for a Pod that passes podTest, or has a container for which one of the reasons holds.
+func needsKeyferry(pod, podTest, containers string, reasons ...string) string {
 	anyReason := strings.ReplaceAll("\n"+strings.Join(reasons, " ||\n"), "\n", "\n  ")
 	anyContainer := fmt.Sprintf("// Or one of its containers needs us.\n[%s].exists(all, all.exists(c,%s))", containers, anyReason)
 	return strings.NewReplacer(
@@ -76,7 +86,7 @@ func needsKeyferry(pod, containers string, reasons ...string) string {
 		"{{reference}}", `(^|[^A-Za-z0-9{])`+eachScheme(referenceStart), // whole or inside a value, but not Spring's ${sm://…}
 		"{{inline}}", `([(]|%28)`+eachScheme(schemeName)+`(:|%3[Aa])`, // $(REFERENCE), also percent-encoded
 		"{{fragment}}", `(^|[^!-(*-~])`+eachScheme(namePrefix)+`[:/]*([$][(]|[^ -~]| *(\x00|$))`, // which $(VAR) may complete
-	).Replace(annotated + " ||\n" + anyContainer)
+	).Replace(podTest + " ||\n" + anyContainer)
 }
 
 // hasEntry tests that the map at field, which may be absent, gives key this value.
@@ -88,13 +98,17 @@ func hasEntry(field, key, value string) string {
 func podConditions(auto bool) []registrationv1.MatchCondition {
 	const annotations = "object.metadata.annotations"
 	reasons := []string{manyValues, referenceInValues, referenceInHandlers}
+	reasonsBesideText := []string{manyValues, hasRunner}
 	if auto {
 		reasons = slices.Insert(reasons, 1, hiddenValues) // it costs little, once manyValues has bounded it
+		reasonsBesideText = append(reasonsBesideText, hiddenValues)
 	}
+	mayBeRead := fmt.Sprintf(notOnlyData, hasEntry(annotations, contract.EnvAnnotation, ""))
 	return []registrationv1.MatchCondition{
 		{Name: "not-mirror", Expression: fmt.Sprintf("!(has(%[1]s) && '%[2]s' in %[1]s)", annotations, corev1.MirrorPodAnnotationKey)},
 		{Name: "not-skipped", Expression: "!(" + hasEntry(annotations, contract.SkipAnnotation, "*") + ")"},
-		{Name: "needs-keyferry", Expression: needsKeyferry("object", admittedContainers, reasons...)},
+		{Name: "not-only-data", Expression: needsKeyferry("object", mayBeRead, admittedContainers, reasonsBesideText...)},
+		{Name: "needs-keyferry", Expression: needsKeyferry("object", annotated, admittedContainers, reasons...)},
 	}
 }
 
@@ -107,7 +121,7 @@ has(object.spec.initContainers) && has(oldObject.spec.initContainers) && object.
 }
 
 func workloadConditions(optIn bool) []registrationv1.MatchCondition {
-	needs := needsKeyferry("pod", podContainers, manyValues, referenceInValues, referenceInHandlers)
+	needs := needsKeyferry("pod", annotated, podContainers, manyValues, referenceInValues, referenceInHandlers)
 	conditions := []registrationv1.MatchCondition{{Name: "needs-keyferry", Expression: fmt.Sprintf(inTemplate, needs)}}
 	if optIn { // an objectSelector would see the workload's labels, and not its Pods'
 		labelled := "has(pod.metadata) && " + hasEntry("pod.metadata.labels", contract.OptInLabel, "true")

@@ -90,13 +90,18 @@ func (b builder) guardSpec(namespaces requirement, s scan, problem string) regis
 	}
 }
 
+func celList(items []string) string { return "['" + strings.Join(items, "', '") + "']" }
+
 func guardConditions() []registrationv1.MatchCondition {
 	const changed = "(has(dyn(object).%[1]s) ? dyn(object).%[1]s : {}) != (has(dyn(oldObject).%[1]s) ? dyn(oldObject).%[1]s : {})"
 	dataChanged := fmt.Sprintf(changed, "data") + " ||\n" + fmt.Sprintf(changed, "binaryData")
-	unguarded := "['" + strings.Join(UnguardedSecretTypes, "', '") + "']"
+	// Argo Workflows moves a long template, outsiders' text included, to a ConfigMap that has no other keys.
+	notEngine := "request.kind.kind != 'ConfigMap' || has(dyn(object).binaryData) || !has(object.data) ||\n" +
+		"dyn(object.data).exists(key, !(key in " + celList(contract.EngineVariables) + "))"
 	return []registrationv1.MatchCondition{
 		{Name: "not-exempt", Expression: "!(" + hasEntry("object.metadata.annotations", contract.GuardKey, contract.GuardOff) + ")"},
-		{Name: "for-containers", Expression: "!has(dyn(object).type) || !(dyn(object).type in " + unguarded + ")"},
+		{Name: "for-containers", Expression: "!has(dyn(object).type) || !(dyn(object).type in " + celList(UnguardedSecretTypes) + ")"},
+		{Name: "not-engine-data", Expression: notEngine},
 		{Name: "data-changed", Expression: "request.operation == 'CREATE' ||\n" + dataChanged},
 	}
 }
