@@ -16,7 +16,7 @@ argument and file that it reaches, say whether the app gets the secret, and if n
 Pods from kubectl get are judged as they run. Then print the IAM grants that are needed.
 
 Without --live it works offline. It prints none of a Secret's other values. To predict the webhook,
-it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_AUTO_SKIP.`,
+it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LABELS.`,
 		Example: `  helm template shop ./chart | keyferry check -n shop --wrap auto -f -
   kubectl get pods,secrets,configmaps,serviceaccounts -A -o yaml | keyferry check -f -`,
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/keyferry/keyferry/internal/cli/doctor"
+	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
@@ -23,7 +24,8 @@ and print a line for each check, with the fix under each failure.
 
 It changes nothing and prints no token. It finds the cluster as kubectl does, and
 needs the right to get webhook configurations and the namespace, and to create Pods there.
-Where it may list Secrets, ConfigMaps and Pods, it also reports the references that will not be resolved.
+Where it may list Secrets, ConfigMaps and Pods, it also reports the references that will not be resolved,
+and the pipelines' Pods that lack keyferry/env. For those it reads KEYFERRY_PIPELINE_LABELS, as the webhook does.
 
 With --secret it also runs one short real Pod that reads that secret, and then deletes it. That proves
 the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
@@ -35,7 +37,7 @@ the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
 	findCluster, flags := addCluster(cmd), cmd.Flags()
 	podLabels := flags.StringP("labels", "l", "", "the labels of the Pods that you ask about, as `k=v,k=v`")
 	everywhere := flags.BoolP("all-namespaces", "A", false,
-		"look for unresolved references in the Secrets and ConfigMaps of every namespace")
+		"look for unresolved references in the Secrets, ConfigMaps and Pods of every namespace")
 	secret := flags.String("secret", "", "a `reference` for a real Pod to read")
 	account := flags.String("service-account", "", "the `name` of that Pod's ServiceAccount (default default)")
 	show := addOutput(cmd)
@@ -43,6 +45,9 @@ the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o := doctor.Options{AllNamespaces: *everywhere, ServiceAccount: *account}
 		var err error
+		if o.Injection, err = inject.ReadOptions(os.Getenv); err != nil {
+			return err
+		}
 		if flags.Changed("secret") {
 			ref, err := reference.Parse(*secret)
 			if err != nil {

@@ -33,7 +33,7 @@ The webhook's settings, such as KEYFERRY_MIRRORS and KEYFERRY_PIN_IMAGES, apply 
 	runnerImage := cmd.Flags().String("runner-image", os.Getenv("KEYFERRY_RUNNER_IMAGE"),
 		"the Keyferry `image`, as in the webhook's KEYFERRY_RUNNER_IMAGE, which is the default")
 	annotate := cmd.Flags().Bool("annotate", false,
-		"add keyferry/wrap and keyferry/files where the input's Secrets and ConfigMaps have references")
+		"add keyferry/wrap and keyferry/files where the input's Secrets and ConfigMaps have references, and keyferry/env to pipelines")
 	diff := cmd.Flags().Bool("diff", false, "print what would change, not the manifests")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/cli/pipeline"
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/pod"
@@ -75,23 +77,38 @@ func (run *injection) object(o *objects.Object) (*objects.Object, error) {
 }
 
 func (run *injection) template(t *objects.Template, annotations map[string]string) (pod.Patch, error) {
-	if !t.CanPatch() {
-		isWrapped := func(c *inject.Container) bool { return c.Decision == inject.Wrap }
-		if slices.ContainsFunc(inject.Analyze(run.request(t.Pod, t.Object)).Containers, isWrapped) {
-			d := diag.Warningf(diag.KindUnknown, "it has no place for Keyferry's init container, so its containers are not wrapped")
-			run.report(t.Object, d.WithFix("register the webhook, which wraps the Pods that it makes"))
-		}
-		return nil, nil
-	}
 	p, draft := t.Pod, t.Pod.Draft()
 	for key, value := range annotations {
-		draft.Annotate(key, value)
-		p = p.Annotated(annotations)
+		if t.CanPatch() || key == contract.EnvAnnotation {
+			draft.Annotate(key, value)
+			p = p.Annotated(map[string]string{key: value})
+		}
 	}
 	annotating, annotateErr := draft.Patch()
-	result, mutateErr := run.injector.Mutate(run.cmd.Context(), run.request(p, t.Object))
-	run.report(t.Object, result.Diagnostics...)
+	request := run.request(p, t.Object)
+	analysis := inject.Analyze(request)
+	advice := pipeline.Advise(t, p, analysis)
+	if !t.CanPatch() {
+		run.report(t.Object, advice.Revise(leftToWebhook(analysis))...)
+		return annotating, annotateErr
+	}
+	if unsafe := pipeline.CheckWrappable(t, analysis); unsafe != nil {
+		run.report(t.Object, unsafe...)
+		return nil, nil
+	}
+	result, mutateErr := run.injector.Mutate(run.cmd.Context(), request)
+	run.report(t.Object, advice.Revise(result.Diagnostics)...)
 	return append(annotating, result.Patch...), errors.Join(annotateErr, mutateErr)
+}
+
+// leftToWebhook returns what to say of a template that has no place for an init container.
+func leftToWebhook(a *inject.Analysis) diag.List {
+	problems := slices.DeleteFunc(a.Diagnostics, func(d diag.Diagnostic) bool { return d.Code != diag.ReferenceNotNamed })
+	if slices.ContainsFunc(a.Containers, func(c *inject.Container) bool { return c.Decision == inject.Wrap }) {
+		d := diag.Warningf(diag.KindUnknown, "it has no place for Keyferry's init container, so its containers are not wrapped")
+		problems = append(problems, d.WithFix("register the webhook, which wraps the Pods that it makes"))
+	}
+	return problems
 }
 
 func (run *injection) report(o *objects.Object, problems ...diag.Diagnostic) {

@@ -91,6 +91,7 @@ const (
 	PlaceholderUnfilled  Code = "placeholder-unfilled"
 	PullSecretNeeded     Code = "pull-secret-needed"
 	OptionalNeedsGrant   Code = "optional-needs-grant"
+	ParameterRead        Code = "parameter-read"
 	AccessUnknown        Code = "access-unknown"
 	KindUnknown          Code = "kind-unknown"
 )

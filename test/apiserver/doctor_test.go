@@ -6,12 +6,16 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/internal/testing/testcert"
+	"github.com/keyferry/keyferry/internal/webhook"
 	"github.com/keyferry/keyferry/test/internal/cluster"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -152,6 +156,45 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 		})
 	}
 	harness.Contains(t, shared.kubectl("", "get", "pods", "--all-namespaces"), "No resources found")
+}
+
+func TestDoctorListsPipelinesBeforeAnUpgrade(t *testing.T) {
+	t.Parallel()
+	k := start(t, cluster.Version)
+	k.kubectl("", "create", "namespace", "ci")
+	const step = `{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {%s: a}, annotations: {%s}},
+  spec: {containers: [{name: a, image: a, command: [a], env: [{name: MESSAGE, value: "see $(sm://shop-prod/key)"}]}]}}`
+	create := func(namespace, name, label, annotations string) {
+		k.kubectl(fmt.Sprintf(step, name, label, annotations), "create", "-n", namespace, "-f", "-")
+	}
+	create("ci", "unwrapped", "workflows.argoproj.io/workflow", "")
+	create("ci", "named", "tekton.dev/taskRun", `keyferry/env: ""`)
+	create("kube-system", "excluded", "tekton.dev/taskRun", "")
+	k.kubectl(`{apiVersion: v1, kind: ConfigMap, metadata: {name: build}, data: {ARGO_TEMPLATE: "$(sm://shop-prod/key)"}}`,
+		"create", "-n", "ci", "-f", "-")
+
+	// With no pipeline labels, the webhook wraps a pipeline's Pod as the release did.
+	options, err := inject.ReadOptions(func(name string) string { return map[string]string{"KEYFERRY_PIPELINE_LABELS": "none"}[name] })
+	harness.Check(t, err)
+	settings := webhook.Settings{RunnerImage: harness.RunnerImage, Tokens: []string{token}, Injection: options}
+	url := k.serve(webhook.New(settings, slog.New(slog.DiscardHandler)))
+	released := string(harness.ReadFile(t, "internal/cli/doctor/testdata/released.yaml"))
+	caBundle := "\n    caBundle: " + base64.StdEncoding.EncodeToString(harness.Cert.PEM)
+	k.kubectl(regexp.MustCompile(`https://WEBHOOK_HOST/TOKEN(.*)`).ReplaceAllString(released, url+"$1"+caBundle), "apply", "-f", "-")
+	k.eventually(k.doctor(), "[registration-outdated]", "ok    a Pod with a reference gets wrapped", "exit 0")
+	create("shop", "wrapped", "tekton.dev/taskRun", "")
+	create("shop", "ordinary", "app", "")
+	harness.Contains(t, k.kubectl("", "get", "pod/wrapped", "-n", "shop", "-o=yaml"), "--container=a")
+
+	for flag, want := range map[string]string{"-A": "ci/Pod/unwrapped shop/Pod/wrapped", "-n=shop": "shop/Pod/wrapped"} {
+		out := k.eventually(k.doctor(flag), "FAIL  pipelines' Pods", "[reference-not-named]", "gets wrapped", "exit 1")
+		got := strings.Join(regexp.MustCompile(`\S+/(Pod|ConfigMap)/\w+`).FindAllString(out, -1), " ")
+		if got != want || strings.Contains(out, "MESSAGE") || strings.Contains(out, "shop-prod") {
+			t.Errorf("with %s, want only %s:\n%s", flag, want, out)
+		}
+	}
+	k.kubectl("", "delete", "pod/unwrapped", "-n", "ci")
+	k.eventually(k.doctor("-n=ci"), "ok    pipelines' Pods", "exit 0")
 }
 
 func TestDoctorFindsThePluginsOff(t *testing.T) {

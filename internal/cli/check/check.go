@@ -14,6 +14,7 @@ import (
 	"github.com/keyferry/keyferry/internal/cli/catalog"
 	"github.com/keyferry/keyferry/internal/cli/inventory"
 	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/cli/pipeline"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/image"
@@ -99,9 +100,14 @@ func (c *checker) checkUnknownKinds(all []*objects.Object) (findings []Finding) 
 	unknown := diag.Warningf(diag.KindUnknown, "it has a reference that check cannot follow to a container").
 		WithFix("check its apiVersion, or give check the Pods that it makes")
 	for _, o := range all {
-		if o.HasStrayReference() {
-			findings = append(findings, Finding{Namespace: cmp.Or(o.Namespace, c.Namespace), Object: o.String()}.with(unknown))
+		if !o.HasStrayReference() {
+			continue
 		}
+		f := Finding{Namespace: cmp.Or(o.Namespace, c.Namespace), Object: o.String()}.with(unknown)
+		if o.IsPipeline() {
+			f.Fix = "if it is a parameter's value, " + pipeline.ParameterFix
+		}
+		findings = append(findings, f)
 	}
 	return findings
 }

@@ -32,7 +32,7 @@ type text struct {
 	value string
 }
 
-// texts returns every key of the Secrets and ConfigMaps, and every literal value and argument of the workloads.
+// texts returns every key of the Secrets and ConfigMaps, and every literal value and argument that is not data.
 func (c *checker) texts() (texts []text) {
 	for _, s := range c.inventory.Sources {
 		for _, key := range slices.Sorted(maps.Keys(s.Data)) {
@@ -46,7 +46,12 @@ func (c *checker) texts() (texts []text) {
 				texts = append(texts, text{w.finding(at), strings.ReplaceAll(template, "$$", "$")})
 			}
 			for _, v := range container.Variables {
-				add(diag.Location{Variable: v.Name}, v.Written)
+				if !container.IsData(v) {
+					add(diag.Location{Variable: v.Name}, v.Written)
+				}
+			}
+			if container.HasData() {
+				continue
 			}
 			for i, arg := range slices.Concat(container.Command, container.Args) {
 				add(diag.Argument(i), arg)

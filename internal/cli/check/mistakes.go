@@ -82,6 +82,9 @@ func (w *workload) mistakes() (findings []Finding) {
 			continue
 		}
 		for _, v := range c.Variables {
+			if c.IsData(v) {
+				continue
+			}
 			f := w.finding(diag.Location{Container: c.Name, Variable: v.Name})
 			f.Source = v.From.String()
 			if isSpringAt(v.Value) {

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/keyferry/keyferry/internal/cli/inventory"
 	"github.com/keyferry/keyferry/internal/contract"
@@ -35,10 +36,8 @@ func (w *workload) findings() (findings []Finding) {
 			}
 		}
 	}
-	for _, d := range w.analysis.Diagnostics {
-		if d.Code == diag.ReferenceEmbedded || failed[d.Location] {
-			continue // the use has its own verdict
-		}
+	hasVerdict := func(d diag.Diagnostic) bool { return d.Code == diag.ReferenceEmbedded || failed[d.Location] }
+	for _, d := range w.advice.Revise(slices.DeleteFunc(slices.Clone(w.analysis.Diagnostics), hasVerdict)) {
 		f := w.finding(d.Location)
 		if d.Severity == diag.Error {
 			d.Location = diag.Location{Annotation: d.Location.Annotation} // the finding has the rest

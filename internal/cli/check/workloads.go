@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/cli/inventory"
+	"github.com/keyferry/keyferry/internal/cli/pipeline"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
@@ -16,6 +17,7 @@ type workload struct {
 	checker *checker
 	*inventory.Workload
 	analysis   *inject.Analysis
+	advice     pipeline.Advice
 	containers []*container
 }
 
@@ -27,6 +29,7 @@ type container struct {
 func (c *checker) newWorkload(found *inventory.Workload, auto bool) *workload {
 	w := &workload{checker: c, Workload: found}
 	w.analysis = inject.Analyze(inject.Request{Pod: w.Pod, Auto: auto, Options: c.Injection})
+	w.advice = pipeline.Advise(w.Template, w.Pod, w.analysis)
 
 	for stored, planned := range w.analysis.All() {
 		reason := planned.Reason
@@ -36,12 +39,14 @@ func (c *checker) newWorkload(found *inventory.Workload, auto bool) *workload {
 		if wrap.IsWrapped(stored) { // admission is done with it, even if it is ephemeral or now skipped
 			reason = inject.AlreadyWrapped
 		}
-		w.containers = append(w.containers, &container{w.Discover(stored, planned), reason})
+		found := w.Discover(stored, planned)
+		found.Uses = slices.DeleteFunc(found.Uses, func(u inventory.Use) bool { return u.Problem != nil && w.advice.IsOpen(u.At) })
+		w.containers = append(w.containers, &container{found, reason})
 	}
 	return w
 }
 
-// missingAnnotations returns the values of keyferry/wrap and keyferry/files that would deliver every reference, where the Pod's do not.
+// missingAnnotations returns the annotations that would deliver every reference, where the Pod's do not.
 func (w *workload) missingAnnotations() map[string]string {
 	var containers, volumes []string
 	for _, c := range w.containers {
@@ -56,6 +61,9 @@ func (w *workload) missingAnnotations() map[string]string {
 		}
 	}
 	missing := map[string]string{}
+	if w.advice.Env != "" {
+		missing[contract.EnvAnnotation] = w.advice.Env
+	}
 	for key, names := range map[string][]string{contract.WrapKey: containers, contract.FilesAnnotation: volumes} {
 		if len(names) > 0 {
 			listed := strings.ReplaceAll(w.Pod.Annotations()[key], ",", " ")

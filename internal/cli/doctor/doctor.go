@@ -13,14 +13,16 @@ import (
 
 	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
 // Options say which Pods to ask about.
 type Options struct {
 	Namespace     string
-	AllNamespaces bool              // for the Secrets and ConfigMaps; the trial Pod is still in Namespace
+	AllNamespaces bool              // for the Secrets, ConfigMaps and Pods; the trial Pod is still in Namespace
 	Labels        map[string]string // nil for those of a Pod that opts in, if that is asked for
+	Injection     inject.Options    // the webhook's settings
 
 	// Secret, unless it is the zero value, is read by a real Pod that runs as ServiceAccount.
 	Secret         reference.Secret
@@ -62,6 +64,7 @@ var checks = []struct {
 }{
 	{"registered", "the webhook is registered", nil, (*exam).registered, true},
 	{"unchanged", "the registration is as it was applied", nil, (*exam).unchanged, false},
+	{"pipelines", "pipelines' Pods name the variables that have references", hasPipelines, (*exam).pipelinesAreNamed, false},
 	{"namespace", "it selects Pods in this namespace", hasRegistration, (*exam).selectsNamespace, true},
 	{"labels", "it selects Pods with these labels", hasRegistration, (*exam).selectsLabels, true},
 	{"ca-bundle", "its caBundle is usable", hasRegistration, (*exam).caBundle, true},
@@ -80,6 +83,7 @@ var checks = []struct {
 }
 
 func hasRegistration(e *exam) bool { return e.mutating != nil }
+func hasPipelines(e *exam) bool    { return e.sawPipeline }
 func hasTrial(e *exam) bool        { return e.trial != nil }
 func hasNodes(e *exam) bool        { return len(e.nodes) > 0 }
 func mayHaveGuard(e *exam) bool    { return e.missingGuard != nil }
@@ -96,6 +100,8 @@ type exam struct {
 	run                  *realRun                         // nil unless a real Pod was tried
 	missingGuard         []string                         // nil if the cluster cannot have the guard, or does not say
 	stored               *storedReferences                // nil if there are none, or they may not be listed
+	sawPipeline          bool                             // some Pod is a pipeline's
+	unnamed              []string                         // those that lack keyferry/env, and need it
 	nodes                map[string]corev1.NodeSystemInfo // empty if they may not be listed
 	plugins              map[string]bool                  // those that the API server's metrics show; empty if it does not say
 }

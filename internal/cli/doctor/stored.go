@@ -25,16 +25,21 @@ type storedReferences struct {
 func (e *exam) findStored(ctx context.Context, c kube.Client) (*storedReferences, error) {
 	kinds, namespace := []string{pod.KindSecret, pod.KindConfigMap, "Pod"}, e.Namespace
 	if e.AllNamespaces {
-		kinds, namespace = append(kinds, "Namespace"), ""
+		kinds, namespace = slices.Insert(kinds, 0, "Namespace"), ""
 	}
 	var all []*objects.Object
 	labels := map[string]map[string]string{e.Namespace: e.namespaceLabels}
+	isSent := map[string]bool{} // the pipelines' Pods that the registration selects
 	for _, kind := range kinds {
 		items, err := c.List(ctx, namespace, kind)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
 		for _, item := range items {
+			isPipeline := kind == "Pod" && e.Injection.IsPipeline(item.Metadata.Labels)
+			if isPipeline && e.sends(labels[item.Namespace], item.Metadata.Labels) {
+				isSent[item.Namespace+"/"+item.String()] = true
+			}
 			if kind == "Namespace" {
 				labels[item.Name] = item.Metadata.Labels
 			} else if kind == "Pod" || item.Metadata.Annotations[contract.GuardKey] != contract.GuardOff {
@@ -42,10 +47,11 @@ func (e *exam) findStored(ctx context.Context, c kube.Client) (*storedReferences
 			}
 		}
 	}
-	report, err := check.Check(ctx, all, check.Options{AllowSkipped: true})
+	report, err := check.Check(ctx, all, check.Options{AllowSkipped: true, Injection: e.Injection})
 	if err != nil {
 		return nil, err
 	}
+	e.sawPipeline, e.unnamed = len(isSent) > 0, findUnnamed(report.Findings, isSent)
 
 	findings := slices.DeleteFunc(report.Findings, func(f check.Finding) bool {
 		return f.Source == "" || labels[f.Namespace][contract.GuardKey] == contract.GuardOff
@@ -60,7 +66,6 @@ func (e *exam) findStored(ctx context.Context, c kube.Client) (*storedReferences
 }
 
 func (e *exam) resolvesStored() *Result {
-	const maxListed = 20
 	switch {
 	case e.stored == nil:
 		return nil
@@ -74,18 +79,26 @@ func (e *exam) resolvesStored() *Result {
 		if f.Container == "" {
 			place = f.Object + ", " + place
 		}
-		places = append(places, diag.Printable(f.Namespace+"/"+place))
+		places = append(places, f.Namespace+"/"+place)
 		if f.Code != diag.ReferenceUnused && f.Code != diag.NotWrapped {
 			code = f.Code
 		}
 	}
-	slices.Sort(places)
-	places = slices.Compact(places)
-	if len(places) > maxListed {
-		places = append(places[:maxListed], fmt.Sprintf("and %d more", len(places)-maxListed))
-	}
 	fix := fmt.Sprintf("label the namespace %s=%s and recreate its Pods, or annotate an object that is meant to be so with %s: %q. "+
 		"For each use and its fix:\nkubectl get pods,secrets,configmaps -n %s -o yaml | keyferry check -f -",
 		contract.WrapKey, contract.Auto, contract.GuardKey, contract.GuardOff, e.stored.unresolved[0].Namespace)
-	return fail(code, "an app gets, or will get, the text of a reference from these\n"+strings.Join(places, "\n"), fix)
+	return fail(code, "an app gets, or will get, the text of a reference from these\n"+listed(places), fix)
+}
+
+// listed returns the first few places in order, one to a line.
+func listed(places []string) string {
+	const maxListed = 20
+	places = slices.Compact(slices.Sorted(slices.Values(places)))
+	if len(places) > maxListed {
+		places = append(places[:maxListed], fmt.Sprintf("and %d more", len(places)-maxListed))
+	}
+	for i, place := range places {
+		places[i] = diag.Printable(place)
+	}
+	return strings.Join(places, "\n")
 }

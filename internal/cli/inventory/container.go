@@ -29,6 +29,7 @@ type Container struct {
 
 	env   *environment
 	flags contract.Exec
+	data  resolve.Data
 }
 
 // A Use is one place where a reference reaches a container.
@@ -46,6 +47,14 @@ func (u Use) IsResolved() bool { return u.Problem == nil && !u.Unselected }
 // Defines reports whether the container has a variable of this name.
 func (c *Container) Defines(name string) bool { return c.env.lookUp(name) != nil }
 
+// HasData reports whether the container's arguments, and the variables that keyferry/env does not name, are data.
+func (c *Container) HasData() bool { return c.flags.Only != nil }
+
+// IsData reports whether one of its Variables is never read for references.
+func (c *Container) IsData(v *Variable) bool {
+	return c.data.Variables[v.Name] || contract.IsEngineVariable(v.Name)
+}
+
 // Discover finds the references of one of the Pod's containers. planned is what the webhook makes of it, or nil to take it as it is.
 func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *Container {
 	c := &Container{Container: stored}
@@ -61,10 +70,15 @@ func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *C
 		c.Container = wrap.Undo(c.Container)
 	}
 	if wrap.IsWrapped(stored) && (w.IsLive || planned == nil) { // a running Pod's annotations can be edited
-		scope = wrap.NewScope(w.Pod, nil, pod.NamedOf(wrap.Flags(stored).Only))
+		named := pod.NamedOf(wrap.Flags(stored).Only)
+		if named == nil { // a Pod in an older format has no list, and its outsiders' text must still get no grant
+			named = scope.Named
+		}
+		scope = wrap.NewScope(w.Pod, nil, named)
 	}
 	target := wrap.NewTarget(c.Container, scope)
 	c.flags = target.Complete(contract.Exec{})
+	c.data = resolve.DataOf(c.flags)
 	c.env = w.environment(c.EnvFrom, target.WrappedEnv())
 	c.env.include(google.CredentialsVariable)
 	selected, others := w.mount(c.Container, c.env, func(mount int) bool {
@@ -109,7 +123,7 @@ func (c *Container) input(selected, others mounts) resolve.Input {
 	for name, f := range others.files { // for *_FILE variables
 		put(files, name, f.Key)
 	}
-	in := resolve.Input{Declared: c.flags.Declared, Data: resolve.DataOf(c.flags), Mounts: selected.list, FS: files}
+	in := resolve.Input{Declared: c.flags.Declared, Data: c.data, Mounts: selected.list, FS: files}
 	in.Env, in.Helpers = contract.CutHelpers(environ)
 	for _, arg := range slices.Concat(c.Command, c.Args) {
 		in.Argv = append(in.Argv, c.env.expand(arg).input())
@@ -134,7 +148,7 @@ func usesOf(plan *resolve.Plan, problems diag.List) []resolve.Use {
 // straysInHandlers returns the bare references in probes and hooks. The webhook denies a $(REFERENCE) there.
 func (c *Container) straysInHandlers() (uses []resolve.Use) {
 	for kind, h := range c.Handlers() {
-		plan, _ := resolve.Discover(resolve.Input{Argv: h.Texts(), Data: resolve.Data{Arguments: c.flags.Only != nil}})
+		plan, _ := resolve.Discover(resolve.Input{Argv: h.Texts(), Data: resolve.Data{Arguments: c.HasData()}})
 		for _, u := range plan.Strays() {
 			u.At = diag.Location{Part: kind.Name()}
 			u.Problem = diag.From(u.Problem).WithFix(`put it in a variable, and use an exec command with sh -c and "$VAR"`)

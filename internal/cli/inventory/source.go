@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/resolve"
 )
@@ -73,6 +74,9 @@ func newSource(object *objects.Object, o Options) (*Source, error) {
 		s.Data[key] = string(value)
 	}
 	maps.Copy(s.Data, plain)
+	if s.Kind == pod.KindConfigMap {
+		maps.DeleteFunc(s.Data, func(key, _ string) bool { return contract.IsEngineVariable(key) })
+	}
 	for key, value := range s.Data {
 		if resolve.IsRelevant(key, value) || o.Lists != nil && o.Lists(value) {
 			s.relevant = append(s.relevant, key)

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/pod"
-	"github.com/keyferry/keyferry/internal/reference"
 )
 
 // Custom workloads are recognised by their shape. Most embed a Pod template, as Argo Rollouts and Knative
@@ -64,13 +64,18 @@ type search struct {
 	*Object
 	templates []*Template
 	stray     bool
+
+	pipeline       Pipeline // as it stands where the walk is
+	namesVariables bool     // the object has keyferry/env somewhere
 }
 
 // search returns the object's templates, without their Pods, and whether there is a reference outside them.
 func (o *Object) search() (templates []*Template, stray bool) {
 	root, _ := decodeJSON(o.JSON) // it has been parsed before
-	s := &search{Object: o}
+	s := &search{Object: o, namesVariables: bytes.Contains(o.JSON, []byte(`"`+contract.EnvAnnotation+`"`))}
 	if fields, ok := root.(object); ok {
+		fields["apiVersion"], fields["kind"] = o.Group, o.Kind // a typed list's items lack them
+		s.pipeline = s.pipeline.enter(fields, "")
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			if key != "metadata" && key != "status" { // these may hold copies of the spec
 				s.walk(fields[key], "/"+escapeKey(key), object{})
@@ -91,7 +96,7 @@ func (s *search) walk(value any, pointer string, inherited object) {
 	}
 	switch value := value.(type) {
 	case string:
-		s.stray = s.stray || reference.FindInFile(value) != nil
+		s.stray = s.stray || s.isStray(value)
 	case list:
 		for i, item := range value {
 			s.walk(item, pointer+"/"+strconv.Itoa(i), inherited)
@@ -101,13 +106,15 @@ func (s *search) walk(value any, pointer string, inherited object) {
 			s.addTemplate(value, pointer)
 			return
 		}
-		inherited = inherit(inherited, value)
+		outer := s.pipeline
+		s.pipeline, inherited = outer.enter(value, pointer), inherit(inherited, value)
 		taken := s.addLoose(value, pointer, inherited)
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if !taken[key] {
 				s.walk(value[key], pointer+"/"+escapeKey(key), inherited)
 			}
 		}
+		s.pipeline = outer
 	}
 }
 
@@ -148,23 +155,33 @@ func (s *search) addTemplate(template object, pointer string) {
 
 // addLoose makes a Pod of the containers that owner holds, if it has any. It returns the fields that it took.
 func (s *search) addLoose(owner object, pointer string, inherited object) (taken map[string]bool) {
-	loose := &looseContainers{takesInitContainers: s.Group == "argoproj.io"}
+	loose := &looseContainers{takesInitContainers: s.Group == "argoproj.io" && s.pipeline.label != tekton}
 	var containers list
 	taken = map[string]bool{}
+	add := func(container any, field, pointer string) {
+		containers = append(containers, s.pipeline.complete(container, field))
+		loose.pointers = append(loose.pointers, pointer)
+	}
+	if s.pipeline.IsStepAction && isContainer(owner) {
+		add(named(owner, "step"), "", "")
+		for key := range owner {
+			taken[key] = key != "params"
+		}
+	}
 	for _, field := range containerFields {
 		key, inner, nested := strings.Cut(field, "/")
 		value := owner[key]
 		if set, _ := value.(object); nested {
 			value = set[inner]
 		}
-		if isContainer(value) {
-			containers = append(containers, named(value, "main"))
-			loose.pointers = append(loose.pointers, "/"+field)
+		items, isList := value.(list)
+		hasDefaults := s.pipeline.defaults[field] != nil // which may give the image
+		if isContainer(value) || hasDefaults && value != nil && !isList {
+			add(named(value, "main"), field, "/"+field)
 			taken[key] = true
-		} else if isContainerList(value) {
-			for i, item := range value.(list) {
-				containers = append(containers, named(item, field+"-"+strconv.Itoa(i)))
-				loose.pointers = append(loose.pointers, "/"+field+"/"+strconv.Itoa(i))
+		} else if isContainerList(value) || hasDefaults && isList {
+			for i, item := range items {
+				add(named(item, field+"-"+strconv.Itoa(i)), field, "/"+field+"/"+strconv.Itoa(i))
 			}
 			taken[key] = true
 		}
@@ -172,11 +189,10 @@ func (s *search) addLoose(owner object, pointer string, inherited object) (taken
 	if containers == nil {
 		return nil
 	}
-	taken["initContainers"] = true
-	annotations := maps.Clone(annotationsOf(inherited["podMetadata"]))
-	maps.Copy(annotations, annotationsOf(owner["metadata"]))
-	s.add(&Template{pointer: pointer, loose: loose}, object{
-		"metadata": object{"annotations": annotations},
+	taken["initContainers"], taken["stepTemplate"] = true, s.pipeline.label == tekton
+	annotations := union(annotationsOf(inherited["podMetadata"]), annotationsOf(owner["metadata"]))
+	s.add(&Template{Pipeline: s.pipeline.forPod(containers), pointer: pointer, loose: loose}, object{
+		"metadata": s.pipeline.metadata(annotations),
 		"spec": object{
 			"containers": containers, "initContainers": owner["initContainers"], "volumes": inherited["volumes"],
 			"serviceAccountName": inherited["serviceAccountName"], "imagePullSecrets": inherited["imagePullSecrets"],
@@ -206,13 +222,7 @@ func inherit(above, value object) object {
 	return fields
 }
 
-func annotationsOf(metadata any) object {
-	fields, _ := metadata.(object)
-	if annotations, ok := fields["annotations"].(object); ok {
-		return annotations
-	}
-	return object{}
-}
+func annotationsOf(metadata any) object { return field[object](metadata, "annotations") }
 
 // named gives a container the name that its controller would, if it has none.
 func named(container any, name string) any {

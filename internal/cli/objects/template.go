@@ -13,6 +13,8 @@ import (
 type Template struct {
 	Object *Object
 	Pod    *pod.Pod
+	// Pipeline is set for a template of Tekton's or Argo Workflows'.
+	Pipeline *Pipeline
 
 	json []byte
 	// pointer leads from the object's root to the template, or to the part that holds its containers.
@@ -68,6 +70,9 @@ func View[T any](t *Template) (*T, error) {
 // Rebase returns a patch for the template as a patch for its object.
 func (t *Template) Rebase(patch pod.Patch) pod.Patch {
 	rebase := func(path string) string {
+		if t.Pipeline != nil && strings.HasPrefix(path, "/metadata") {
+			return t.Pipeline.Holder + path
+		}
 		if t.loose != nil {
 			path = t.loose.rebase(path)
 		}
