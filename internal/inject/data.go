@@ -114,6 +114,26 @@ func checkUnnamed(a *Analysis) (problems diag.List) {
 	return problems
 }
 
+// checkKeptData denies a container that we cannot wrap again, if its runner would read a reference in data. keyferry inject makes
+// these in Argo's templates: Argo puts its launcher before the runner, and may add variables that the runner's flags do not list.
+func checkKeptData(_ *pod.Pod, c *Container) diag.List {
+	if !c.HasData() {
+		return nil
+	}
+	flags := wrap.Flags(c.Container)
+	readsData := flags.Only == nil && HasWellFormedReference(c.Container)
+	declared := pod.NamedOf(flags.Declared)
+	for _, name := range ReferenceVariables(c.Container) {
+		readsData = readsData || !declared[name] && !c.Named[name] && !contract.IsHelper(name)
+	}
+	if !readsData {
+		return nil
+	}
+	return diag.List{diag.Errorf(diag.ReferenceNotNamed, "it is wrapped already, and its runner would read text that may be an outsider's").
+		WithFix("use the manifest from before keyferry inject, with the annotation %s, and let the webhook wrap it", contract.EnvAnnotation).
+		At(c.Location())}
+}
+
 // HasWellFormedReference reports whether the container would get a secret if none of its own text were data.
 func HasWellFormedReference(c *pod.Container) bool {
 	texts := slices.Concat(c.Command, c.Args)

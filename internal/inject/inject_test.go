@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/diff"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
@@ -111,9 +111,11 @@ func TestCases(t *testing.T) {
 			for _, fault := range result.Diagnostics.Errors() {
 				fmt.Fprintf(&got, "denied: %s\n", fault)
 			}
-			diff, err := objects.Diff("before", "after", object, patched)
-			check(t, err)
-			got.WriteString(diff)
+			before, beforeErr := yaml.JSONToYAML(object)
+			after, afterErr := yaml.JSONToYAML(patched)
+			check(t, errors.Join(beforeErr, afterErr))
+			_, unified, _ := strings.Cut(string(diff.Diff("before", before, "after", after)), "\n")
+			got.WriteString(unified)
 
 			if *update {
 				check(t, os.WriteFile(name+".golden", []byte(got.String()), 0o600))

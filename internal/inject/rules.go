@@ -35,6 +35,7 @@ type podRule struct {
 var rules = []rule{
 	{checkEmbedded, mutating, []Decision{Leave, Refuse, Wrap}},
 	{checkRefused, always, []Decision{Refuse}},
+	{checkKeptData, always, []Decision{Keep}},
 	{checkCommand, mutating, []Decision{Wrap}},
 	{checkPullPolicy, mutating, []Decision{Wrap}},
 	{checkReferences, always, []Decision{Wrap}},

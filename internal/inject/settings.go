@@ -51,9 +51,10 @@ func readSettings(req Request) settings {
 	_, s.mirrorPod = req.Pod.Annotations()[corev1.MirrorPodAnnotationKey]
 	if !s.mirrorPod {
 		s.readAnnotations(req.Pod)
-	}
-	if !s.mirrorPod && !s.skip[contract.All] {
 		s.scope = wrap.NewScope(req.Pod, s.volumes, s.readNamed(req.Pod))
+	}
+	if s.skip[contract.All] {
+		s.diagnostics = nil // it overrides every other setting
 	}
 	s.wrapAll = s.wrap[contract.All]
 	s.auto = req.Auto || s.wrapAll || s.wrap[contract.Auto]
