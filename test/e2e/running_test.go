@@ -55,21 +55,21 @@ func TestProbesKeepTheValuesOfThisStart(t *testing.T) {
 }
 
 // debug adds an ephemeral container with no command, as kubectl debug does.
-func (ns namespace) debug(env corev1.EnvVar) error {
+func (ns namespace) debug(env ...corev1.EnvVar) error {
 	ns.Helper()
 	ns.awaitReady(0)
 	pod := ns.awaitPod("exist", func(*corev1.Pod) bool { return true })
 	pod.ResourceVersion = ""
 	pod.Spec.EphemeralContainers = []corev1.EphemeralContainer{{
-		EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: "debugger", Image: registryHost + "/both:test", Args: []string{"$(DB)"}, Env: []corev1.EnvVar{env}},
+		EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: "debugger", Image: registryHost + "/both:test", Args: []string{"$(DB)"}, Env: env},
 	}}
 	_, err := kube.Client.CoreV1().Pods(ns.name).UpdateEphemeralContainers(ns.Context(), "app", pod, metav1.UpdateOptions{})
 	return err
 }
 
-func (ns namespace) debugOutput(env corev1.EnvVar) string {
+func (ns namespace) debugOutput(env ...corev1.EnvVar) string {
 	ns.Helper()
-	harness.Check(ns, ns.debug(env))
+	harness.Check(ns, ns.debug(env...))
 	ns.awaitPod("finish debugging", func(pod *corev1.Pod) bool {
 		return len(pod.Status.EphemeralContainerStatuses) > 0 && pod.Status.EphemeralContainerStatuses[0].State.Terminated != nil
 	})

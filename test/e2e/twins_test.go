@@ -23,6 +23,9 @@ import (
 // password would change if it were expanded, unquoted or parsed on its way.
 const password = `p@ss "w0rd" $(HOME) $$ sm://shop-prod/user`
 
+// outsidersSecret is readable, and only outsiders' text names it.
+const outsidersSecret = "shop-prod/signing-key"
+
 // values holds what each reference in the test files must resolve to.
 var values = map[string]string{
 	"sm://shop-prod/db":   password,
@@ -45,6 +48,7 @@ var written = strings.NewReplacer(
 )
 
 func storeSecrets() {
+	google.Set(outsidersSecret, "leaked")
 	google.Set("shop-prod/token", "t@k/en")
 	google.Set("shop-prod/db", password)
 	google.Set("shop-prod/ref", "sm://shop-prod/user")
@@ -68,7 +72,7 @@ func twin(manifests string) string {
 	pattern := regexp.MustCompile(`(value: )?"?((?:[sp]m|berglas)://[^\s",}]+)"?`)
 	return string(secret) + "\n---\n" + pattern.ReplaceAllStringFunc(written.Replace(manifests), func(match string) string {
 		parts := pattern.FindStringSubmatch(match)
-		if parts[2] == "sm://shop-prod/text)" {
+		if parts[2] == "sm://shop-prod/text)" || strings.Contains(match, outsidersSecret) {
 			return match
 		}
 		if parts[1] == "" {
@@ -156,5 +160,8 @@ func compareTwins(t *testing.T, manifests string) {
 		if strings.Count(inits, "keyferry-") != want {
 			t.Errorf("%s: want %d init containers of ours; got %s", ns.name, want, inits)
 		}
+	}
+	if strings.Contains(manifests, outsidersSecret) {
+		wantNoOutsidersRead(t)
 	}
 }
