@@ -33,16 +33,19 @@ func (d Digests) Match(text string) bool {
 	return len(d) > 0 && slices.ContainsFunc(digestsOf(text), func(digest string) bool { return d[digest] })
 }
 
-// Digests returns what a later runner must take for data.
+// Digests returns what a later runner must take for data. It leaves out outsiders' text, which that runner knows by its place.
+// An outsider who quoted one of the author's references could otherwise keep it from being resolved.
 func (out Output) Digests() Digests {
 	texts := slices.Clone(out.secrets)
 	for _, arg := range out.Argv {
-		if reference.HasInline(arg) { // a bare one is the author's own, perhaps for a second runner
+		if reference.HasInline(arg) && out.data.Trusted == nil { // a bare one is the author's own, perhaps for a second runner
 			texts = append(texts, arg)
 		}
 	}
-	for _, text := range environ.New(out.Env).All() {
-		texts = append(texts, text)
+	for name, text := range environ.New(out.Env).All() {
+		if !out.data.Variables[name] {
+			texts = append(texts, text)
+		}
 	}
 	digests := Digests{}
 	for _, text := range texts {

@@ -25,6 +25,7 @@ type Output struct {
 	Destinations []Destination
 
 	secrets []string // each one that was used, as its options made it
+	data    Data
 }
 
 // A Destination is a secret that goes to a file of its own.
@@ -66,7 +67,7 @@ func (p *Plan) Render(secrets Secrets) (Output, diag.List) {
 	r.renderEnv()
 	r.renderArgv()
 	r.renderTrees()
-	r.out.secrets = r.reader.texts()
+	r.out.secrets, r.out.data = r.reader.texts(), p.in.Data
 	return r.out, r.problems
 }
 

@@ -141,10 +141,12 @@ func TestOutsidersTextIsNeverSentToGoogle(t *testing.T) {
 
 // GitLab's script exports the job's variables again, so a reference is text again by the time that the job's commands run.
 func TestSecondRunnerResolvesNamedVariablesAgain(t *testing.T) {
-	c := newContainer(t, "DB=sm://shop-prod/db").installed().with("--container=build", "--declared=DB", "--only=DB,MASKED")
+	c := newContainer(t, "DB=sm://shop-prod/db", "QUOTE=sm://p/masked").installed()
+	c = c.with("--container=build", "--declared=DB,QUOTE", "--only=DB,MASKED")
 	c.google.Set("p/masked", marker)
 	const script = `export DB=sm://shop-prod/db MASKED=sm://p/masked TITLE=sm://p/key; exec "$0" exec -- env -0`
-	c.start("sh", "-c", script, c.binary).wantEnv(map[string]string{"DB": password, "MASKED": marker, "TITLE": "sm://p/key"})
+	want := map[string]string{"DB": password, "MASKED": marker, "TITLE": "sm://p/key", "QUOTE": "sm://p/masked"}
+	c.start("sh", "-c", script, c.binary).wantEnv(want)
 	c.wantNoReadOf("key")
 }
 
