@@ -23,6 +23,7 @@ const (
 var Encodings = []Encoding{
 	URL, JSON, XML, Shell, Properties, Base64, Raw,
 	"libpq", "sqlserver-jdbc", "odbc", "adonet",
+	"pgpass", "pgbouncer",
 }
 
 // DecodeBase64 reads either alphabet, with or without padding and line breaks.

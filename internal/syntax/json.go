@@ -31,15 +31,20 @@ var jsonEscape = eachRune(func(r rune) string {
 	return ""
 })
 
+// Outside a string, the author wants a secret that is JSON to stand as it is: a port's number, a whole object, or an array's elements.
+var (
+	jsonValue    = unless(func(secret string) bool { return json.Valid([]byte(secret)) }, quoted(`"`, jsonEscape, `"`))
+	jsonElements = unless(func(secret string) bool { return json.Valid([]byte("[" + secret + "]")) }, jsonValue)
+)
+
+// isJSON wants a string in the value, since brackets alone may as well hold an IPv6 address.
 func isJSON(value string) bool {
 	start := strings.TrimLeft(value, blanks)
-	return start != "" && (start[0] == '{' || start[0] == '[') && jsonFields(value) != nil
+	return strings.Contains(start, `"`) && (start[0] == '{' || start[0] == '[') && jsonFields(value) != nil
 }
 
 // jsonFields returns nil unless the text is JSON, once each reference outside a string is taken for a value.
 func jsonFields(text string) (fields []Field) {
-	// Outside a string, the author wants a secret that is JSON to stand as it is: a port's number, or a whole object.
-	bare := unless(func(secret string) bool { return json.Valid([]byte(secret)) }, quoted(`"`, jsonEscape, `"`))
 	checked := []byte(text)
 	for at := seek(text, 0, `"x`); at < len(text); at = seek(text, at+1, `"x`) {
 		if text[at] == '"' {
@@ -50,6 +55,10 @@ func jsonFields(text string) (fields []Field) {
 		}
 		end := skip(text, at, "x")
 		copy(checked[at:], strings.Repeat("1", end-at))
+		bare := jsonValue
+		if strings.HasSuffix(strings.TrimRight(text[:at], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {
+			bare = jsonElements
+		}
 		fields = append(fields, Field{Start: at, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
 		at = end - 1
 	}

@@ -11,46 +11,59 @@ var libpq = &Format{Name: "libpq", Fields: func(text string) []Field {
 	return fields
 }}
 
+const libpqBlanks = blanks + "\v\f"
+
 var (
-	libpqText   = without("\x00", Refusal{"the secret has a NUL byte, which a connection string cannot hold", fixFile})
-	libpqQuoted = then(libpqText, replacing(`\`, `\\`, `'`, `\'`))
-	// libpq takes a backslash before white space too, but pgx does not.
-	libpqBare = only(isLibpqWord, Refusal{
-		"the reference shares an unquoted value with other text, and the secret has white space, a quote or a backslash",
-		"put the value between single quotes",
-	})
+	withoutNUL  = without("\x00", Refusal{"the secret has a NUL byte, which this format cannot hold", fixFile})
+	libpqQuoted = then(withoutNUL, replacing(`\`, `\\`, `'`, `\'`))
+	libpqWhole  = unless(isLibpqWord, quoted("'", libpqQuoted, "'"))
+	// libpq takes a backslash before white space too, but older versions of pgx keep that backslash.
+	libpqBare = then(without(libpqBlanks, Refusal{
+		"the secret has white space, and its reference shares an unquoted value with other text", "put the value between single quotes",
+	}), libpqQuoted)
 )
 
-func isLibpqWord(value string) bool { return !strings.ContainsAny(value, blanks+"\v\f\x00'\\") }
-
-// isLibpq wants two pairs on one line, one of them a keyword that little else has. A lone password=… could be anything.
-func isLibpq(value string) bool {
-	_, keys := readLibpq(value)
-	isTelling := func(key string) bool {
-		return slices.Contains([]string{"host", "hostaddr", "dbname", "sslmode", "service"}, key)
-	}
-	return len(keys) > 1 && slices.ContainsFunc(keys, isTelling) && !strings.Contains(strings.TrimSpace(value), "\n")
+func isLibpqWord(value string) bool {
+	return value != "" && value[0] != '\'' && !strings.ContainsAny(value, libpqBlanks+"\x00\\")
 }
 
-// readLibpq returns nothing unless the whole text is pairs.
+// isLibpq wants pairs on one line, with keywords that little else has. A lone password=… could be anything.
+func isLibpq(value string) bool {
+	_, keys := readLibpq(value)
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(names, key) })
+	}
+	isTelling := has("dbname", "sslmode", "hostaddr") || has("host", "service") && has("password")
+	hasOtherSeparator := strings.Contains(strings.TrimSpace(value), "\n")
+	return len(keys) > 1 && isTelling && !hasOtherSeparator
+}
+
+// readLibpq returns nothing unless the whole text is pairs, set off by white space alone.
 func readLibpq(text string) (fields []Field, keys []string) {
-	quote := unless(func(value string) bool { return value != "" && isLibpqWord(value) }, quoted("'", libpqQuoted, "'"))
-	for at := skip(text, 0, blanks); at < len(text); at = skip(text, at, blanks) {
-		end := skip(text, at, alphanumeric+"_")
-		equals := skip(text, end, blanks)
-		if end == at || !strings.HasPrefix(text[equals:], "=") {
+	for at := skip(text, 0, libpqBlanks); at < len(text); at = skip(text, at, libpqBlanks) {
+		key := text[at:skip(text, at, alphanumeric+"_")]
+		equals := skip(text, at+len(key), libpqBlanks)
+		hasValue := strings.HasPrefix(text[equals:], "=")
+		if key == "" || !hasValue && !consistsOf(key, "x") {
 			return nil, nil
 		}
-		keys = append(keys, text[at:end])
-		start := skip(text, equals+1, blanks)
+		if !hasValue { // a secret that brings its own pairs
+			fields, at = append(fields, Field{Start: at, End: at + len(key), Escape: exact, Opaque: true}), equals
+			continue
+		}
+		keys = append(keys, key)
+		start := skip(text, equals+1, libpqBlanks)
 		if strings.HasPrefix(text[start:], "'") {
-			end = seekUnescaped(text, start+1, "'")
+			end := seekUnescaped(text, start+1, "'")
 			fields = append(fields, Field{Start: start + 1, End: end, Escape: libpqQuoted, Opaque: true})
 			at = min(end+1, len(text))
-		} else {
-			at = seekUnescaped(text, start, blanks)
-			fields = append(fields, Field{Start: start, End: at, Escape: libpqBare, Rewrite: quote, Opaque: true})
+			continue
 		}
+		at = seekUnescaped(text, start, libpqBlanks)
+		if text[at-1] == ',' || text[at-1] == ';' {
+			return nil, nil
+		}
+		fields = append(fields, Field{Start: start, End: at, Escape: libpqBare, Rewrite: libpqWhole, Opaque: true})
 	}
 	return fields, keys
 }

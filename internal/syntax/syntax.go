@@ -65,6 +65,8 @@ var formats = []*Format{
 	jdbc,
 	odbc,
 	adoNet,
+	pgpass,
+	pgBouncer,
 	JSON,
 	YAML,
 }

@@ -9,44 +9,98 @@ import (
 // A host, a path and a whole query, such as a signed token, get its exact bytes.
 var url = &Format{Fields: urlFields, Elsewhere: exact}
 
+const (
+	schemeChars = alphanumeric + "+.:-" // with the colon, for jdbc:mysql
+	urlEnds     = blanks + `"'`
+	queryEnds   = urlEnds + "#<"
+)
+
 func percentEncode(secret string) (string, error) {
 	return strings.ReplaceAll(neturl.QueryEscape(secret), "+", "%20"), nil
 }
 
+// undecodedQuery is for a JDBC driver that only splits its query at each &, as MariaDB's does.
+var undecodedQuery = without("&", Refusal{
+	"the secret has an &, and this JDBC driver is not known to decode its URL",
+	"give the app the secret in a setting of its own",
+})
+
 func urlFields(text string) (fields []Field) {
-	const urlEnds = blanks + `"'`
-	add := func(start, end int) {
-		fields = append(fields, Field{Start: start, End: end, Escape: percentEncode, Opaque: true})
-	}
-	inQuery, queryEnd := -1, 0 // where the last URL's path starts, until its query is found
+	mysqlIsMariaDB := strings.Contains(text, "permitMysqlScheme")
+	var inQuery Escape // for the URL that is being read; nil outside one
+	var separator byte // what comes before its next name=
 	for at := 0; at < len(text); at++ {
 		switch {
 		case strings.HasPrefix(text[at:], "://"):
+			inQuery, separator = queryEscape(schemeBefore(text, at), mysqlIsMariaDB), '?'
 			start := at + len("://")
-			end := seek(text, start, "/?#"+urlEnds)
-			if last := strings.LastIndexByte(text[start:end], '@'); last >= 0 && !hasProperty(text[start:start+last]) {
-				add(start, start+last)
-			}
-			inQuery, at = end, max(at, end-2) // a list may go on with another URL, whose :// starts there
-		case strings.IndexByte(urlEnds+"#", text[at]) >= 0:
-			inQuery = -1
-		case text[at] == '?' && inQuery >= 0:
-			queryEnd = seek(text, at, urlEnds+"#<")
-			for at < queryEnd {
-				end := seek(text[:queryEnd], at+1, "&")
-				if equals := seek(text[:end], at+1, "="); equals < end {
-					add(equals+1, end)
-				}
+			if end := userinfoEnd(text, start); end > start {
+				fields = append(fields, Field{Start: start, End: end, Escape: percentEncode, Opaque: true})
 				at = end
 			}
-			inQuery = -1
+		case strings.IndexByte(queryEnds, text[at]) >= 0:
+			inQuery = nil
+		case inQuery != nil && text[at] == separator:
+			separator = '&'
+			if strings.HasPrefix(text[at:], "&#") { // XML's &#38;
+				at++
+			}
+			equals := seek(text, at+1, "=&/"+queryEnds)
+			if !strings.HasPrefix(text[equals:], "=") {
+				continue
+			}
+			end := queryValueEnd(text, equals+1)
+			if !strings.HasPrefix(text[equals:], "=RAW(") { // which Apache Camel does not decode
+				fields = append(fields, Field{Start: equals + 1, End: end, Escape: inQuery, Opaque: true})
+			}
+			at = end - 1
 		}
 	}
 	return fields
 }
 
-// hasProperty reports whether an authority goes on with ;name=value, as a JDBC string does. An @ is then no end of a password.
-func hasProperty(authority string) bool {
-	_, rest, _ := strings.Cut(authority, ";")
-	return strings.Contains(rest, "=")
+// schemeBefore returns the scheme whose :// starts at the offset.
+func schemeBefore(text string, at int) string {
+	return text[len(strings.TrimRight(text[:at], schemeChars)):at]
+}
+
+// queryEscape returns the escape for a query's values. JDBC leaves a URL's syntax to each driver.
+func queryEscape(scheme string, mysqlIsMariaDB bool) Escape {
+	decodes := strings.Contains(scheme, ":postgresql") || strings.Contains(scheme, ":mysql") && !mysqlIsMariaDB
+	if strings.Contains(scheme, "jdbc:") && !decodes {
+		return undecodedQuery
+	}
+	return percentEncode
+}
+
+// userinfoEnd returns the offset of the @ after a user and a password, or start if the authority has none.
+func userinfoEnd(text string, start int) int {
+	last := strings.LastIndexByte(text[start:seek(text, start, "/?#"+urlEnds)], '@')
+	if last < 0 || hasProperties(text[start:start+last]) {
+		return start
+	}
+	return start + last
+}
+
+// hasProperties tells what comes before the @ in db:1433;user=app@srv from that in user;AUTH=*:password@host.
+func hasProperties(beforeAt string) bool {
+	host, rest, _ := strings.Cut(beforeAt, ";")
+	_, port, _ := strings.Cut(host, ":")
+	equals := strings.LastIndexByte(rest, '=')
+	return consistsOf(port, "0123456789") && equals >= 0 && !strings.Contains(rest[equals:], ":")
+}
+
+// queryValueEnd also stops where a list goes on with another URL or setting, as in url=http://h?a=b,password=c.
+func queryValueEnd(text string, at int) int {
+	for {
+		at = seek(text, at, ",;&"+queryEnds)
+		if at == len(text) || text[at] != ',' && text[at] != ';' {
+			return at
+		}
+		next := skip(text, at+1, schemeChars+"_")
+		if strings.HasPrefix(text[next:], "=") || strings.HasPrefix(text[next-1:], "://") {
+			return at
+		}
+		at = next
+	}
 }

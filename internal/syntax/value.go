@@ -14,7 +14,8 @@ func ofValue(value string) (*Format, string) {
 		seen = strings.Repeat(" ", len(name)+1) + rest
 	}
 	// The value may be the inside of a quoted string, which is not decoded.
-	unquoted := strings.NewReplacer(`\\`, `\\`, `\"`, ` "`).Replace(seen)
+	unquoted := strings.ReplaceAll(strings.ReplaceAll(seen, `\\`, "__"), `\"`, ` "`)
+	pairs := ofPairs(seen)
 	switch {
 	case isJSON(seen):
 		return JSON, seen
@@ -22,10 +23,8 @@ func ofValue(value string) (*Format, string) {
 		return JSON, unquoted
 	case isJDBC(seen):
 		return jdbc, seen
-	case isODBC(seen):
-		return odbc, seen
-	case isADONet(seen):
-		return adoNet, seen
+	case pairs != nil:
+		return pairs, seen
 	case isLibpq(seen):
 		return libpq, seen
 	default:

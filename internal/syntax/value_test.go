@@ -1,6 +1,7 @@
 package syntax_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/diag"
@@ -48,6 +49,64 @@ func TestURL(t *testing.T) {
 	})
 }
 
+func TestURLBounds(t *testing.T) {
+	checkRows(t, []row{
+		{"", "imap://u;AUTH=*:@R@@h a://u:p;q=@R@@h", "/", "imap://u;AUTH=*:%2F@h a://u:p;q=%2F@h"},
+		{"", "a://h?b=@R@,a://h/@R@;a://h?c=@R@", "/", "a://h?b=%2F,a://h//;a://h?c=%2F"},
+		{"", "url=a://h?b=c,password=@R@", "/", "url=a://h?b=c,password=/"},
+		{"", "a://h?tags=b=c,d=e&password=@R@&hosts=f,@R@", "/", "a://h?tags=b=c,d=e&password=%2F&hosts=f,%2F"},
+		{"", "a://h?b,a://u:@R@@h?c=d", "/", "a://h?b,a://u:%2F@h?c=d"},
+		{"", "a://h?b=c&amp;d=@R@&#38;e=@R@&amp;@R@", "/", "a://h?b=c&amp;d=%2F&#38;e=%2F&amp;/"},
+		{"", "<a>a://h/</a><b>what?c=@R@</b>", "/", "<a>a://h/</a><b>what?c=/</b>"},
+		{"", "a://h/#/page?b=@R@", "/", "a://h/#/page?b=/"},
+		{"", "ftp://h?password=RAW(@R@)&b=@R@", "+", "ftp://h?password=RAW(+)&b=%2B"},
+	})
+}
+
+func TestJDBCQuery(t *testing.T) {
+	checkRows(t, []row{
+		{"", "jdbc:postgresql://h/d?password=@R@", "p@+&", "jdbc:postgresql://h/d?password=p%40%2B%26"},
+		{"", "jdbc:mysql:loadbalance://h/d?password=@R@", "p@", "jdbc:mysql:loadbalance://h/d?password=p%40"},
+		{"", "jdbc:mysql://h/d?password=@R@&permitMysqlScheme", "p@", "jdbc:mysql://h/d?password=p@&permitMysqlScheme"},
+		{"", "jdbc:mariadb://h/d?password=@R@", "p@+%41", "jdbc:mariadb://h/d?password=p@+%41"},
+		{"", "jdbc:mariadb://h/d?password=@R@", "a&b", refused},
+		{"", "jdbc:other://h/d?password=@R@", "p@", "jdbc:other://h/d?password=p@"},
+		{"", "jdbc:other://h/d?password=@R?encode=url@", "a&b", "jdbc:other://h/d?password=a%26b"},
+	})
+}
+
+// These resemble a syntax that we know, but their readers have no quoting, or another one.
+func TestOtherTextIsExact(t *testing.T) {
+	for _, template := range []string{
+		"--set password=@R@",
+		"--set=host=db,password=@R@",
+		"a=b;password=@R@",
+		"service=web token=@R@",
+		"host=db, password=@R@",
+		"host=db\npassword=@R@",
+		"pgsql:host=db;password=@R@",
+		"sqlsrv:Server=db;PWD=@R@",
+		"DefaultEndpointsProtocol=https;AccountName=a;AccountKey=@R@",
+		"Endpoint=sb://a.example/;SharedAccessKeyName=a;SharedAccessKey=@R@",
+		"jdbc:hive2://h:10000;password=@R@;user=a@b",
+		"jdbc:db2://h:50000/d:user=a@b;password=@R@;",
+		"jdbc:jtds:sqlserver://h;password=@R@",
+		"-Durl=jdbc:sqlserver://h;user=a -Dpassword=@R@ -Db=c;d",
+		"-Durl=jdbc:sqlserver://h;password= -Dtoken=@R@",
+		"url=jdbc:sqlserver://h;\npassword=@R@",
+		"--dsn=Server=db;Password=a --token=@R@",
+		"jdbc:sqlserver://h;user=a;@R@",
+		"Server=db;Password=a;@R@",
+		"Driver={a};PWD=b;@R@;c=d",
+		"host=db dbname=a @R@",
+		"[@R@]",
+	} {
+		for _, secret := range []string{`'a' {b};"c" \%41&`, "plain"} {
+			checkRows(t, []row{{"", template, secret, strings.ReplaceAll(template, "@R@", secret)}})
+		}
+	}
+}
+
 func TestConnectionStrings(t *testing.T) {
 	checkRows(t, []row{
 		{"", "host=db password='@R@'", `a\b'`, `host=db password='a\\b\''`},
@@ -62,7 +121,17 @@ func TestConnectionStrings(t *testing.T) {
 		{"", "sqlserver://sa:@R@@db?database=a", "a;", "sqlserver://sa:a%3B@db?database=a"},
 		{"", "Driver={ODBC Driver 18};PWD={@R@}", "a}", "Driver={ODBC Driver 18};PWD={a}}}"},
 		{"", "Server=db;User Id=a;Password=@R@;", `a;"`, `Server=db;User Id=a;Password="a;""";`},
-		{"", "AccountName=a;AccountKey=@R@", "a;==", "AccountName=a;AccountKey=a;=="},
+		{"", "host=db password=a!@R@", `b'\`, `host=db password=a!b\'\\`},
+		{"", "host=db password=@R@ @R@", "a=b c=d", "host=db password='a=b c=d' a=b c=d"},
+		{"", "jdbc:sqlserver://db;password=@R@", "a}", "jdbc:sqlserver://db;password=a}"},
+		{"", "jdbc:sqlserver://db;applicationName=My App; password=@R@", "a{", "jdbc:sqlserver://db;applicationName=My App; password={a{}"},
+		{"", "-Da=b -Dc=jdbc:sqlserver://db;password=@R@ -Dd=r://:@R@@h", ";", "-Da=b -Dc=jdbc:sqlserver://db;password={;} -Dd=r://:%3B@h"},
+		{"", `url="jdbc:sqlserver://db;password=@R@"; a=@R@`, ";", `url="jdbc:sqlserver://db;password={;}"; a=;`},
+		{"", "a;password=@R?encode=sqlserver-jdbc@", ";", "a;password={;}"},
+		{"", "jdbc:sqlserver://db;password=@R@;user=a:b@c", "!", "jdbc:sqlserver://db;password=!;user=a:b@c"},
+		{"", "DSN=a;PWD=@R@", "a{}", "DSN=a;PWD=a{}"},
+		{"", "Server=db;PWD={@R@}", "a;b", "Server=db;PWD={a;b}"},
+		{"", "Host=db;Password=a!@R@", "a;b", refused},
 	})
 }
 
@@ -72,7 +141,9 @@ func TestJSON(t *testing.T) {
 		{"", `--config={"dsn": "host=db password=@R@"}`, `a\b`, `--config={"dsn": "host=db password='a\\\\b'"}`},
 		{"", `{"a": "@R?encode=json@"}`, `"`, `{"a": "\""}`},
 		{"", `{"a": @R@}`, `{"b": 1}`, `{"a": {"b": 1}}`},
-		{"", `[@R@]`, `a"`, `["a\""]`},
+		{"", `["a", @R@]`, `a"`, `["a", "a\""]`},
+		{"", `{"a": [@R@]}`, `"b", "c"`, `{"a": ["b", "c"]}`},
+		{"", `{"a": [@R@]}`, `1], "b": [2`, `{"a": ["1], \"b\": [2"]}`},
 		{"", `{a "@R@"}`, `"`, `{a """}`},
 		{"a.json", `{"port": @R@, "a": "@R@"}`, "a b", `{"port": "a b", "a": "a b"}`},
 		{"a.json", `{"dsn": "host=db password=@R@"}`, `a"b c`, `{"dsn": "host=db password='a\"b c'"}`},
