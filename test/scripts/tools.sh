@@ -20,15 +20,15 @@ from_module() {
   install -m 644 "$(go env GOMODCACHE)/$1@v$version/$2"/*.yaml "$tools/$name"
 }
 
-# conda-forge's Prometheus lacks promtool. Debian's is only unpacked, since installing it would start a server.
-link_promtool() {
+# from_debian PACKAGE PATH only unpacks a package, since installing it would start a server.
+from_debian() {
   mkdir -p "$tools/$name/bin"
   cd "$tools/$name"
-  if ! command -v promtool; then
-    apt-get download --quiet prometheus
-    dpkg-deb --extract prometheus_*.deb .
+  if ! command -v "$name"; then
+    apt-get download --quiet "$1"
+    dpkg-deb --extract "$1"_*.deb .
   fi
-  ln -s "$(command -v promtool || echo "$PWD/usr/bin/promtool")" bin/
+  ln -s "$(command -v "$name" || echo "$PWD/$2")" bin/
 }
 
 for name; do
@@ -42,7 +42,8 @@ for name; do
     gcloud-*) from_conda "google-cloud-sdk=$version" ;;
     crds-cert-manager-*) from_module github.com/cert-manager/cert-manager deploy/crds ;;
     crds-prometheus-operator-*) from_module github.com/prometheus-operator/prometheus-operator example/prometheus-operator-crd ;;
-    promtool) (link_promtool) ;;
+    promtool) (from_debian prometheus usr/bin/promtool) ;; # conda-forge's Prometheus lacks it
+    pgbouncer) (from_debian pgbouncer usr/sbin/pgbouncer) ;;
     *) from_conda "${name%-*}=$version" ;;
   esac
   touch "$tools/$name/.complete"
