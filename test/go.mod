@@ -7,6 +7,7 @@ replace github.com/keyferry/keyferry => ../
 
 require (
 	cloud.google.com/go/kms v1.25.0
+	github.com/BurntSushi/toml v1.6.0
 	github.com/GoogleCloudPlatform/berglas/v2 v2.0.10
 	github.com/go-logr/logr v1.4.4
 	github.com/go-sql-driver/mysql v1.11.0
@@ -14,9 +15,11 @@ require (
 	github.com/google/go-containerregistry v0.22.1
 	github.com/jackc/pgpassfile v1.0.0
 	github.com/jackc/pgx/v5 v5.13.0
+	github.com/joho/godotenv v1.5.1
 	github.com/microsoft/go-mssqldb v1.12.0
 	github.com/keyferry/keyferry v0.0.0
 	google.golang.org/grpc v1.86.0
+	gopkg.in/ini.v1 v1.68.0
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2
 	k8s.io/apiserver v0.37.2

@@ -24,6 +24,7 @@ var Encodings = []Encoding{
 	URL, JSON, XML, Shell, Properties, Base64, Raw,
 	"libpq", "sqlserver-jdbc", "odbc", "adonet",
 	"pgpass", "pgbouncer",
+	"toml", "python", "dotenv", "ini", "configparser", "go-ini", "php-ini", "pgbouncer-ini",
 }
 
 // DecodeBase64 reads either alphabet, with or without padding and line breaks.

@@ -2,9 +2,6 @@ package syntax
 
 import (
 	"encoding/base64"
-	"fmt"
-	"strings"
-	"unicode/utf16"
 
 	"github.com/keyferry/keyferry/internal/reference"
 )
@@ -38,34 +35,6 @@ func isForText(encoding reference.Encoding) bool {
 	return encoding == reference.JSON || encoding == reference.XML || encoding == reference.Shell || encoding == reference.Properties
 }
 
-// xmlEscape suits text and attributes. A parser would turn a literal tab or line break in an attribute into a space.
-var xmlEscape = then(
-	only(func(secret string) bool { return !strings.ContainsFunc(secret, isOutsideXML) },
-		Refusal{"the secret has a character that XML cannot hold", fixFile}),
-	eachRune(func(r rune) string {
-		if strings.ContainsRune("&<>\"'\t\n\r\u0085\u2028", r) {
-			return fmt.Sprintf("&#%d;", r)
-		}
-		return ""
-	}))
-
-func isOutsideXML(r rune) bool {
-	return r < ' ' && !strings.ContainsRune("\t\n\r", r) || r == 0xFFFE || r == 0xFFFF
-}
-
 // shellWord makes one whole word, quotes included.
 var shellWord = then(without("\x00", Refusal{"the secret has a NUL byte, which a shell cannot hold", fixFile}),
 	quoted("'", replacing("'", `'\''`), "'"))
-
-// propertiesEscape writes only ASCII, because Java reads these files as Latin-1 or as UTF-8.
-var propertiesEscape = eachRune(func(r rune) (sequence string) {
-	if strings.ContainsRune(`\ =:#!`, r) {
-		return `\` + string(r)
-	}
-	if r < ' ' || r > '~' {
-		for _, unit := range utf16.AppendRune(nil, r) {
-			sequence += fmt.Sprintf(`\u%04x`, unit)
-		}
-	}
-	return sequence
-})

@@ -167,5 +167,6 @@ func (p Place) Refusal() error {
 			}
 		}
 	}
-	return nil
+	_, err := p.Write("a${a}%(a)s") // some readers expand these, though each of the characters is safe alone
+	return err
 }

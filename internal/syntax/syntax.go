@@ -69,6 +69,22 @@ var formats = []*Format{
 	pgBouncer,
 	JSON,
 	YAML,
+	springProperties,
+	properties,
+	javaXML,
+	xmlFile,
+	toml,
+	python,
+	configparser,
+	airflow,
+	goINI,
+	gitea,
+	phpINI,
+	pgbouncerINI,
+	odbcINI,
+	ini,
+	cfg,
+	dotenv,
 }
 
 func named(name reference.Encoding) *Format {

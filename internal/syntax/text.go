@@ -90,6 +90,16 @@ func unless(canStandBare func(value string) bool, quote Escape) Escape {
 	}
 }
 
+// firstOf returns the escape that applies fallback to a secret that preferred refuses.
+func firstOf(preferred, fallback Escape) Escape {
+	return func(secret string) (string, error) {
+		if text, err := preferred(secret); err == nil {
+			return text, nil
+		}
+		return fallback(secret)
+	}
+}
+
 func consistsOf(text, chars string) bool { return strings.Trim(text, chars) == "" }
 
 // skip returns the offset of the first byte from at on that is not one of chars, or the text's length.
@@ -125,4 +135,29 @@ func seekUndoubled(text string, at int, quote string) int {
 		at = seek(text, at+2, quote)
 	}
 	return at
+}
+
+// seekText returns the offset of the first want from at on, or the text's length.
+func seekText(text string, at int, want string) int {
+	before, _, _ := strings.Cut(text[at:], want)
+	return at + len(before)
+}
+
+// openingQuote returns the quote at an offset, or all three if it is tripled.
+func openingQuote(text string, at int) string {
+	if triple := strings.Repeat(text[at:at+1], 3); strings.HasPrefix(text[at:], triple) {
+		return triple
+	}
+	return text[at : at+1]
+}
+
+// mayHoldReference reports whether a masked text has as many x's in a row as the shortest reference, sm://s.
+func mayHoldReference(text string) bool { return strings.Contains(text, "xxxxxx") }
+
+// appendField leaves out a field that holds no reference, so that a large file costs little memory.
+func appendField(fields []Field, text string, f Field) []Field {
+	if mayHoldReference(text[f.Start:f.End]) {
+		return append(fields, f)
+	}
+	return fields
 }

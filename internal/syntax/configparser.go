@@ -1,0 +1,77 @@
+package syntax
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+var (
+	// configparser is Python's INI, with its default options. It has no quotes, and no comments after a value.
+	configparser = &Format{Name: "configparser", Files: []string{"alembic.ini"}, Fields: configparserFields(exact)}
+	airflow      = &Format{Files: []string{"airflow.cfg"}, Fields: configparserFields(only(isAirflowLiteral,
+		Refusal{"the secret has $NAME, ${ or a leading ~/, which Airflow would expand", fixFile}))}
+)
+
+var (
+	doublePercent = replacing("%", "%%")
+
+	errConfigparser = Refusal{
+		"the secret has white space at an end of a line, a CR, or a later line that starts with # or ;, which configparser drops",
+		fixFile,
+	}
+)
+
+func isAirflowLiteral(secret string) bool {
+	for _, rest := range strings.Split(secret, "$")[1:] {
+		if skip(rest, 0, letters+"_{") > 0 {
+			return false
+		}
+	}
+	return !strings.HasPrefix(secret+"/", "~/")
+}
+
+// configparserValue continues a value on lines that are indented further than its key.
+func configparserValue(indent string, startsLine bool) Escape {
+	isSpace := func(r rune) bool { return unicode.IsSpace(r) || '\x1c' <= r && r <= '\x1f' } // as in Python
+	return func(secret string) (string, error) {
+		if !utf8.ValidString(secret) {
+			return "", errNotText
+		}
+		for i, line := range strings.Split(secret, "\n") {
+			isComment := (i > 0 || startsLine) && skip(line, 0, "#;") > 0
+			if isComment || line != strings.TrimFunc(line, isSpace) {
+				return "", errConfigparser
+			}
+		}
+		if strings.Contains(secret, "\r") || secret != strings.Trim(secret, "\n") {
+			return "", errConfigparser
+		}
+		return doublePercent(strings.ReplaceAll(secret, "\n", "\n\t"+indent))
+	}
+}
+
+// configparserFields applies check to each secret first.
+func configparserFields(check Escape) func(string) []Field {
+	return func(text string) (fields []Field) {
+		inValue, indent := false, "" // whether a key has been read in this section, and its indentation
+		for at := 0; at < len(text); at = seek(text, at, "\n") + 1 {
+			line := strings.TrimRight(text[at:seek(text, at, "\n")], blanks)
+			start := skip(line, 0, blanks)
+			if start == len(line) || line[start] == '#' || line[start] == ';' {
+				continue
+			}
+			continues := inValue && start > len(indent)
+			if !continues {
+				sign := seek(line, start, "=:")
+				inValue, indent = line[start] != '[' && sign < len(line), line[:start]
+				start = skip(line, sign+1, blanks)
+			}
+			if inValue {
+				escape := then(check, configparserValue(indent, continues))
+				fields = appendField(fields, text, Field{Start: at + start, End: at + len(line), Escape: escape, Encoded: doublePercent})
+			}
+		}
+		return fields
+	}
+}
