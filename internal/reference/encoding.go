@@ -25,6 +25,7 @@ var Encodings = []Encoding{
 	"libpq", "sqlserver-jdbc", "odbc", "adonet",
 	"pgpass", "pgbouncer",
 	"toml", "python", "dotenv", "ini", "configparser", "go-ini", "php-ini", "pgbouncer-ini",
+	"mysql", "nginx", "redis", "redis-acl", "rabbitmq", "nats",
 }
 
 // DecodeBase64 reads either alphabet, with or without padding and line breaks.

@@ -32,6 +32,8 @@ type Format struct {
 	Name reference.Encoding
 	// Files are the patterns of its usual names, in lower case. In DIR/PATTERN, DIR is a part of any directory's name.
 	Files []string
+	// Fits, if it is set, must accept the content of a file with such a name. Other programs' files may have the same names.
+	Fits func(content string) bool
 	// Detect, if it is set, tells a file of this format whose name does not.
 	Detect func(content string) bool
 	// Fields returns the values in a text, in order, in linear time. Each reference in the text has been overwritten with x's.
@@ -67,6 +69,12 @@ var formats = []*Format{
 	adoNet,
 	pgpass,
 	pgBouncer,
+	mysql,
+	nginx,
+	redis,
+	redisACL,
+	rabbitMQ,
+	nats,
 	JSON,
 	YAML,
 	springProperties,
@@ -94,8 +102,8 @@ func named(name reference.Encoding) *Format {
 	return nil
 }
 
-// ByName returns the format that the first telling name gives a file, or nil.
-func ByName(names ...string) *Format {
+// byName returns the format that the first telling name gives a file, or nil.
+func byName(content string, names []string) *Format {
 	for _, name := range names {
 		dir, base := path.Split(strings.ToLower(name))
 		matches := func(pattern string) bool {
@@ -103,8 +111,10 @@ func ByName(names ...string) *Format {
 			found, _ := path.Match(pattern, base)
 			return found && strings.Contains(dir, strings.TrimSuffix(within, "/"))
 		}
-		if i := slices.IndexFunc(formats, func(f *Format) bool { return slices.ContainsFunc(f.Files, matches) }); i >= 0 {
-			return formats[i]
+		for _, f := range formats {
+			if slices.ContainsFunc(f.Files, matches) && (f.Fits == nil || f.Fits(content)) {
+				return f
+			}
 		}
 	}
 	return nil
@@ -112,7 +122,7 @@ func ByName(names ...string) *Format {
 
 // OfFile returns a file's format. names are what it is called.
 func OfFile(content string, names ...string) *Format {
-	f := ByName(names...)
+	f := byName(content, names)
 	for _, other := range formats {
 		if f == nil && other.Detect != nil && other.Detect(content) {
 			f = other

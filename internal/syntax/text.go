@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -8,7 +9,8 @@ import (
 
 const (
 	letters      = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	alphanumeric = letters + "0123456789"
+	digits       = "0123456789"
+	alphanumeric = letters + digits
 	blanks       = " \t\r\n"
 )
 
@@ -101,6 +103,19 @@ func firstOf(preferred, fallback Escape) Escape {
 }
 
 func consistsOf(text, chars string) bool { return strings.Trim(text, chars) == "" }
+
+// lines yields the offset of each line, and the line without its LF.
+func lines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		at := 0
+		for line := range strings.Lines(text) {
+			if !yield(at, strings.TrimSuffix(line, "\n")) {
+				return
+			}
+			at += len(line)
+		}
+	}
+}
 
 // skip returns the offset of the first byte from at on that is not one of chars, or the text's length.
 func skip(text string, at int, chars string) int {
