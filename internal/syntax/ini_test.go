@@ -44,7 +44,7 @@ func TestPHPINI(t *testing.T) {
 	})
 }
 
-func TestPgbouncerINI(t *testing.T) {
+func TestPgBouncerINI(t *testing.T) {
 	checkRows(t, []row{
 		{"pgbouncer.ini", "[databases]\na = host=db password=@R@ user='@R@'", `a\'`, "[databases]\na = host=db password='a\\''' user='a\\'''"},
 		{"pgbouncer.ini", "[databases]\n* = host=db password=@R@", "a%#;", "[databases]\n* = host=db password=a%#;"},

@@ -19,7 +19,8 @@ var (
 	phpDouble = then(oneINILine, replacing(`\`, `\\`, `"`, `\"`, "$", `\$`))
 	phpString = quoted(`"`, phpDouble, `"`)
 	phpSingle = then(oneINILine, without("'", Refusal{
-		"the reference shares a single-quoted string with other text, and the secret has a single quote", "use double quotes for the string",
+		"the reference shares a single-quoted string with other text, and the secret has a single quote",
+		"use double quotes for the string",
 	}))
 	phpBare = only(isPHPText, errSharesBareValue)
 )

@@ -88,7 +88,7 @@ var formats = []*Format{
 	goINI,
 	gitea,
 	phpINI,
-	pgbouncerINI,
+	pgBouncerINI,
 	odbcINI,
 	ini,
 	cfg,

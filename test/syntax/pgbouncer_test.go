@@ -34,18 +34,18 @@ func pgBouncer(t *testing.T, texts []string) (passwords []string) {
 	database, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	harness.Check(t, err)
 	defer database.Close()
-	address := startPgBouncer(t, users.String(), database.Addr().(*net.TCPAddr).Port)
+	address := startPgBouncer(t, users.String(), "shop = "+hostAndPort(database))
 	for i := range texts {
-		passwords = append(passwords, passwordOf(t, fmt.Sprint("app", i), address, database))
+		passwords = append(passwords, passwordOf(t, fmt.Sprint("app", i), "shop", address, database))
 	}
 	return passwords
 }
 
-func startPgBouncer(t *testing.T, users string, databasePort int) (address string) {
+func startPgBouncer(t *testing.T, users, databases string) (address string) {
 	t.Helper()
 	dir, port := t.TempDir(), harness.FreePort()
 	settings := fmt.Sprintf(`[databases]
-shop = host=127.0.0.1 port=%d
+%s
 [pgbouncer]
 listen_addr = 127.0.0.1
 listen_port = %s
@@ -54,7 +54,7 @@ max_client_conn = 1000
 auth_type = trust
 auth_file = userlist.txt
 server_login_retry = 3600
-`, databasePort, port)
+`, databases, port)
 	harness.Check(t, os.WriteFile(filepath.Join(dir, "pgbouncer.ini"), []byte(settings), 0o600))
 	harness.Check(t, os.WriteFile(filepath.Join(dir, "userlist.txt"), []byte(users), 0o600))
 	cmd := exec.Command(harness.Tool("pgbouncer", "pgbouncer"), "pgbouncer.ini")
@@ -70,13 +70,13 @@ server_login_retry = 3600
 	return "127.0.0.1:" + port
 }
 
-func passwordOf(t *testing.T, user, address string, database *net.TCPListener) string {
+func passwordOf(t *testing.T, user, name, address string, database *net.TCPListener) string {
 	t.Helper()
 	client, err := net.Dial("tcp", address)
 	harness.Check(t, err)
 	defer client.Close()
 	frontend := pgproto3.NewFrontend(client, client)
-	parameters := map[string]string{"user": user, "database": "shop"}
+	parameters := map[string]string{"user": user, "database": name}
 	frontend.Send(&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: parameters})
 	harness.Check(t, frontend.Flush())
 
@@ -100,4 +100,33 @@ func passwordOf(t *testing.T, user, address string, database *net.TCPListener) s
 	message, err = backend.Receive()
 	harness.Check(t, err)
 	return message.(*pgproto3.PasswordMessage).Password
+}
+
+func TestPgBouncerINI(t *testing.T) {
+	t.Parallel()
+	holds := func(secret string) bool { return secret != "" && !strings.ContainsAny(secret, "\r\n") }
+	readsBack(t, "pgbouncer.ini", 100, pgBouncerINI,
+		place{template: "shop = user=app password=@R@ dbname=a\r", holds: holds},
+		place{template: "shop = user=app dbname='a''' password='<@R@>'", want: "<@R@>", holds: holds})
+}
+
+// pgBouncerINI gives each text's database a name of its own, and sees which password PgBouncer sends for it.
+func pgBouncerINI(t *testing.T, texts []string) (passwords []string) {
+	t.Helper()
+	database, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	harness.Check(t, err)
+	defer database.Close()
+	var databases strings.Builder
+	for i, text := range texts {
+		fmt.Fprintln(&databases, strings.Replace(text, "shop =", fmt.Sprintf("shop%d = %s", i, hostAndPort(database)), 1))
+	}
+	address := startPgBouncer(t, `"app" ""`+"\n", databases.String())
+	for i := range texts {
+		passwords = append(passwords, passwordOf(t, "app", fmt.Sprint("shop", i), address, database))
+	}
+	return passwords
+}
+
+func hostAndPort(l *net.TCPListener) string {
+	return fmt.Sprint("host=127.0.0.1 port=", l.Addr().(*net.TCPAddr).Port)
 }
