@@ -26,6 +26,7 @@ var Encodings = []Encoding{
 	"pgpass", "pgbouncer",
 	"toml", "python", "dotenv", "ini", "configparser", "go-ini", "php-ini", "pgbouncer-ini",
 	"mysql", "nginx", "redis", "redis-acl", "rabbitmq", "nats",
+	"sh",
 }
 
 // DecodeBase64 reads either alphabet, with or without padding and line breaks.

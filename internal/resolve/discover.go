@@ -28,6 +28,7 @@ type discovery struct {
 	known map[string]map[string]value // by name and text
 	// earlier holds the value that a variable had before its latest optional reference.
 	earlier map[string]value
+	scripts map[int]*syntax.Format // the arguments that a shell will run
 }
 
 // Discover finds the references. It goes on after a problem, so that one message can list them all.
@@ -88,6 +89,7 @@ func (d *discovery) readVariables() {
 }
 
 func (d *discovery) readArguments() {
+	d.scripts = syntax.Scripts(d.in.Argv)
 	d.readArgumentHelpers()
 	for i, arg := range d.in.Argv {
 		if _, helped := d.arguments[i]; helped {
@@ -96,10 +98,12 @@ func (d *discovery) readArguments() {
 		if d.in.Data.Arguments || d.in.Data.Digests.Match(arg) {
 			d.arguments[i] = data(arg)
 		} else if reference.HasInline(arg) {
-			d.arguments[i] = d.findInline(diag.Argument(i), plain(arg))
+			d.arguments[i] = d.findInline(diag.Argument(i), plain(arg), d.formatOfArgument(i))
 		}
 	}
 }
+
+func (d *discovery) formatOfArgument(i int) *syntax.Format { return cmp.Or(d.scripts[i], syntax.Value) }
 
 // valueOf returns the parts of a variable's text, or nil if it is ordinary.
 func (d *discovery) valueOf(name, text string) value {
@@ -124,7 +128,7 @@ func (d *discovery) valueOf(name, text string) value {
 	} else if isData {
 		return data(text)
 	} else {
-		v = d.findInline(diag.Location{Variable: name}, plain(text))
+		v = d.findInline(diag.Location{Variable: name}, plain(text), syntax.Value)
 	}
 	if !v.isScanned() {
 		return nil

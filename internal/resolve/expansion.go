@@ -7,6 +7,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/syntax"
 )
 
 // An expansion is a text that the kubelet made from $(…) uses, and the parts that a helper shows in it.
@@ -24,7 +25,7 @@ func (d *discovery) readVariableHelpers() {
 		if h.Overridden {
 			d.readEarlier(h.Variable, h.Text())
 		} else if h.Variable != "" {
-			d.expansions[h.Variable] = d.expand(diag.Location{Variable: h.Variable}, h)
+			d.expansions[h.Variable] = d.expand(diag.Location{Variable: h.Variable}, h, syntax.Value)
 		}
 	}
 	for name, e := range d.expansions {
@@ -42,7 +43,7 @@ func (d *discovery) readArgumentHelpers() {
 		if h.Variable != "" {
 			continue
 		}
-		e := d.expand(diag.Argument(h.Index), h)
+		e := d.expand(diag.Argument(h.Index), h, d.formatOfArgument(h.Index))
 		if h.Index < len(d.in.Argv) && d.in.Argv[h.Index] == e.text {
 			d.arguments[h.Index] = e.value
 		} else if slices.ContainsFunc(d.in.Argv, e.leavesReferenceIn) {
@@ -64,7 +65,7 @@ func (d *discovery) readEarlier(name, text string) {
 	delete(d.known, name) // the same reference may have had another earlier value
 }
 
-func (d *discovery) expand(at diag.Location, h contract.Helper) expansion {
+func (d *discovery) expand(at diag.Location, h contract.Helper, format *syntax.Format) expansion {
 	e := expansion{text: h.Text()}
 	for _, piece := range h.Pieces {
 		e.value = append(e.value, d.partsOf(piece)...)
@@ -72,7 +73,7 @@ func (d *discovery) expand(at diag.Location, h contract.Helper) expansion {
 	// valueOf reads such a variable as one reference.
 	isWhole := h.Variable != "" && reference.Is(e.text) && !e.value.holdsSecret() && !e.value.hasData()
 	if !isWhole {
-		e.value = d.findInline(at, e.value)
+		e.value = d.findInline(at, e.value, format)
 	}
 	return e
 }

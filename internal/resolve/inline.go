@@ -10,7 +10,7 @@ import (
 )
 
 // findInline returns the value with a part for each $(REFERENCE) and each escape in it.
-func (d *discovery) findInline(at diag.Location, v value) value {
+func (d *discovery) findInline(at diag.Location, v value, format *syntax.Format) value {
 	text := v.masked(withoutOpeners)
 	matches := reference.Find(text)
 	if matches == nil {
@@ -41,7 +41,7 @@ func (d *discovery) findInline(at diag.Location, v value) value {
 	if matches[0].Whole {
 		return out
 	}
-	return append(out, v...).placed(found, syntax.Value)
+	return append(out, v...).placed(found, format)
 }
 
 // placed gives each source in found its place in the value's text. What a $(VAR) brings in stays as it is, as with a Kubernetes Secret.

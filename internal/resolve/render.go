@@ -23,6 +23,8 @@ type Output struct {
 	Env, Argv    []string
 	Trees        []Tree
 	Destinations []Destination
+	// ScriptEnv is a part of the arguments: the variables that a script among them takes from its environment, and unsets.
+	ScriptEnv []string
 
 	secrets []string // each one that was used, as its options made it
 	data    Data
@@ -117,7 +119,8 @@ func (r *rendering) place(s *source) (outcome, error) {
 		})
 		o.text = s.path
 	}
-	if o.present || s.Encode != reference.Shell { // a missing secret is no word, not an empty one
+	isWord := s.Encode == reference.Shell || s.Place.IsShellWord()
+	if o.present || !isWord { // a missing secret is no word, not an empty one
 		if o.text, err = s.write(o.text); err != nil {
 			return o, err
 		}
@@ -210,7 +213,7 @@ func (r *rendering) renderEnv() {
 func (r *rendering) renderArgv() {
 	r.out.Argv = slices.Clone(r.in.Argv)
 	for i, v := range r.arguments {
-		r.out.Argv[i] = r.text(v)
+		r.out.Argv[i] = r.text(r.withVariables(v))
 		if err := checkFits(r.out.Argv[i]); err != nil {
 			r.report(err, diag.Argument(i))
 		}

@@ -112,12 +112,12 @@ func (c *call) resolve(in resolve.Input, recorder pipeline.Recorder) (a app, pro
 
 // start becomes the app, or with --refresh its parent.
 func (c *call) start(a app, env *environ.Env) (exitCode int) {
-	argv := a.Current.Output.Argv
+	argv, entries := a.Current.Output.Argv, append(env.List(), a.Current.Output.ScriptEnv...)
 	if c.flags.Refresh == 0 {
-		return c.cannotRun(launch(argv, env.List(), syscall.Exec))
+		return c.cannotRun(launch(argv, entries, syscall.Exec))
 	}
 	parent := &refresh.Refresher{Rotation: c.flags.Rotation, Pipeline: a.Pipeline, Retrier: a.retrier, Log: c.log}
-	if err := launch(argv, env.List(), parent.Start); err != nil {
+	if err := launch(argv, entries, parent.Start); err != nil {
 		return c.cannotRun(err)
 	}
 	return parent.Wait()

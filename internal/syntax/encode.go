@@ -34,7 +34,3 @@ func Encoder(encoding reference.Encoding) Escape {
 func isForText(encoding reference.Encoding) bool {
 	return encoding == reference.JSON || encoding == reference.XML || encoding == reference.Shell || encoding == reference.Properties
 }
-
-// shellWord makes one whole word, quotes included.
-var shellWord = then(without("\x00", Refusal{"the secret has a NUL byte, which a shell cannot hold", fixFile}),
-	quoted("'", replacing("'", `'\''`), "'"))

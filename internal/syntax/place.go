@@ -40,7 +40,7 @@ func Places(text string, holes []Hole, format *Format) []Place {
 	readings := map[*Format][]Place{}
 	as := func(f *Format) []Place {
 		if readings[f] == nil {
-			readings[f] = f.places(string(masked), holes, 0)
+			readings[f] = f.within(format).places(string(masked), holes, 0)
 		}
 		return readings[f]
 	}
@@ -53,7 +53,8 @@ func Places(text string, holes []Hole, format *Format) []Place {
 		case chosen != nil:
 			places[i] = as(chosen)[i]
 		default:
-			places[i] = Place{Start: h.Start, End: h.End, Write: explicit(h.Encode, as(format)[i].field)}
+			field := as(format)[i].field
+			places[i] = Place{Start: h.Start, End: h.End, Write: explicit(h.Encode, field), field: field}
 			if isForText(h.Encode) {
 				places[i].Write = then(as(url)[i].Write, places[i].Write)
 			}
@@ -63,6 +64,23 @@ func Places(text string, holes []Hole, format *Format) []Place {
 		}
 	}
 	return places
+}
+
+// within returns how to read a text of the outer format for a reference that names f. In a script, f is the syntax of one string.
+func (f *Format) within(outer *Format) *Format {
+	switch {
+	case !outer.isScript || f.Name == "":
+		return f
+	case f.isScript:
+		return outer
+	}
+	return &Format{Elsewhere: outer.Elsewhere, Fields: func(text string) []Field {
+		fields := outer.Fields(text)
+		for i := range fields {
+			fields[i].syntax = f
+		}
+		return fields
+	}}
 }
 
 // explicit returns the escape for a reference that names a context-free encoding. field may be nil.
@@ -131,6 +149,9 @@ func (f *Field) places(text string, holes []Hole, depth int) []Place {
 	value := text[f.Start:f.End]
 	if !f.Opaque && depth < maxDepth {
 		inner, seen := ofValue(value)
+		if f.syntax != nil {
+			inner, seen = f.syntax, value
+		}
 		places = inner.places(seen, within, depth+1)
 	}
 	if only := places[0]; len(places) == 1 && f.Rewrite != nil && isLiteral(value[:only.Start]+value[only.End:]) {
@@ -138,8 +159,12 @@ func (f *Field) places(text string, holes []Hole, depth int) []Place {
 		return []Place{{f.Start - f.Quotes, f.End + f.Quotes, then(only.Write, whole), f}}
 	}
 	for i, p := range places {
+		start, end, field := f.Start+p.Start, f.Start+p.End, f
+		if f.At != nil {
+			field = f.At(Hole{Start: start, End: end, Encode: holes[i].Encode})
+		}
 		// A wider place has taken in some of the author's text, which isLiteral has found to mean the same in any layer.
-		places[i] = Place{f.Start + p.Start, f.Start + p.End, then(p.Write, f.Escape), f}
+		places[i] = Place{start, end, then(p.Write, field.Escape), field}
 	}
 	return places
 }
@@ -161,7 +186,7 @@ func then(inner, outer Escape) Escape {
 // Refusal returns why the place would refuse some password that can be typed, or nil if it holds them all.
 func (p Place) Refusal() error {
 	for _, c := range " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~é" {
-		for _, secret := range []string{string(c) + "a", "a" + string(c) + "a", "a" + string(c)} {
+		for _, secret := range []string{string(c) + "a", "a" + string(c) + "a", "a" + string(c), "{" + string(c) + "}"} {
 			if _, err := p.Write(secret); err != nil {
 				return err
 			}

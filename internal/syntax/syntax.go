@@ -40,6 +40,8 @@ type Format struct {
 	Fields func(text string) []Field
 	// Elsewhere is for a secret outside any field, as in a comment or a key. If it is nil, only a plain secret may stand there.
 	Elsewhere Escape
+
+	isScript bool // its text is run, so it is escaped as a script whatever other format a reference names
 }
 
 // A Field is a span of a text that its reader takes as one value.
@@ -59,6 +61,13 @@ type Field struct {
 	ReplacesJSON bool
 	// Encoded, if it is set, follows the context-free encodings. It must leave alone whatever they get right.
 	Encoded Escape
+
+	// At, if it is set, returns the escapes for one hole, where they depend on the text next to it.
+	At func(Hole) *Field
+
+	syntax      *Format // of the value, if the author has named it
+	expansion   string  // see [Place.Expansion]
+	isShellWord bool
 }
 
 // formats lists those that a file or the option encode can have. The first whose name matches a file wins.
@@ -75,6 +84,7 @@ var formats = []*Format{
 	redisACL,
 	rabbitMQ,
 	nats,
+	shell,
 	JSON,
 	YAML,
 	springProperties,

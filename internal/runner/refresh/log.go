@@ -72,7 +72,7 @@ func changedNames(last, next pipeline.State) (names []string) {
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	if !slices.Equal(last.Output.Argv, next.Output.Argv) {
+	if !slices.Equal(last.Output.Argv, next.Output.Argv) || !slices.Equal(last.Output.ScriptEnv, next.Output.ScriptEnv) {
 		names = append(names, "arguments")
 	}
 	return slices.Compact(names)
