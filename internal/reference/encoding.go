@@ -27,6 +27,7 @@ var Encodings = []Encoding{
 	"toml", "python", "dotenv", "ini", "configparser", "go-ini", "php-ini", "pgbouncer-ini",
 	"mysql", "nginx", "redis", "redis-acl", "rabbitmq", "nats",
 	"sh",
+	"yaml",
 }
 
 // DecodeBase64 reads either alphabet, with or without padding and line breaks.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -40,7 +41,14 @@ type call struct {
 	fromImage int
 }
 
+// softMemoryLimit makes the collector work harder while a large file is parsed, so that the runner fits a container of 64Mi.
+const softMemoryLimit = 32 << 20
+
 func execMain(args, env []string) (exitCode int) {
+	// The runtime read the app's GOGC and GOMEMLIMIT before we could hide them.
+	debug.SetGCPercent(100)
+	debug.SetMemoryLimit(softMemoryLimit)
+
 	flags, argv, err := contract.ParseExec(args)
 	c := &call{flags: flags, argv: argv, env: environ.New(env)}
 	c.log = report.Log{Container: flags.Container, TerminationLog: flags.TerminationLog}

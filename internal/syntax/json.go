@@ -9,7 +9,7 @@ import (
 
 // JSON is a value that is a JSON object or array. Package document decodes the strings of a file that parses as it is,
 // since a reference there may have escapes. It uses this format for a file that has a reference outside any string.
-var JSON = &Format{Files: []string{"*.json"}, Fields: jsonFields, Elsewhere: unparsed}
+var JSON = &Format{Files: []string{"*.json"}, Detect: isJSONText, Fields: jsonFields, Elsewhere: unparsed}
 
 // unparsed is for a JSON or YAML file that does not parse.
 var unparsed = only(func(secret string) bool { return isPlain(secret) && !strings.ContainsAny(secret, ",[]{}*!|") }, Refusal{

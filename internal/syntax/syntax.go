@@ -103,6 +103,8 @@ var formats = []*Format{
 	ini,
 	cfg,
 	dotenv,
+	DetectedYAML,
+	possibleYAML, // the weakest guess, so keep it last
 }
 
 func named(name reference.Encoding) *Format {

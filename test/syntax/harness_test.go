@@ -49,10 +49,16 @@ func secrets(n int) []string {
 // Each must be read back exactly, or refused where the place need not hold it.
 func readsBack(t *testing.T, name string, n int, read reader, places ...place) {
 	t.Helper()
+	readsAllBack(t, name, secrets(n), read, places...)
+}
+
+// readsAllBack is readsBack for the given secrets.
+func readsAllBack(t *testing.T, name string, all []string, read reader, places ...place) {
+	t.Helper()
 	var texts, wants []string
 	for _, p := range places {
 		written := len(texts)
-		for _, secret := range secrets(n) {
+		for _, secret := range all {
 			text, err := rendertest.Text(name, p.template, secret)
 			if err == nil {
 				texts = append(texts, text)

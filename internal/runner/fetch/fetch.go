@@ -4,9 +4,7 @@ package fetch
 import (
 	"cmp"
 	"context"
-	"math"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -96,7 +94,4 @@ func adoptSettings(plan *resolve.Plan, log report.Log) {
 		}
 		_ = os.Setenv(name, value) // it came from an environment, so it fits in one
 	}
-	// The runtime read GOGC and GOMEMLIMIT before we could hide them.
-	debug.SetGCPercent(100)
-	debug.SetMemoryLimit(math.MaxInt64)
 }

@@ -81,7 +81,7 @@ func TestRender(t *testing.T) {
 		{"a.yaml", "port: $(sm://p/s?encode=raw)\n", "80", "port: 80\n"},
 		{"a.yaml", "a: |\n  {\"b\": \"$(sm://p/s?encode=json)\"}\n", `"`, `a: "{\"b\": \"\\\"\"}\n"` + "\n"},
 		{"a.yaml", "sm://p/s: 1\nb: 2", strings.Repeat("x", 1000), "a secret makes a YAML key longer than 1000 bytes"},
-		{"a.yaml", "users: [$(sm://p/s?key=a)]", "a,b", "1: unsafe"},
+		{"a.yaml", "users: [$(sm://p/s?key=a)]", "a,b", `users: ["a,b"]`},
 		{"a.conf", "a berglas:///b/o\nu='http://$(sm://p/s)',m='a@b'", "h:80", "a h:80\nu='http://h:80',m='a@b'"},
 		{"a.conf", "a sm://{{.Project}}/db\nb sm:///p/s", "x", "1: malformed, 2: malformed"},
 		{"a.yaml", "a: {{ template }: sm://p/s\n", "a b", "1: unsafe"},

@@ -8,27 +8,36 @@ import (
 	"unicode/utf8"
 
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/syntax"
 )
 
-// jsonStrings returns the strings that have references, and false if content[start:] is not JSON.
-func jsonStrings(content string, start int) (regions []region, parses bool) {
-	if !utf8.ValidString(content) || !json.Valid([]byte(content[start:])) {
+// jsonLiterals returns the strings that have references, and false if text is not JSON.
+func jsonLiterals(text string) (literals []literal, parses bool) {
+	if !utf8.ValidString(text) || !json.Valid([]byte(text)) {
 		return nil, false
 	}
-	decoder := json.NewDecoder(strings.NewReader(content[start:]))
+	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber() // a number may be too large for a float64
+	previous := ""
 	for {
-		from := start + int(decoder.InputOffset())
+		from := int(decoder.InputOffset())
 		token, err := decoder.Token()
 		if err != nil {
-			return regions, errors.Is(err, io.EOF)
+			return literals, errors.Is(err, io.EOF)
 		}
 		value, _ := token.(string)
-		if matches := reference.FindInFile(value); matches != nil {
+		if hasReference(value) {
 			// Only white space, a comma or a colon comes between the last token and this one's opening quote.
-			quote := from + strings.IndexByte(content[from:], '"')
-			r := region{start: quote, end: start + int(decoder.InputOffset()), text: value, matches: matches}
-			regions = append(regions, quotedString(content, r)...)
+			separator, _, _ := strings.Cut(text[from:], `"`)
+			s := literal{
+				start: from + len(separator), end: int(decoder.InputOffset()), value: value, spell: syntax.JSONString,
+				applies: []reference.Encoding{reference.JSON}, verbatim: []reference.Encoding{reference.Raw},
+			}
+			if strings.Contains(separator, ":") {
+				s.key = previous
+			}
+			literals = append(literals, s)
 		}
+		previous = value
 	}
 }

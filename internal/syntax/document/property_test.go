@@ -127,12 +127,16 @@ var disputedAnchor = regexp.MustCompile("&[\\w-]+[?:%@`]")
 // For any file, nothing panics. For any YAML, the rendered file has the same nodes, and only those with references differ.
 func FuzzYAML(f *testing.F) {
 	for _, seed := range []string{"a: sm://p/s\n", "#\n$(sm://p/s)\n \t", "a: sm://p/s\n \t\nb: c", "a:\n|\n  sm://p/s",
-		"- &a !t 'x sm://p/s'\n- *a", "a: |+ #\n  $(sm://p/s)\n \nb: >\n  c", "{\"sm://p/s\": [a\n sm://p/s]}\n---\n? sm://p/s"} {
+		"- &a !t 'x sm://p/s'\n- *a", "a: |+ #\n  $(sm://p/s)\n \nb: >\n  c", "{\"sm://p/s\": [a\n sm://p/s]}\n---\n? sm://p/s",
+		"%YAML 1.2\n---\n- &a.b [\"\\/\\ud83d\\ude00 sm://p/s?key=a\"]\n\t\n", "a: |\n  b: >\n    c: sm://p/s\n  d: 'sm://p/s'\n",
+		"a: '$(sm://p/s?encode=yaml)'", "{{ a }}\nb: [1$(sm://p/s)]"} {
 		f.Add(seed, "a\"\n")
 	}
 	f.Fuzz(func(t *testing.T, content, secret string) {
 		render("a.json", content, secret)
 		render("a.conf", content, secret)
+		render("a.yaml", content, secret)
+		render("pgpass", content, secret) // where encode=yaml takes the format's fields
 		d := Parse(content, "a.yaml")
 		before, err := shape(content)
 		if d == nil || err != nil || !utf8.ValidString(secret) || len(secret) > 50 || strings.Contains(content, "raw") ||
@@ -153,7 +157,7 @@ func FuzzYAML(f *testing.F) {
 			return
 		}
 		after, err := shape(rendered)
-		if err != nil || len(after) != len(before) || !d.regions[0].quoted {
+		if err != nil || len(after) != len(before) || d.body.edits[0].use != nil {
 			t.Fatalf("%v: %q", err, rendered)
 		}
 		for i, node := range before {

@@ -1,0 +1,64 @@
+package document
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// MayHaveReference is a quick way to rule a text out.
+func MayHaveReference(content string) bool {
+	return isUTF16(content) || isFound(content, reference.IsMentioned)
+}
+
+// hasReference spares the parser a text that has no reference. It allows for one behind escapes, as in "sm:\/\/p\/s".
+func hasReference(text string) bool {
+	return isFound(text, func(text string) bool { return reference.FindInFile(text) != nil })
+}
+
+// isFound looks in a text, and in what each layer of strings could decode it to.
+func isFound(text string, found func(string) bool) bool {
+	for range maxDepth {
+		if found(text) {
+			return true
+		}
+		if !strings.Contains(text, `\`) {
+			return false
+		}
+		text = unescape(text)
+	}
+	return found(text)
+}
+
+// isUTF16 looks for a byte order mark. Windows PowerShell saves such files, and they would otherwise pass for binary.
+func isUTF16(content string) bool {
+	return strings.HasPrefix(content, "\xFF\xFE") || strings.HasPrefix(content, "\xFE\xFF")
+}
+
+// unescape reads the escapes of JSON and YAML wherever they stand, as exactly as finding a reference needs.
+func unescape(text string) string {
+	var b strings.Builder
+	b.Grow(len(text))
+	for {
+		before, rest, _ := strings.Cut(text, `\`)
+		b.WriteString(before)
+		if rest == "" {
+			return b.String()
+		}
+		char, _, tail, err := strconv.UnquoteChar(text[len(before):], '"')
+		switch {
+		case rest[0] == '/':
+			b.WriteByte('/')
+			text = rest[1:]
+		case rest[0] == '\n' || rest[0] == '\r': // YAML joins the lines
+			text = strings.TrimLeft(rest, " \t\r\n")
+		case err == nil:
+			b.WriteRune(char)
+			text = tail
+		default: // none of the others is a part of a reference
+			b.WriteByte(' ')
+			text = rest[1:]
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package document
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/syntax"
+)
+
+// A template is a text and the spans of it that are replaced, in order. The text is a file, or the value of a string.
+type template struct {
+	text  string
+	edits []edit
+}
+
+// An edit replaces a span: with a secret if it has a use, and otherwise with a string's value, rendered and spelt again.
+type edit struct {
+	start, end int
+
+	use *Use // or an escape for one
+
+	value template
+	spell syntax.Escape
+}
+
+// all yields each use and escape within an edit, with the text that it was found as.
+func (t template) all(e edit) iter.Seq2[*Use, string] {
+	return func(yield func(*Use, string) bool) {
+		if e.use != nil {
+			yield(e.use, t.text[e.use.Start:e.use.End])
+			return
+		}
+		for _, inner := range e.value.edits {
+			for use, written := range e.value.all(inner) {
+				if !yield(use, written) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// uses returns the references of a file, with their lines.
+func (t template) uses() (uses []Use) {
+	line, counted := 1, 0
+	for _, e := range t.edits {
+		// A string's value is not its source, so each reference is looked for there.
+		// Once escapes have hidden one, the rest of the string's take the last line that is known.
+		source := t.text[e.start:e.end]
+		offset := e.start
+		for use, written := range t.all(e) {
+			before, rest, found := strings.Cut(source, written)
+			if found {
+				offset = e.end - len(source) + len(before)
+			}
+			source = rest
+			line += strings.Count(t.text[counted:offset], "\n")
+			counted = offset
+			if !use.Escape {
+				uses = append(uses, Use{Match: use.Match, Line: line, Place: use.Place})
+			}
+		}
+	}
+	return uses
+}
+
+// A renderer hands out the values of a document's uses, in order.
+type renderer struct{ values []string }
+
+func (r *renderer) render(t template, maxBytes int) (string, error) {
+	var out strings.Builder
+	out.Grow(len(t.text))
+	copied := 0
+	for _, e := range t.edits {
+		out.WriteString(t.text[copied:e.start])
+		text, err := r.replacement(e, maxBytes-out.Len())
+		if err != nil {
+			return "", err
+		}
+		if out.Len()+len(text) > maxBytes {
+			return "", ErrTooLarge
+		}
+		out.WriteString(text)
+		copied = e.end
+	}
+	out.WriteString(t.text[copied:])
+	if out.Len() > maxBytes {
+		return "", ErrTooLarge
+	}
+	return out.String(), nil
+}
+
+func (r *renderer) replacement(e edit, maxBytes int) (string, error) {
+	switch {
+	case e.use == nil:
+		value, err := r.render(e.value, maxBytes)
+		if err != nil {
+			return "", err
+		}
+		return e.spell(value)
+	case e.use.Escape:
+		return e.use.Literal, nil
+	default:
+		value := r.values[0]
+		r.values = r.values[1:]
+		return value, nil
+	}
+}

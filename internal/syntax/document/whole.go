@@ -1,0 +1,41 @@
+package document
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/syntax"
+)
+
+// wholeFile reports whether a file is one reference and nothing else.
+func wholeFile(content string) (template, bool) {
+	if !reference.IsFile(content) {
+		return template{}, false
+	}
+	m := reference.Match{End: len(content), Whole: true}
+	m.Reference, m.Err = reference.ParseFile(content)
+	if m.Destination != "" {
+		m.Err = errors.New("the file itself gets the secret; remove the option destination")
+	}
+
+	// A line may only start with a reference, as do "sm://p/user sm://p/password" and "sm://p/user is here".
+	found := len(reference.FindInFile(content))
+	hasMoreWords := m.Err != nil && strings.ContainsAny(strings.TrimSpace(content), " \t")
+	if found > 1 || found == 1 && hasMoreWords {
+		return template{}, false
+	}
+	place := syntax.Place{End: len(content), Write: wholeFileEscape(m.Reference, content)}
+	return template{content, []edit{{end: len(content), use: &Use{Match: m, Place: place}}}}, true
+}
+
+// wholeFileEscape gives a key the line break that ends the file. Tools often store a key without it, and OpenSSH then cannot load it.
+func wholeFileEscape(ref reference.Reference, content string) syntax.Escape {
+	return func(secret string) (string, error) {
+		isKey := strings.HasPrefix(secret, "-----BEGIN ") && strings.HasSuffix(secret, "-----")
+		if isKey && strings.HasSuffix(content, "\n") && ref.Encode == "" && !ref.Trim {
+			return secret + "\n", nil
+		}
+		return syntax.Encoder(ref.Encode)(secret)
+	}
+}

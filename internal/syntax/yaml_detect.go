@@ -1,0 +1,101 @@
+package syntax
+
+import (
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// DetectedYAML is a file that only its content shows to be YAML.
+var DetectedYAML = &Format{Detect: isSurelyYAML, Fields: yamlFields}
+
+// possibleYAML is a file of flat "key: value" lines, which could as well be HTTP headers. So a secret cannot be quoted there.
+var possibleYAML = &Format{Detect: isYAMLCollection, Fields: possibleYAMLFields, Elsewhere: Unknown.Elsewhere}
+
+var errPossibleYAML = Refusal{
+	`the file may be YAML, and the secret would need quotes there, as 007 does, or has white space, a quote or one of \$#;<>&`,
+	"add encode=yaml if the file is YAML, or else encode=raw",
+}
+
+func possibleYAMLFields(text string) (fields []Field) {
+	stream, _ := ParseYAML(text, hasYAMLMask)
+	for _, s := range stream.Scalars {
+		escape := then(only(isPlain, errPossibleYAML), only(isOneLine, errPossibleYAML))
+		if s.IsPlain() {
+			escape = then(escape, only(s.position.holdsWithin(s.Value), errPossibleYAML))
+		}
+		fields = append(fields, Field{Start: s.Start, End: s.End, Escape: escape})
+	}
+	return fields
+}
+
+// yamlCollection reports false unless text is a YAML mapping or sequence. A script can pass for one.
+func yamlCollection(text string) (YAMLStream, bool) {
+	if strings.HasPrefix(text, "#!") {
+		return YAMLStream{}, false
+	}
+	stream, parses := ParseYAML(text, func(string) bool { return false })
+	return stream, parses && stream.hasCollection
+}
+
+func isYAMLCollection(text string) bool {
+	_, is := yamlCollection(text)
+	return is
+}
+
+func isSurelyYAML(text string) bool {
+	stream, is := yamlCollection(text)
+	return is && (stream.hasNesting || hasDocumentStart(text) || asksForYAML(text))
+}
+
+// hasDocumentStart looks for ---, which also follows every directive.
+func hasDocumentStart(text string) bool {
+	for line := range strings.Lines(text) {
+		if line[:seek(line, 0, blanks)] == "---" {
+			return true
+		}
+	}
+	return false
+}
+
+func asksForYAML(text string) bool { return strings.Contains(text, "encode=yaml") }
+
+// isJSONText reports whether text is a JSON object or array, once its references are taken for values. A lone [$(…)] is not enough.
+func isJSONText(text string) bool {
+	return strings.Contains(text, `"`) && isJSON(strings.Join(around(text), yamlMask))
+}
+
+// around returns the parts of text that are not references.
+func around(text string) (parts []string) {
+	from := 0
+	for _, m := range reference.FindInFile(text) {
+		parts = append(parts, text[from:m.Start])
+		from = m.End
+	}
+	return append(parts, text[from:])
+}
+
+// OfString returns the format of a string in a JSON or YAML file, which may be a file in turn. key is the string's name.
+func OfString(key, text string) *Format {
+	// A key such as app.env is also a usual name for a setting, whose value is one word.
+	if consistsOf(strings.TrimSpace(strings.Join(around(text), "a")), alphanumeric+"_./-") {
+		return Value
+	}
+	if f := byName(text, []string{key}); f != nil {
+		return f
+	}
+	if strings.HasPrefix(text, "#!") {
+		if f := OfFile(text); f != Unknown {
+			return f
+		}
+	}
+	mayBeYAML := strings.Contains(text, "\n") || asksForYAML(text)
+	switch {
+	case mayBeYAML && isJSONText(text):
+		return JSON
+	case mayBeYAML && isYAMLCollection(text):
+		return YAML
+	default:
+		return Value
+	}
+}

@@ -1,0 +1,119 @@
+package syntax
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A YAMLStream is what Keyferry needs to know of a text that parses as YAML.
+type YAMLStream struct {
+	// Scalars are the wanted ones, in order.
+	Scalars []Scalar
+	// NeedsYAML12 says that the text has syntax which the library takes only through standIn.
+	NeedsYAML12 bool
+
+	hasCollection bool
+	hasNesting    bool // a collection or a block scalar inside a collection
+}
+
+// A Scalar is one string of a YAML text.
+type Scalar struct {
+	Start, End int // with its quotes or its block header, without its anchor or tag
+	Value      string
+	// Key is its name, if it is a value in a mapping.
+	Key string
+
+	style         yaml.Style // 0 for a plain scalar
+	position      yamlPosition
+	before, after string // go around a new spelling
+}
+
+// IsPlain reports whether the scalar is written with no quotes and no block header.
+func (s Scalar) IsPlain() bool { return s.style == 0 }
+
+// A yamlPosition is what a node's ancestors say about it.
+type yamlPosition struct{ inCollection, inFlow, inKey bool }
+
+// ParseYAML returns false if text is not YAML. It holds the nodes of one document at a time, and expands no alias.
+func ParseYAML(text string, wanted func(value string) bool) (YAMLStream, bool) {
+	direct := yamlReader{text: text, wanted: wanted}
+	if direct.read(text) {
+		return direct.YAMLStream, true
+	}
+	substitute := standIn(text)
+	if substitute == text {
+		return YAMLStream{}, false
+	}
+	indirect := yamlReader{text: text, wanted: wanted, YAMLStream: YAMLStream{NeedsYAML12: true}}
+	parses := indirect.read(substitute)
+	return indirect.YAMLStream, parses
+}
+
+type yamlReader struct {
+	YAMLStream
+	text   string
+	wanted func(value string) bool
+	at     yamlCursor
+}
+
+// read parses source, which is the text or its stand-in.
+func (r *yamlReader) read(source string) (parses bool) {
+	r.at = yamlCursor{text: r.text, line: 1, column: 1}
+	decoder := yaml.NewDecoder(strings.NewReader(source))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+		if !r.visit(document.Content[0], "", yamlPosition{}) {
+			return false
+		}
+	}
+}
+
+// visit reports false if it cannot tell where a wanted scalar is written, or what it holds.
+func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) bool {
+	isCollection := node.Kind == yaml.MappingNode || node.Kind == yaml.SequenceNode
+	isBlock := node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0
+	r.hasCollection = r.hasCollection || isCollection
+	r.hasNesting = r.hasNesting || position.inCollection && (isCollection || isBlock)
+	if node.Kind == yaml.ScalarNode {
+		return r.visitScalar(node, key, position)
+	}
+
+	position.inCollection = true
+	position.inFlow = node.Style&yaml.FlowStyle != 0
+	for i, child := range node.Content {
+		childKey, childPosition := "", position
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			childPosition.inKey = true
+		} else if node.Kind == yaml.MappingNode {
+			childKey = node.Content[i-1].Value
+		}
+		if !r.visit(child, childKey, childPosition) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *yamlReader) visitScalar(node *yaml.Node, key string, position yamlPosition) bool {
+	style := node.Style &^ yaml.TaggedStyle
+	if r.NeedsYAML12 {
+		node.Value = reveal(node.Value, style == yaml.DoubleQuotedStyle)
+	}
+	if !r.wanted(node.Value) {
+		return true
+	}
+	r.at = r.at.moveTo(node.Line, node.Column)
+	s, found := scalarAt(r.text, r.at.offset, node)
+	if !found || r.NeedsYAML12 && isAltered(r.text[s.Start:s.End]) {
+		return false
+	}
+	s.Value, s.Key, s.style, s.position = node.Value, key, style, position
+	r.Scalars = append(r.Scalars, s)
+	return true
+}
