@@ -77,7 +77,7 @@ func (f *Format) within(outer *Format) *Format {
 	return &Format{Elsewhere: outer.Elsewhere, Fields: func(text string) []Field {
 		fields := outer.Fields(text)
 		for i := range fields {
-			fields[i].syntax = f
+			fields[i].syntax, fields[i].Opaque = f, false
 		}
 		return fields
 	}}
@@ -161,7 +161,7 @@ func (f *Field) places(text string, holes []Hole, depth int) []Place {
 	for i, p := range places {
 		start, end, field := f.Start+p.Start, f.Start+p.End, f
 		if f.At != nil {
-			field = f.At(Hole{Start: start, End: end, Encode: holes[i].Encode})
+			field = f.At(Hole{Start: start, End: end, Encode: holes[i].Encode, PercentEncoded: holes[i].PercentEncoded})
 		}
 		// A wider place has taken in some of the author's text, which isLiteral has found to mean the same in any layer.
 		places[i] = Place{start, end, then(p.Write, field.Escape), field}

@@ -16,10 +16,12 @@ import (
 // shell is a script of sh, bash or their kin. This file finds the context of each string in it,
 // shell_context.go spells a secret for a context, and shell_command.go knows which commands run a script.
 var shell = &Format{
-	Name: "sh", Files: shellFiles, Detect: hasShellShebang, isScript: true,
+	Name: shellName, Files: shellFiles, Detect: hasShellShebang, isScript: true,
 	Fields:    func(text string) []Field { return readScript(text, scriptOptions{}) },
 	Elsewhere: shellElsewhere,
 }
+
+const shellName = "sh"
 
 var shellFiles = []string{
 	"*.sh", "*.bash", "*.ash", "*.ksh", "*.zsh", "*.envsh", ".envrc",
@@ -166,6 +168,7 @@ func (s *script) visit(node sh.Node, c shellContext) bool {
 		s.element(n.Index, n.Value, c)
 	case *sh.Word:
 		start, end := spanOf(n)
+		c.value = s.valueOf(n.Parts, start, end)
 		s.parts(n.Parts, start, end, c)
 	case *sh.SglQuoted:
 		s.singleQuotes(n, c)
@@ -238,9 +241,19 @@ func (s *script) add(start, end int, c shellContext) {
 	if !s.hasHole(start, end) {
 		return
 	}
-	inner, _ := ofValue(s.text[start:end])
-	c.holdsJSON = inner == JSON
-	s.fields = append(s.fields, Field{Start: start, End: end, At: func(h Hole) *Field { return c.field(s.text, h, s.variables) }})
+	own, _ := ofValue(s.text[start:end])
+	if own != url { // the string shows a syntax by itself
+		c.value = nil
+	}
+	c.holdsJSON = own == JSON || c.value != nil && c.value.format == JSON
+	at := func(h Hole) *Field {
+		f := c.field(s.text, h, s.variables)
+		if c.value != nil && (h.Encode == "" || h.Encode == shellName) {
+			f.Escape = then(c.value.escape(h), f.Escape)
+		}
+		return f
+	}
+	s.fields = append(s.fields, Field{Start: start, End: end, At: at, Opaque: c.value != nil && c.value.format == url})
 }
 
 func (s *script) singleQuotes(n *sh.SglQuoted, c shellContext) {
@@ -335,6 +348,7 @@ func (s *script) hereDocument(r *sh.Redirect, c shellContext) {
 	}
 	start, end := spanOf(r.Hdoc)
 	end = start + strings.LastIndexByte(s.text[start:min(end, len(s.text))], '\n') + 1 // the span includes the delimiter
+	c.value = s.valueOf(r.Hdoc.Parts, start, end)
 	s.parts(r.Hdoc.Parts, start, end, c)
 }
 

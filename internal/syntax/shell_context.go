@@ -111,6 +111,7 @@ type shellContext struct {
 	mustQuote   bool // in this word even a comma or a letter may have a meaning, as in {a,b}
 	nestsQuotes bool // in ${…} or backquotes, themselves in double quotes
 	holdsJSON   bool
+	value       *shellValue // of the innermost word
 	backquotes  int
 	document    *hereDocument // the innermost one
 

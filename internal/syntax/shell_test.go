@@ -21,6 +21,7 @@ func TestShell(t *testing.T) {
 		{"a.sh", "# @R@", "a\nb", refused},
 		{"a.sh", `echo "$A@R@ D\@R@"`, "b", `echo "$A""b D\b"`},
 		{"a.sh", `echo "D\@R@"`, "$(id)", refused},
+		{"a.sh", `echo "D\\@R@"`, "$(id)", `echo "D\\\$(id)"`},
 		{"a.sh", "cat <<E\n@R@\nE", "a\nE\n$", "cat <<E\na\n${0+}E\n\\$\nE"},
 		{"a.sh", "cat <<'E'\n@R@\nE", "a\nE", refused},
 		{"a.sh", "cat <<'EOF'\n@R@@R@F\nEOF", "O", refused},
@@ -39,6 +40,11 @@ func TestShellLayers(t *testing.T) {
 		{"a.sh", `A="$(psql "host=db password=@R@")"`, `$ '`, `A="$(psql "host=db password='\$ \\''")"`},
 		{"a.sh", `curl -d '{"a": "@R@"}'`, `"'`, `curl -d '{"a": "\"'\''"}'`},
 		{"a.sh", "cat <<E\n{\"a\": \"@R@\"}\nE\n", `"$`, "cat <<E\n{\"a\": \"\\\"\\$\"}\nE\n"},
+		{"a.sh", `psql pg://a:"@R@"@db "pg://${U:?}:@R@@$(cat /h)"`, "/", `psql pg://a:"%2F"@db "pg://${U:?}:%2F@$(cat /h)"`},
+		{"a.sh", `psql "pg://a:$(encode @R@)@db" pg://a:%24%28sm%3A%2F%2Fp%2Fs%29@db`, "/", `psql "pg://a:$(encode /)@db" pg://a:%2F@db`},
+		{"a.sh", `curl -d'{"a": "'@R@'", "b": '$B'}'`, `"`, `curl -d'{"a": "''\"''", "b": '$B'}'`},
+		{"a.sh", `a '{"a": "r://:@R@@h", "b": '$B'}'`, `"`, `a '{"a": "r://:%22@h", "b": '$B'}'`},
+		{"a.sh", "cat <<E\n{\"a\": $A, \"b\": \"@R@\"}\nE", `"`, "cat <<E\n{\"a\": $A, \"b\": \"\\\"\"}\nE"},
 		{"a.sh", `psql "password=@R?encode=libpq@"`, "$a b", `psql "password='\$a b'"`},
 		{"a.sh", `A=@R?encode=shell@ B=@R?encode=raw@`, "a", `A='a' B=a`},
 		{"a.sh", `A=@R?encode=raw@`, "$(a b)", `A=$(a b)`},
@@ -50,10 +56,10 @@ func TestShellLayers(t *testing.T) {
 
 func TestShellTextThatIsParsedAgain(t *testing.T) {
 	for _, template := range []string{
-		`eval "a @R@"`, `eval "$(echo @R@)"`, `trap 'a @R@' EXIT`, `alias a='b @R@'`, `exec gosu app bash -ec 'a @R@'`, `"$SHELL" -c 'a @R@'`,
+		`eval "a @R@"`, `eval "$(echo @R@)"`, `trap 'a @R@' EXIT`, `alias a='b @R@'`, `exec gosu app bash -ec 'a @R@'`,
 		`su app -c 'a @R@'`, `sshpass -e ssh host a '@R@'`, "sh <<'E'\na @R@\nE", "cat <<E | sudo bash -s a\na @R@\nE", `bash <<<'a @R@'`,
 		`echo 'a @R@' | sh`, `. <(echo 'a @R@')`, "cat >/tmp/a.sh <<E\na @R@\nE", `echo 'A=@R@' | tee -a ~/.bashrc`, `@R@ a`,
-		`declare '@R@'`, `declare -i a='@R@'`, `a['@R@']=1`, `echo "${a:-'@R@'}"`,
+		`"$SHELL" -c 'a @R@'`, `declare '@R@'`, `declare -i a='@R@'`, `a['@R@']=1`, `echo "${a:-'@R@'}"`,
 	} {
 		inert := strings.ReplaceAll(template, "@R@", "p@ss/w0rd!")
 		checkRows(t, []row{{"a.sh", template, "p@ss/w0rd!", inert}, {"a.sh", template, "a|b", refused}})

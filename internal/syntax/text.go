@@ -55,7 +55,8 @@ func without(chars string, refusal Refusal) Escape {
 
 // replacing returns the escape that makes the replacements, given in pairs.
 func replacing(pairs ...string) Escape {
-	return func(secret string) (string, error) { return strings.NewReplacer(pairs...).Replace(secret), nil }
+	replacer := strings.NewReplacer(pairs...) // it builds its tables at the first use
+	return func(secret string) (string, error) { return replacer.Replace(secret), nil }
 }
 
 // eachRune returns the escape that replaces each character for which sequence returns one. It refuses a secret that is not text.

@@ -61,7 +61,8 @@ func shellPlaces(shell string) []place {
 		{template: `eval "p '@R@'" a@R@; sh -c 'printf %s "@R@"'`, want: "[@R@][a@R@]@R@", holds: isAlphabetic},
 		{template: "sh <<'EOF'\nprintf %s a@R@\nEOF", want: "a@R@", holds: isAlphabetic},
 		{template: `p $((0 * (1 + @R@ + 1)))`, want: "[0]", holds: func(secret string) bool { return secret == "2" }},
-		{template: `A="@R?encode=json@" B='@R?encode=xml@' C=@R?encode=properties@ D="@R?encode=xml@"; p a`, want: "[a]", holds: isAlphabetic},
+		{template: `A="@R?encode=json@" B='@R?encode=xml@' C=@R?encode=properties@; p a`, want: "[a]", holds: isAlphabetic},
+		{template: `A="@R?encode=xml@" B=@R?encode=json@ C="@R?encode=properties@"; p a`, want: "[a]", holds: isAlphabetic},
 	}
 	if shell != "dash" {
 		places = append(places, place{template: `p $'\t@R@\t'`, want: "[\t@R@\t]"})
