@@ -11,7 +11,7 @@ func pgBouncerFields(text string) (fields []Field) {
 	for at := skip(text, 0, blanks); at < len(text); at = skip(text, seek(text, at, "\n"), blanks) {
 		for n := 0; n < 2 && strings.HasPrefix(text[at:], `"`); n++ {
 			end := seekUndoubled(text, at+1, `"`)
-			fields = append(fields, Field{Start: at + 1, End: end, Escape: escape, Opaque: true})
+			fields = appendField(fields, text, Field{Start: at + 1, End: end, Escape: escape, Opaque: true})
 			at = seek(text, min(end+1, len(text)), "\"\n")
 		}
 	}

@@ -26,7 +26,7 @@ var (
 func pgpassFields(text string) (fields []Field) {
 	for at := 0; at < len(text); at++ {
 		end := seek(text, at, "\n")
-		if text[at] != '#' {
+		if text[at] != '#' && mayHoldReference(text[at:end]) {
 			fields = append(fields, pgpassLine(text[:end], at)...)
 		}
 		at = end

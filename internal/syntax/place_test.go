@@ -10,18 +10,14 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// marker stands for a reference.
-const marker = "@R@"
-
-func holesIn(text string) (holes []Hole) {
-	for at := 0; ; {
-		n := strings.Index(text[at:], marker)
-		if n < 0 {
-			return holes
-		}
-		at += n + len(marker)
-		holes = append(holes, Hole{Start: at - len(marker), End: at})
+// withHoles puts a reference in place of each @R@. It has a real one's length, since lexers skip a field with a shorter mask.
+func withHoles(template string) (text string, holes []Hole) {
+	const ref = "$(sm://p/s)"
+	text = strings.ReplaceAll(template, "@R@", ref)
+	for at := seekText(text, 0, ref); at < len(text); at = seekText(text, at+len(ref), ref) {
+		holes = append(holes, Hole{Start: at, End: at + len(ref)})
 	}
+	return text, holes
 }
 
 func allFormats() []*Format { return append(slices.Clone(formats), Value, Unknown) }
@@ -40,12 +36,13 @@ func FuzzPlaces(f *testing.F) {
 		`<a b="@R@">@R@<![CDATA[@R@]]><!-- @R@ --></a>`,
 		"export A=@R@; echo \"$(b '@R@')\" `@R@` <<E\n@R@\nE\n",
 		"a: |\n  b: @R@\n@R@: ['@R@']\n",
+		"a = [@R@b=c,@R@]",
 	} {
 		f.Add(text, []byte{}, `a'" \;`)
 		f.Add(text, []byte{8, 0, 10, 2, 11}, "")
 	}
-	f.Fuzz(func(t *testing.T, text string, options []byte, secret string) {
-		holes := holesIn(text)
+	f.Fuzz(func(t *testing.T, template string, options []byte, secret string) {
+		text, holes := withHoles(template)
 		encodings := append([]reference.Encoding{""}, reference.Encodings...)
 		for i := range min(len(holes), len(options)) {
 			holes[i].Encode = encodings[int(options[i])%len(encodings)]
@@ -80,8 +77,7 @@ func BenchmarkHostileText(b *testing.B) {
 		{`["",`, "[@R@],"}, {`["`, `\"`}, {"", "["}, {"", ":"}, {"", "@R@"}, {"", "\"@R@\n"},
 	} {
 		for _, size := range []int{16 << 10, 256 << 10} {
-			text := hostile[0] + strings.Repeat(hostile[1], size/len(hostile[1])) + marker
-			holes := holesIn(text)
+			text, holes := withHoles(hostile[0] + strings.Repeat(hostile[1], size/len(hostile[1])) + "@R@")
 			b.Run(fmt.Sprintf("%q/%d", hostile[0]+hostile[1], size), func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				for b.Loop() {

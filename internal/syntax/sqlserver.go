@@ -37,19 +37,16 @@ func isJDBC(value string) bool { return seekJDBC(value, 0) < len(value) }
 
 // seekJDBC returns the offset of the first ; of the next JDBC string, or the text's length. jTDS's strings have no quoting.
 func seekJDBC(text string, at int) int {
-	for {
-		n := strings.Index(text[at:], "://")
-		if n < 0 {
-			return len(text)
-		}
-		scheme := schemeBefore(text, at+n)
-		at += n + len("://")
+	for at = seekText(text, at, "://"); at < len(text); at = seekText(text, at, "://") {
+		scheme := schemeBefore(text, at)
+		at += len("://")
 		// Without jdbc:, it is Prisma's copy of this syntax, or else an ordinary URL.
 		isSQLServer := scheme == "jdbc:sqlserver" || scheme == "sqlserver" && userinfoEnd(text, at) == at
 		if end := seek(text, at, ";/"+urlEnds); isSQLServer && strings.HasPrefix(text[end:], ";") {
 			return end
 		}
 	}
+	return at
 }
 
 func jdbcFields(text string) (fields []Field) {
@@ -61,7 +58,7 @@ func jdbcFields(text string) (fields []Field) {
 			at = skip(text, at+1, alphanumeric+" ")
 			if strings.HasPrefix(text[at:], "=") {
 				field, end := jdbcQuoting.field(text, at+1, jdbcValueEnd(text, at+1))
-				fields, at = append(fields, field), skip(text, end, " ")
+				fields, at = appendField(fields, text, field), skip(text, end, " ")
 			}
 		}
 	}
@@ -116,7 +113,7 @@ func (q quoting) fields(text string) (fields []Field) {
 		if strings.HasPrefix(text[end:], "=") {
 			field, end = q.field(text, end+1, seek(text, end, ";"))
 		}
-		fields, at = append(fields, field), seek(text, end, ";")
+		fields, at = appendField(fields, text, field), seek(text, end, ";")
 	}
 	return fields
 }

@@ -35,7 +35,7 @@ func urlFields(text string) (fields []Field) {
 			inQuery, separator = queryEscape(schemeBefore(text, at), mysqlIsMariaDB), '?'
 			start := at + len("://")
 			if end := userinfoEnd(text, start); end > start {
-				fields = append(fields, Field{Start: start, End: end, Escape: percentEncode, Opaque: true})
+				fields = appendField(fields, text, Field{Start: start, End: end, Escape: percentEncode, Opaque: true})
 				at = end
 			}
 		case strings.IndexByte(queryEnds, text[at]) >= 0:
@@ -51,7 +51,7 @@ func urlFields(text string) (fields []Field) {
 			}
 			end := queryValueEnd(text, equals+1)
 			if !strings.HasPrefix(text[equals:], "=RAW(") { // which Apache Camel does not decode
-				fields = append(fields, Field{Start: equals + 1, End: end, Escape: inQuery, Opaque: true})
+				fields = appendField(fields, text, Field{Start: equals + 1, End: end, Escape: inQuery, Opaque: true})
 			}
 			at = end - 1
 		}
@@ -87,7 +87,7 @@ func hasProperties(beforeAt string) bool {
 	host, rest, _ := strings.Cut(beforeAt, ";")
 	_, port, _ := strings.Cut(host, ":")
 	equals := strings.LastIndexByte(rest, '=')
-	return consistsOf(port, "0123456789") && equals >= 0 && !strings.Contains(rest[equals:], ":")
+	return consistsOf(port, digits) && equals >= 0 && !strings.Contains(rest[equals:], ":")
 }
 
 // queryValueEnd also stops where a list goes on with another URL or setting, as in url=http://h?a=b,password=c.

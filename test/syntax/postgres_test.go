@@ -63,7 +63,9 @@ func hidingNUL(read reader) reader {
 func TestPgpass(t *testing.T) {
 	t.Parallel()
 	oneLine := func(secret string) bool { return !strings.ContainsAny(secret, "\r\n") }
-	endsLine := func(secret string) bool { return oneLine(secret) && strings.TrimRightFunc(secret, unicode.IsSpace) == secret }
+	endsLine := func(secret string) bool {
+		return oneLine(secret) && strings.TrimRightFunc(secret, unicode.IsSpace) == secret
+	}
 	places := []place{
 		{template: "*:*:*:app:@R@", holds: endsLine},
 		{template: "# a:b:c:d:e\\\r\n\\:\\:1:*:*:other:a\r\n*:5432:shop:app:<@R@>\r\n", want: "<@R@>", holds: oneLine},
@@ -85,7 +87,8 @@ func TestPgpassMode(t *testing.T) {
 		source := filepath.Join(dir, "source")
 		harness.Check(t, os.WriteFile(source, []byte(rendertest.Expand(template)), 0o600))
 		harness.Check(t, os.Chmod(source, 0o644))
-		out, err := rendertest.Render(resolve.Input{Mounts: []resolve.Mount{{Path: "/.pgpass", Source: "/source"}}, FS: os.DirFS(dir)}, "ab:cd")
+		in := resolve.Input{Mounts: []resolve.Mount{{Path: "/.pgpass", Source: "/source"}}, FS: os.DirFS(dir)}
+		out, err := rendertest.Render(in, "ab:cd")
 		harness.Check(t, err)
 		update, problems := mounts.NewWriter(dir).Stage(out)
 		if problems = append(problems, update.Commit()...); len(problems) > 0 {
