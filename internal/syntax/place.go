@@ -31,6 +31,10 @@ type Place struct {
 	field *Field // the outermost one that it is in, if any
 }
 
+var errTwoFormats = Refusal{
+	"the reference and the one before it name formats that disagree on where their values end", "give both the same encode=",
+}
+
 // Places returns the place of each hole. The holes must be in order, and so are the places.
 func Places(text string, holes []Hole, format *Format) []Place {
 	masked := []byte(text)
@@ -58,6 +62,9 @@ func Places(text string, holes []Hole, format *Format) []Place {
 			if isForText(h.Encode) {
 				places[i].Write = then(as(url)[i].Write, places[i].Write)
 			}
+		}
+		if i > 0 && places[i].Start < places[i-1].End {
+			places[i] = Place{Start: h.Start, End: h.End, Write: func(string) (string, error) { return "", errTwoFormats }}
 		}
 		if h.PercentEncoded && (h.Encode == "" || named(h.Encode) != nil || isForText(h.Encode)) {
 			places[i].Write = then(percentEncode, places[i].Write)

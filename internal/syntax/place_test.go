@@ -20,7 +20,7 @@ func withHoles(template string) (text string, holes []Hole) {
 	return text, holes
 }
 
-func allFormats() []*Format { return append(slices.Clone(formats), Value, Unknown) }
+func allFormats() []*Format { return append(slices.Clone(formats), Value, Unknown, MalformedYAML) }
 
 // options chooses the option encode for each of the first holes.
 func FuzzPlaces(f *testing.F) {
@@ -36,14 +36,15 @@ func FuzzPlaces(f *testing.F) {
 		`<a b="@R@">@R@<![CDATA[@R@]]><!-- @R@ --></a>`,
 		"export A=@R@; echo \"$(b '@R@')\" `@R@` <<E\n@R@\nE\n",
 		"a: |\n  b: @R@\n@R@: ['@R@']\n",
-		"a = [@R@b=c,@R@]",
 	} {
 		f.Add(text, []byte{}, `a'" \;`)
 		f.Add(text, []byte{8, 0, 10, 2, 11}, "")
 	}
+	encodings := append([]reference.Encoding{""}, reference.Encodings...)
+	option := func(name reference.Encoding) byte { return byte(slices.Index(encodings, name)) } //nolint:gosec // there are few
+	f.Add("a @R@b=c,@R@", []byte{option("nats"), option("odbc")}, "a")
 	f.Fuzz(func(t *testing.T, template string, options []byte, secret string) {
 		text, holes := withHoles(template)
-		encodings := append([]reference.Encoding{""}, reference.Encodings...)
 		for i := range min(len(holes), len(options)) {
 			holes[i].Encode = encodings[int(options[i])%len(encodings)]
 		}
