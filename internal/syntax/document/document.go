@@ -50,9 +50,10 @@ func Parse(content string, names ...string) *Document {
 	}
 
 	d := &Document{}
+	text := strings.TrimPrefix(content, byteOrderMark)
 	if whole, ok := wholeFile(content); ok {
 		d.body = whole
-	} else if text := strings.TrimPrefix(content, byteOrderMark); hasReference(text) {
+	} else if hasReference(text) {
 		d.mark = content[:len(content)-len(text)]
 		d.body = layer{}.read(text, syntax.OfFile(text, names...))
 	}

@@ -49,7 +49,8 @@ func (l layer) decoded(text string, literals []literal) template {
 	t := template{text: text}
 	for _, s := range literals {
 		e := edit{start: s.start, end: s.end, spell: s.spell}
-		if source := text[s.start:s.end]; s.isVerbatim(source) {
+		source := text[s.start:s.end]
+		if s.isVerbatim(source) {
 			e.value = l.undecoded(source, syntax.Value)
 			e.spell = syntax.Encoder(reference.Raw)
 		} else {

@@ -21,7 +21,7 @@ func TestAllocation(t *testing.T) {
 	// A quarter over what was measured. Nearly all of it is the library's nodes and comments.
 	bounds := map[string]float64{
 		"Helm values with comments": 42, "Prometheus rules": 28, "a flat list": 39,
-		"a comment on every line": 82, "many documents": 58, "a document in a string": 104,
+		"a comment on every line": 82, "short lines and dense comments": 126, "many documents": 58, "a document in a string": 104,
 	}
 	for _, shape := range yamltest.Shapes {
 		text := shape.Text(1 << 20)

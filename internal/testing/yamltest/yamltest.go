@@ -36,6 +36,7 @@ component@:
 `},
 	{"a flat list", "- sm://p/s\n", "- 10.0.@\n"},
 	{"a comment on every line", "password: sm://p/s\n", "key@: value # why\n"},
+	{"short lines and dense comments", "- sm://p/s\n", "- a: 1 # why\n  # note\n  b: 2\n"},
 	{"many documents", "password: sm://p/s\n", "---\n# Source: @.yaml\nkind: Service\nmetadata:\n  name: web@\n"},
 	{"a document in a string", "config: |\n  password: sm://p/s\n", "  # why\n  service@:\n    host: example.com\n    port: 80\n"},
 }
