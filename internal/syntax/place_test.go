@@ -41,7 +41,7 @@ func FuzzPlaces(f *testing.F) {
 		f.Add(text, []byte{8, 0, 10, 2, 11}, "")
 	}
 	encodings := append([]reference.Encoding{""}, reference.Encodings...)
-	option := func(name reference.Encoding) byte { return byte(slices.Index(encodings, name)) } //nolint:gosec // there are few
+	option := func(name reference.Encoding) byte { return byte(slices.Index(encodings, name)) }
 	f.Add("a @R@b=c,@R@", []byte{option("nats"), option("odbc")}, "a")
 	f.Fuzz(func(t *testing.T, template string, options []byte, secret string) {
 		text, holes := withHoles(template)
