@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -45,6 +46,8 @@ func isShellFile(name string) bool {
 const (
 	// maskedReference is what the shortest reference has been overwritten with. Where the author's own text has it, we only look closer.
 	maskedReference = "xxxxxx"
+	// lastStatement follows the text, since the parser hands over here-documents and comments only when it has read on.
+	lastStatement = "\n\n:"
 	// maxNesting bounds the stack of the parser and of the walk, which are both recursive.
 	maxNesting = 4000
 )
@@ -67,46 +70,63 @@ type script struct {
 
 // readScript returns nothing if the text does not parse.
 func readScript(text string, options scriptOptions) []Field {
-	file, err := parseScript(text, sh.LangBash)
-	if err != nil {
-		file, err = parseScript(text, sh.LangPOSIX)
-	}
-	if err != nil {
-		return nil
-	}
-	s := &script{scriptOptions: options, text: text}
+	var holes []int
 	for at := 0; strings.Contains(text[at:], maskedReference); at = skip(text, at, "x") {
 		at += strings.Index(text[at:], maskedReference)
-		s.holes = append(s.holes, at)
+		holes = append(holes, at)
 	}
+	for _, language := range []sh.LangVariant{sh.LangBash, sh.LangPOSIX} {
+		s := &script{scriptOptions: options, text: text + lastStatement, holes: holes}
+		if s.read(language) == nil {
+			slices.SortFunc(s.fields, func(a, b Field) int { return cmp.Compare(a.Start, b.Start) })
+			return s.fields
+		}
+	}
+	return nil
+}
+
+// read takes a line at a time, since the tree of a whole script is many times its size.
+func (s *script) read(language sh.LangVariant) (failure error) {
+	parser := sh.NewParser(sh.Variant(language), sh.KeepComments(true))
+	var line []*sh.Stmt
+	statements, startsWithCommand := 0, false
+	for statement, err := range parser.StmtsSeq(shallowReader{bytes.NewReader(parsable(s.text))}) {
+		failure = cmp.Or(failure, err)
+		if failure != nil {
+			continue // the iterator may yield again, and so panic after a break
+		}
+		if len(line) > 0 && !line[len(line)-1].Semicolon.IsValid() {
+			s.walk(&sh.File{Stmts: line}, shellContext{})
+			line = nil
+		}
+		line = append(line, statement)
+		statements++
+		if statements == 1 {
+			_, isCall := statement.Cmd.(*sh.CallExpr)
+			startsWithCommand = isCall && len(statement.Redirs) == 0
+		}
+	}
+	if failure != nil {
+		return failure
+	}
+	s.walk(&sh.File{Stmts: line}, shellContext{})
 	// Bash replaces itself with a lone command, so ps shows no script.
 	// After an Import, an older bash would stay, and the app would not get its signals.
-	if s.isBash && isLoneCommand(file) {
+	if s.isBash && startsWithCommand && statements == 2 {
 		s.variables = false
 	}
-	s.walk(file, shellContext{})
-	slices.SortFunc(s.fields, func(a, b Field) int { return cmp.Compare(a.Start, b.Start) })
-	return s.fields
+	return nil
 }
 
-func isLoneCommand(file *sh.File) bool {
-	if len(file.Stmts) != 1 {
-		return false
-	}
-	_, isCall := file.Stmts[0].Cmd.(*sh.CallExpr)
-	return isCall && len(file.Stmts[0].Redirs) == 0
-}
-
-func parseScript(text string, language sh.LangVariant) (*sh.File, error) {
-	// To a shell these are bytes like any other, but the parser would drop or refuse them.
+// parsable replaces the bytes that are like any other to a shell, but that the parser would drop or refuse.
+func parsable(text string) []byte {
 	source, isText := []byte(text), utf8.ValidString(text)
 	for i, c := range source {
 		if c == '\r' || c == 0 || c >= utf8.RuneSelf && !isText {
 			source[i] = '.'
 		}
 	}
-	parser := sh.NewParser(sh.Variant(language), sh.KeepComments(true))
-	return parser.Parse(shallowReader{strings.NewReader(string(source))}, "")
+	return source
 }
 
 // A shallowReader fails once its caller's stack is deep. The parser has no limit of its own.
@@ -119,7 +139,11 @@ func (r shallowReader) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-func spanOf(node sh.Node) (start, end int) { return offsetOf(node.Pos()), offsetOf(node.End()) }
+// spanOf stays within the text, though the parser's offsets can be a little out after a backslash or at the end.
+func (s *script) spanOf(node sh.Node) (start, end int) {
+	end = min(offsetOf(node.End()), len(s.text))
+	return min(offsetOf(node.Pos()), end), end
+}
 
 func offsetOf(pos sh.Pos) int { return int(pos.Offset()) } //nolint:gosec // it has 32 bits, and a file at most 8 MiB
 
@@ -167,7 +191,7 @@ func (s *script) visit(node sh.Node, c shellContext) bool {
 	case *sh.ArrayElem:
 		s.element(n.Index, n.Value, c)
 	case *sh.Word:
-		start, end := spanOf(n)
+		start, end := s.spanOf(n)
 		c.value = s.valueOf(n.Parts, start, end)
 		s.parts(n.Parts, start, end, c)
 	case *sh.SglQuoted:
@@ -218,7 +242,7 @@ func (s *script) parts(parts []sh.WordPart, start, end int, c shellContext) {
 		}
 	}
 	for _, part := range parts {
-		from, to := spanOf(part)
+		from, to := s.spanOf(part)
 		if isShellText(part) || !s.hasHole(from, to) {
 			continue
 		}
@@ -237,7 +261,7 @@ func isShellText(part sh.WordPart) bool {
 }
 
 func (s *script) add(start, end int, c shellContext) {
-	end = min(end, len(s.text))
+	end = min(end, len(s.text)-len(lastStatement))
 	if !s.hasHole(start, end) {
 		return
 	}
@@ -340,14 +364,14 @@ func (s *script) hereDocument(r *sh.Redirect, c shellContext) {
 	if r.Hdoc == nil {
 		return
 	}
-	from, to := spanOf(r.Word)
+	from, to := s.spanOf(r.Word)
 	c.document = &hereDocument{delimiter: s.unquoted(r.Word), stripsTabs: r.Op == sh.DashHdoc, outer: c.document}
 	c.quoting, c.inQuotes = inDocument, true
 	if strings.ContainsAny(s.text[from:to], `'"\`) {
 		c.quoting = inQuotedDocument
 	}
-	start, end := spanOf(r.Hdoc)
-	end = start + strings.LastIndexByte(s.text[start:min(end, len(s.text))], '\n') + 1 // the span includes the delimiter
+	start, end := s.spanOf(r.Hdoc)
+	end = start + strings.LastIndexByte(s.text[start:end], '\n') + 1 // the span includes the delimiter
 	c.value = s.valueOf(r.Hdoc.Parts, start, end)
 	s.parts(r.Hdoc.Parts, start, end, c)
 }
@@ -419,10 +443,10 @@ func (s *script) words(call *sh.CallExpr) []string {
 func (s *script) unquoted(word *sh.Word) string {
 	var b strings.Builder
 	for _, part := range word.Parts {
-		start, end := spanOf(part)
+		start, end := s.spanOf(part)
 		switch p := part.(type) {
 		case *sh.Lit:
-			b.WriteString(strings.ReplaceAll(s.text[start:min(end, len(s.text))], `\`, ""))
+			b.WriteString(strings.ReplaceAll(s.text[start:end], `\`, ""))
 		case *sh.SglQuoted:
 			b.WriteString(p.Value)
 		case *sh.DblQuoted:

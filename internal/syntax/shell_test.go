@@ -19,6 +19,8 @@ func TestShell(t *testing.T) {
 		{"run", "#!/usr/bin/fish\necho @R@", "a b", refused},
 		{"a.sh", "\uFEFFA=@R@ \\\r\nB=@R@ # \xff @R@\r\n", "a b", "\uFEFFA='a b' \\\r\nB='a b' # \xff a b\r\n"},
 		{"a.sh", "# @R@", "a\nb", refused},
+		{"a.sh", "a\n# @R@", "a|b", "a\n# a|b"},
+		{"a.sh", "a <<E; b <<F & c\n@R@\nE\n@R@\nF\nd @R@\\", "$", "a <<E; b <<F & c\n\\$\nE\n\\$\nF\nd '$'\\"},
 		{"a.sh", `echo "$A@R@ D\@R@"`, "b", `echo "$A""b D\b"`},
 		{"a.sh", `echo "D\@R@"`, "$(id)", refused},
 		{"a.sh", `echo "D\\@R@"`, "$(id)", `echo "D\\\$(id)"`},
@@ -115,6 +117,19 @@ func TestShellScriptsThatGetNoVariable(t *testing.T) {
 			t.Errorf("%q: got %q with %q, %v", template, out.Argv, out.ScriptEnv, err)
 		}
 	}
+}
+
+func FuzzShell(f *testing.F) {
+	for _, seed := range []string{"a \"${b:-`c '@R@'`}\" <<-E\n@R@\nE", "a[@R@]=$'@R@' b <<@R@", "a[b !=$'@R@'<<c&", "a @R@ |", "a @R@ <<:", "a @R@ >\\", "a <<\\\n@R@"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, script string) {
+		const secret = "a b"
+		text, err := rendertest.Text("a.sh", "a @R@\n"+strings.ReplaceAll(script, "\x00", ""), secret)
+		if err == nil && !strings.HasPrefix(text, "a 'a b'\n") {
+			t.Errorf("the first line of %q is not quoted", text)
+		}
+	})
 }
 
 func BenchmarkShell(b *testing.B) {

@@ -20,7 +20,7 @@ type shellValue struct {
 
 // valueOf reads the parts with digits for their quotes and expansions, since those suit any place in a URL or in JSON.
 func (s *script) valueOf(parts []sh.WordPart, start, end int) *shellValue {
-	if end > len(s.text) || !s.hasHole(start, end) {
+	if !s.hasHole(start, end) {
 		return nil
 	}
 	seen := []byte(s.text[start:end])
@@ -48,7 +48,7 @@ func (s *script) overwriteSyntax(seen []byte, start int, parts []sh.WordPart) {
 		}
 	}
 	for _, part := range parts {
-		from, to := spanOf(part)
+		from, to := s.spanOf(part)
 		switch p := part.(type) {
 		case *sh.Lit:
 			continue
