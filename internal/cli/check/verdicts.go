@@ -90,6 +90,9 @@ func (w *workload) verdict(c *container, u inventory.Use, missing map[string]str
 	if d := w.admission(c, missing); d.Severity != diag.OK {
 		return d
 	}
+	if warning, found := u.Risk(); found {
+		return warning
+	}
 	return doubt(u.Reference)
 }
 
