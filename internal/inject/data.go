@@ -130,8 +130,8 @@ func checkKeptData(_ *pod.Pod, c *Container) diag.List {
 		return nil
 	}
 	return diag.List{diag.Errorf(diag.ReferenceNotNamed, "it is wrapped already, and its runner would read text that may be an outsider's").
-		WithFix("use the manifest from before keyferry inject, with the annotation %s, and let the webhook wrap it", contract.EnvAnnotation).
-		At(c.Location())}
+		WithFix("use the manifest from before keyferry inject, with the annotation %s, and let the webhook wrap it",
+			contract.EnvAnnotation).At(c.Location())}
 }
 
 // HasWellFormedReference reports whether the container would get a secret if none of its own text were data.

@@ -124,7 +124,8 @@ type ShapeError struct{ Option, Want string }
 
 func (e ShapeError) Error() string { return "the secret is not " + e.Want }
 
-// Transform makes the changes to a secret, or to its key, that the options ask for. Encoding it comes later, since that depends on its place.
+// Transform makes the changes to a secret, or to its key, that the options ask for.
+// Encoding it comes later, since that depends on its place.
 func (o Options) Transform(secret string) (text string, err error) {
 	for _, option := range options {
 		if option.transform != nil && err == nil {

@@ -121,13 +121,14 @@ func (d *discovery) valueOf(name, text string) value {
 	}
 	isData := d.in.Data.Variables[name] || helped && e.value.hasData()
 	var v value
-	if s := d.findWhole(name, text, isData); s != nil {
+	switch s := d.findWhole(name, text, isData); {
+	case s != nil:
 		v = value{{text: text, source: s, scanned: true}}
-	} else if helped {
+	case helped:
 		return e.value
-	} else if isData {
+	case isData:
 		return data(text)
-	} else {
+	default:
 		v = d.findInline(diag.Location{Variable: name}, plain(text), syntax.Value)
 	}
 	if !v.isScanned() {

@@ -98,9 +98,9 @@ func (c *container) deploy(p corev1.Pod, k kubelet) (_ *container, argv []string
 	return c.with(argv[2:end]...), argv[end+1:]
 }
 
-func (c *container) wantNoReadOf(secret string) {
+func (c *container) wantNoReadOfKey() {
 	c.Helper()
-	if calls := c.google.Calls(); len(calls) == 0 || strings.Contains(fmt.Sprint(calls), secret) {
+	if calls := c.google.Calls(); len(calls) == 0 || strings.Contains(fmt.Sprint(calls), "key") {
 		c.Errorf("the calls to Google were %q", calls)
 	}
 }
@@ -134,7 +134,7 @@ func TestOutsidersTextIsNeverSentToGoogle(t *testing.T) {
 			inside.with("--reuse").start().wantEnv(want)
 			inside.start().wantEnv(want)
 			app.stop()
-			c.wantNoReadOf("key")
+			c.wantNoReadOfKey()
 		})
 	}
 }
@@ -147,7 +147,7 @@ func TestSecondRunnerResolvesNamedVariablesAgain(t *testing.T) {
 	const script = `export DB=sm://shop-prod/db MASKED=sm://p/masked TITLE=sm://p/key; exec "$0" exec -- env -0`
 	want := map[string]string{"DB": password, "MASKED": marker, "TITLE": "sm://p/key", "QUOTE": "sm://p/masked"}
 	c.start("sh", "-c", script, c.binary).wantEnv(want)
-	c.wantNoReadOf("key")
+	c.wantNoReadOfKey()
 }
 
 func TestFileVariableIsFollowedOnlyIntoSecrets(t *testing.T) {
@@ -179,7 +179,7 @@ func TestFileVariableIsFollowedOnlyIntoSecrets(t *testing.T) {
 	env := c.start(argv...).appEnv()
 	c.wantFile(env["DB_FILE"], password)
 	c.wantFile(env["MIXED_FILE"], password)
-	c.wantNoReadOf("key")
+	c.wantNoReadOfKey()
 }
 
 func TestDownwardFileOfASelectedVolumeIsData(t *testing.T) {
@@ -202,13 +202,13 @@ func TestArgosTemplateIsNeverTouched(t *testing.T) {
 	if got := c.read(dir+"/ARGO_TEMPLATE") + c.read(dir+"/ARGO_CONTAINER_ARGS_FILE"); got != template+template {
 		t.Errorf("the files have %s", got)
 	}
-	c.wantNoReadOf("key")
+	c.wantNoReadOfKey()
 }
 
 func TestDataInAVariableThatWasChangedSinceIsRefused(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db", "OPTS=$(sm://p/key) -added", "KEYFERRY_EXPAND_ENV_1=OPTS=", "KEYFERRY_EXPAND_ENV_1_1_DATA=$(sm://p/key)")
 	c.with("--container=web", "--declared=DB,OPTS", "--only=DB,OPTS").start().wantRefusal(exitCannotResolve, "OPTS: ", "[value-changed]")
-	c.wantNoReadOf("key")
+	c.wantNoReadOfKey()
 }
 
 // Only a well-formed reference, as a whole value or in $(…), denies a pipeline's Pod that has no annotation.

@@ -145,7 +145,7 @@ func (s *script) spanOf(node sh.Node) (start, end int) {
 	return min(offsetOf(node.Pos()), end), end
 }
 
-func offsetOf(pos sh.Pos) int { return int(pos.Offset()) } //nolint:gosec // it has 32 bits, and a file at most 8 MiB
+func offsetOf(pos sh.Pos) int { return int(pos.Offset()) }
 
 func (s *script) hasHole(start, end int) bool {
 	i, _ := slices.BinarySearch(s.holes, start)

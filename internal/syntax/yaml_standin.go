@@ -83,7 +83,7 @@ func escapedUnit(text string) rune {
 		return 0
 	}
 	unit, _ := strconv.ParseUint(text[2:6], 16, 16)
-	return rune(unit) //nolint:gosec // it has 16 bits
+	return rune(unit)
 }
 
 var hiddenEscape = sync.OnceValue(func() *regexp.Regexp {

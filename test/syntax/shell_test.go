@@ -132,7 +132,8 @@ func runsAsData(t *testing.T, shell []string, deliver delivery, secret string) {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = dir, append(env, "PATH="+os.Getenv("PATH"), "HOME="+dir)
+	env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+dir)
+	cmd.Dir, cmd.Env = dir, env
 	got, err := cmd.CombinedOutput()
 	if diff := cmp.Diff(want, string(got)); diff != "" || err != nil {
 		t.Errorf("with %q: %v (-want +got):\n%s", secret, err, diff)
