@@ -14,7 +14,6 @@ var libpq = &Format{Name: "libpq", Fields: func(text string) []Field {
 const libpqBlanks = blanks + "\v\f"
 
 var (
-	withoutNUL  = without("\x00", Refusal{"the secret has a NUL byte, which this format cannot hold", fixFile})
 	libpqQuoted = then(withoutNUL, replacing(`\`, `\\`, `'`, `\'`))
 	libpqWhole  = unless(isLibpqWord, quoted("'", libpqQuoted, "'"))
 	// libpq takes a backslash before white space too, but older versions of pgx keep that backslash.

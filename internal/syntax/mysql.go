@@ -16,17 +16,10 @@ const (
 	mysqlMaxLine = 4094
 )
 
-var (
-	mysqlText = then(without("\x00", Refusal{"the secret has a NUL byte, which an option file cannot hold", fixFile}),
-		replacing(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`))
-	mysqlDouble = then(mysqlText, replacing(`"`, `\"`))
-	mysqlSingle = then(mysqlText, replacing(`'`, `\'`))
-
-	errMySQLShared = Refusal{
-		`the reference shares an unquoted value with other text, and the secret has white space, a quote or one of \#`,
-		"put the value between double quotes",
-	}
-)
+var errMySQLShared = Refusal{
+	`the reference shares an unquoted value with other text, and the secret has white space, a quote or one of \#`,
+	"put the value between double quotes",
+}
 
 // isMySQL wants a group that one of MySQL's programs reads. OpenSSL and ProxySQL name their files *.cnf too.
 func isMySQL(content string) bool {
@@ -76,9 +69,10 @@ func mysqlField(start int, value string, maxBytes int) Field {
 	}
 	switch {
 	case isQuoted(`"`):
-		return Field{Start: start + 1, End: end - 1, Escape: then(mysqlDouble, fitsLine(2)), ReplacesJSON: true}
+		escape := then(backslashDouble, fitsLine(2))
+		return Field{Start: start + 1, End: end - 1, Escape: escape, ForJSON: escape}
 	case isQuoted(`'`):
-		return Field{Start: start + 1, End: end - 1, Escape: then(mysqlSingle, fitsLine(2))}
+		return Field{Start: start + 1, End: end - 1, Escape: then(backslashSingle, fitsLine(2))}
 	}
 	canBeShared := func(secret string) bool {
 		if !strings.HasSuffix(value, "x") {
@@ -89,7 +83,7 @@ func mysqlField(start int, value string, maxBytes int) Field {
 	return Field{
 		Start: start, End: end,
 		Escape:  then(only(canBeShared, errMySQLShared), fitsLine(0)),
-		Rewrite: then(unless(isMySQLWord, quoted(`"`, mysqlDouble, `"`)), fitsLine(0)),
+		Rewrite: then(unless(isMySQLWord, quoted(`"`, backslashDouble, `"`)), fitsLine(0)),
 	}
 }
 

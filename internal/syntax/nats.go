@@ -21,7 +21,8 @@ var (
 		"the reference shares single quotes with other text, and the secret has a single quote",
 		"use double quotes",
 	})
-	natsShared = only(func(secret string) bool { return isPlain(secret) && !strings.ContainsAny(secret, natsEnds) }, Refusal{
+	natsRequote = firstOf(quoted("'", natsSingle, "'"), natsQuoted)
+	natsShared  = only(func(secret string) bool { return isPlain(secret) && !strings.ContainsAny(secret, natsEnds) }, Refusal{
 		`the reference shares an unquoted value with other text, and the secret has white space, a quote or one of \$#;<>&,]}`,
 		"put the value between double quotes",
 	})
@@ -99,7 +100,7 @@ func readNATSKey(text string, at int) (key string, value int) {
 func natsField(text string, at int, key string) Field {
 	switch text[at] {
 	case '"':
-		return Field{Start: at + 1, End: seekUnescaped(text, at+1, `"`), Escape: hexEscape, ReplacesJSON: true}
+		return Field{Start: at + 1, End: seekUnescaped(text, at+1, `"`), Escape: hexEscape, ForJSON: hexEscape}
 	case '\'':
 		f := Field{Start: at + 1, End: seek(text, at+1, "'"), Escape: natsSingle}
 		if f.End < len(text) {
@@ -112,13 +113,6 @@ func natsField(text string, at int, key string) Field {
 		func(suffix string) bool { return strings.HasSuffix(key, suffix) })
 	canStandBare := func(value string) bool { return isNATSWord(value) || !wantsText && isNATSTyped(value) }
 	return Field{Start: at, End: seekUnescaped(text, at, natsEnds), Escape: natsShared, Rewrite: unless(canStandBare, natsQuoted)}
-}
-
-func natsRequote(value string) (string, error) {
-	if text, err := quoted("'", natsSingle, "'")(value); err == nil {
-		return text, nil
-	}
-	return natsQuoted(value)
 }
 
 // isNATSWord reports whether a value with no quotes is read as that string.

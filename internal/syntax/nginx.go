@@ -13,11 +13,6 @@ var nginx = &Format{Name: "nginx", Files: []string{"nginx*.conf", "nginx/*.conf"
 }}
 
 var (
-	nginxText = then(without("\x00", Refusal{"the secret has a NUL byte, at which nginx may end it", fixFile}),
-		replacing(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`))
-	nginxDouble = then(nginxText, replacing(`"`, `\"`))
-	nginxSingle = then(nginxText, replacing(`'`, `\'`))
-
 	// The values of a geo block are the one way to get any text into a variable.
 	nginxNoDollar = without("$", Refusal{
 		"the secret has $, which starts a variable in nginx and has no escape",
@@ -129,11 +124,15 @@ func (w nginxWord) field(start int, word string) Field {
 	var whole Escape
 	if len(word) > 1 && (quote == `"` || quote == `'`) && strings.HasSuffix(word, quote) {
 		f.Start, f.End, f.Quotes = f.Start+1, f.End-1, 1
-		f.Escape = nginxDouble
+		f.Escape = backslashDouble
 		if quote == `'` {
-			f.Escape = nginxSingle
+			f.Escape = backslashSingle
 		}
 		whole = quoted(quote, f.Escape, quote)
+		// nginx passes \u0009 on as it is, which is right only in a JSON string within the word.
+		if quote == `"` && !strings.Contains(word, `\"`) {
+			f.ForJSON = backslashDouble
+		}
 	} else {
 		// Only at the start of a word does } close a block.
 		canBeShared := func(secret string) bool {
@@ -143,7 +142,7 @@ func (w nginxWord) field(start int, word string) Field {
 			return secret == "" || isNginxWord(secret)
 		}
 		f.Escape = only(canBeShared, errNginxShared)
-		whole = unless(isNginxWord, quoted(`"`, nginxDouble, `"`))
+		whole = unless(isNginxWord, quoted(`"`, backslashDouble, `"`))
 	}
 
 	switch {

@@ -10,6 +10,8 @@ func TestNginx(t *testing.T) {
 		{file, `set $a '${b} @R@';`, "'\n", `set $a '${b} \'\n';`},
 		{file, `set $a "@R@";`, "a$b", refused},
 		{file, `set $a "@R?encode=json@";`, "a$b", `set $a "a$b";`},
+		{file, `set $a "@R?encode=json@";`, "\t\r\"", `set $a "\t\r\"";`},
+		{file, `return 200 "{\"a\": \"@R?encode=json@\"}";`, "\t", `return 200 "{\"a\": \"\u0009\"}";`},
 		{file, `geo $a { default @R@; } set $b 1;`, "a$b", `geo $a { default a$b; } set $b 1;`},
 		{file, `set $a $host@R@;`, "/a", `set $a $host/a;`},
 		{file, `set $a $host@R@;`, "a", refused},

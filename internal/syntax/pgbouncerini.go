@@ -15,7 +15,7 @@ var pgBouncerINI = &Format{Name: "pgbouncer-ini", Files: []string{"pgbouncer.ini
 }}
 
 var (
-	pgBouncerQuoted = then(oneINILine, replacing("'", "''"))
+	pgBouncerQuoted = then(oneINILine, doubling("'"))
 	pgBouncerValue  = then(
 		only(func(value string) bool { return value != "" },
 			Refusal{"the secret is empty, which PgBouncer takes for a syntax error", "remove this setting from the line"}),

@@ -95,8 +95,8 @@ func explicit(encoding reference.Encoding, field *Field) Escape {
 	switch {
 	case field == nil || encoding == reference.Raw || encoding == reference.Shell:
 		return Encoder(encoding)
-	case encoding == reference.JSON && field.ReplacesJSON:
-		return field.Escape
+	case encoding == reference.JSON && field.ForJSON != nil:
+		return field.ForJSON
 	case field.Encoded != nil:
 		return then(Encoder(encoding), field.Encoded)
 	default:

@@ -89,7 +89,11 @@ func (s pythonString) isFormatted() bool { return strings.ContainsAny(s.prefix, 
 func (s pythonString) appendFields(fields []Field, text string, start int) ([]Field, int) {
 	add := func(end int) {
 		if body := text[start:end]; mayHoldReference(body) {
-			fields = append(fields, Field{Start: start, End: end, Escape: s.escape(body), ReplacesJSON: s.prefix == ""})
+			f := Field{Start: start, End: end, Escape: s.escape(body)}
+			if s.prefix == "" {
+				f.ForJSON = f.Escape
+			}
+			fields = append(fields, f)
 		}
 	}
 	at := start

@@ -19,8 +19,7 @@ var redis = &Format{
 var redisACL = &Format{Name: "redis-acl", Files: []string{"*.acl"}, Fits: isRedis, Fields: redisACLFields}
 
 var (
-	redisText   = without("\x00", Refusal{"the secret has a NUL byte, at which Redis would end it", fixFile})
-	redisDouble = then(redisText, hexEscape)
+	redisDouble = then(withoutNUL, hexEscape)
 	redisQuoted = quoted(`"`, redisDouble, `"`)
 
 	redisBare = only(isRedisWord, Refusal{
@@ -77,12 +76,7 @@ func isRedis(content string) bool {
 
 func redisFields(text string) (fields []Field) {
 	bare := unless(func(value string) bool { return value != "" && isRedisWord(value) }, redisQuoted)
-	single := func(value string) (string, error) {
-		if fitsRedisSingle(value) {
-			return quoted("'", redisSingle, "'")(value)
-		}
-		return redisQuoted(value)
-	}
+	single := firstOf(quoted("'", redisSingle, "'"), redisQuoted)
 	for offset, line := range lines(text) {
 		directive := skip(line, 0, blanks)
 		if strings.HasPrefix(line[directive:], "#") {
@@ -92,7 +86,7 @@ func redisFields(text string) (fields []Field) {
 			var f Field
 			switch line[at] {
 			case '"':
-				f = Field{Start: at + 1, End: seekUnescaped(line, at+1, `"`), Escape: redisDouble, ReplacesJSON: true}
+				f = Field{Start: at + 1, End: seekUnescaped(line, at+1, `"`), Escape: redisDouble, ForJSON: redisDouble}
 				at = f.End + 1
 			case '\'':
 				f = Field{Start: at + 1, End: seekRedisSingle(line, at+1), Escape: redisSingle}

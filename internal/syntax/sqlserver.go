@@ -142,6 +142,3 @@ func (q quoting) canStandBare(value string) bool {
 	hasSeparator := strings.Contains(value, ";") || strings.ContainsFunc(value, unicode.IsControl)
 	return !hasSeparator && strings.TrimSpace(value) == value && !q.isMisread(value)
 }
-
-// doubling returns the escape for the inside of a string in which two closing quotes stand for one.
-func doubling(closer string) Escape { return then(withoutNUL, replacing(closer, closer+closer)) }

@@ -57,8 +57,8 @@ type Field struct {
 
 	// Opaque says that the value is not looked into for a URL or another syntax.
 	Opaque bool
-	// ReplacesJSON says that an author who writes encode=json here wants Escape, because that was the nearest encoding to it.
-	ReplacesJSON bool
+	// ForJSON, if it is set, replaces encode=json, which an author writes here as the nearest encoding to the format's own.
+	ForJSON Escape
 	// Encoded, if it is set, follows the context-free encodings. It must leave alone whatever they get right.
 	Encoded Escape
 
@@ -132,13 +132,20 @@ func byName(content string, names []string) *Format {
 	return nil
 }
 
-// OfFile returns a file's format. names are what it is called.
-func OfFile(content string, names ...string) *Format {
-	f := byName(content, names)
-	for _, other := range formats {
-		if f == nil && other.Detect != nil && other.Detect(content) {
-			f = other
+// byContent returns the format that a file's content alone shows, or nil.
+func byContent(content string) *Format {
+	for _, f := range formats {
+		if f.Detect != nil && f.Detect(content) {
+			return f
 		}
 	}
-	return cmp.Or(f, Unknown)
+	return nil
+}
+
+// OfFile returns a file's format. names are what it is called.
+func OfFile(content string, names ...string) *Format {
+	if f := byName(content, names); f != nil {
+		return f
+	}
+	return cmp.Or(byContent(content), unknownFile(content))
 }

@@ -19,11 +19,14 @@ const fixFile = "use a secret that it can hold, or give the app a file's path wi
 
 var errNotText = Refusal{"the secret is not UTF-8 text, so this format cannot hold it", "add encode=base64 if the app can decode that"}
 
-// Unknown is the format of a file that we cannot tell. It takes only a plain secret, which needs no escaping in any usual syntax.
-var Unknown = &Format{Fields: func(string) []Field { return nil }, Elsewhere: only(isPlain, Refusal{
-	`the file's format is not known, and the secret has white space, a control character, a quote or one of \$#;<>&`,
-	"add encode= with the name of the format, from docs/references.md",
-})}
+var (
+	withoutNUL = without("\x00", Refusal{"the secret has a NUL byte, which this format cannot hold", fixFile})
+
+	// These write the inside of a string in double or single quotes, as nginx and MySQL read it.
+	backslashText   = then(withoutNUL, replacing(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`))
+	backslashDouble = then(backslashText, replacing(`"`, `\"`))
+	backslashSingle = then(backslashText, replacing(`'`, `\'`))
+)
 
 // plain is for a place in a known format that has no escapes, such as a comment or a key.
 var plain = only(isPlain, Refusal{
@@ -58,6 +61,9 @@ func replacing(pairs ...string) Escape {
 	replacer := strings.NewReplacer(pairs...) // it builds its tables at the first use
 	return func(secret string) (string, error) { return replacer.Replace(secret), nil }
 }
+
+// doubling returns the escape for the inside of a string in which two closing quotes stand for one.
+func doubling(closer string) Escape { return then(withoutNUL, replacing(closer, closer+closer)) }
 
 // eachRune returns the escape that replaces each character for which sequence returns one. It refuses a secret that is not text.
 func eachRune(sequence func(rune) string) Escape {

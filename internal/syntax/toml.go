@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -116,9 +117,22 @@ func tomlStringAt(text string, at int) Field {
 		for extra := 0; extra < 2 && strings.HasPrefix(text[f.End:], quote+quote[:1]); extra++ {
 			f.End++
 		}
+		f.At = tomlMultiLineAt(f)
 	}
 	if quote[0] == '\'' && strings.HasPrefix(text[f.End:], quote) {
 		f.Rewrite = firstOf(quoted(quote, f.Escape, quote), tomlString)
 	}
 	return f
+}
+
+// tomlMultiLineAt writes a line break, which TOML drops, for an empty secret that starts a string. Else the author's own could be dropped.
+func tomlMultiLineAt(f Field) func(Hole) *Field {
+	first := f
+	first.Escape = then(f.Escape, func(text string) (string, error) { return cmp.Or(text, "\n"), nil })
+	return func(h Hole) *Field {
+		if h.Start == f.Start {
+			return &first
+		}
+		return &f
+	}
 }

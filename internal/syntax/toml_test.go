@@ -8,6 +8,7 @@ func TestTOML(t *testing.T) {
 		{"a.toml", "[@R@]\n@R@ = {@R@ = @R@}", "007", "[007]\n007 = {007 = \"007\"}"},
 		{"a.toml", "a = '@R@'", `a\"`, `a = 'a\"'`},
 		{"a.toml", "a = '@R@'", "a'", `a = "a'"`},
+		{"a.toml", "a = '''@R@\n'''", "", "a = '''\n\n'''"},
 		{"a.toml", "a = 'b @R@'", "a'", refused},
 		{"a.toml", `a = "@R?encode=json@"`, `"$`, `a = "\"$"`},
 		{"telegraf.conf", `a = ["pg://u:@R@@h", "@R@"]`, "$A", `a = ["pg://u:%24A@h", "\u0024A"]`},

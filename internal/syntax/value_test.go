@@ -121,6 +121,7 @@ func TestConnectionStrings(t *testing.T) {
 		{"", "sqlserver://sa:@R@@db?database=a", "a;", "sqlserver://sa:a%3B@db?database=a"},
 		{"", "Driver={ODBC Driver 18};PWD={@R@}", "a}", "Driver={ODBC Driver 18};PWD={a}}}"},
 		{"", "Server=db;User Id=a;Password=@R@;", `a;"`, `Server=db;User Id=a;Password="a;""";`},
+		{"", "Server=db;Password=@R@;", `a"b`, `Server=db;Password=a"b;`}, // go-mssqldb 1.8 would keep any quotes around it
 		{"", "host=db password=a!@R@", `b'\`, `host=db password=a!b\'\\`},
 		{"", "host=db password=@R@ @R@", "a=b c=d", "host=db password='a=b c=d' a=b c=d"},
 		{"", "jdbc:sqlserver://db;password=@R@", "a}", "jdbc:sqlserver://db;password=a}"},

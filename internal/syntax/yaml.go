@@ -45,7 +45,7 @@ func (s Scalar) field(text string) Field {
 		holds := func(secret string) bool {
 			return isOneLine(secret) && (!isFolded || strings.Trim(secret, " ") == secret)
 		}
-		escape := then(only(holds, errNeedsQuotes), replacing("'", "''"))
+		escape := then(only(holds, errNeedsQuotes), doubling("'"))
 		return Field{Start: s.Start + 1, End: s.End - 1, Escape: escape, Rewrite: s.Respell, Quotes: 1}
 	case yaml.LiteralStyle, yaml.FoldedStyle:
 		holds := func(secret string) bool { return secret != "" && isOneLine(secret) && secret[0] != ' ' }

@@ -85,7 +85,7 @@ func OfString(key, text string) *Format {
 		return f
 	}
 	if strings.HasPrefix(text, "#!") {
-		if f := OfFile(text); f != Unknown {
+		if f := byContent(text); f != nil {
 			return f
 		}
 	}

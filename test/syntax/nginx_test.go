@@ -26,6 +26,7 @@ func TestNginx(t *testing.T) {
 	readsBack(t, "nginx.conf", 120, nginxBodies,
 		place{template: server("# it's\r\nreturn 200 @R@;"), holds: hasNoDollar},
 		place{template: server(`return 200 "$request_method @R@";`), want: "GET @R@", holds: hasNoDollar},
+		place{template: `geo $CASE { default "@R?encode=json@"; } ` + server("return 200 $CASE;")},
 		place{template: server(`return 200 '${request_method}@R@';`), want: "GET@R@", holds: hasNoDollar},
 		place{template: server(`return 200 "$request_method@R@";`), want: "GET@R@", holds: func(s string) bool { return s == "{a}" }},
 		place{template: server("return 200 @R@$request_method;"), want: "@R@GET", holds: isAlphanumeric},

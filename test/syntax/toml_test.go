@@ -20,6 +20,8 @@ func TestTOML(t *testing.T) {
 		{template: "v = \"\"\"\n\\\n  @R@\"\"\""},
 		{template: "v = 'a @R@'", want: "a @R@", holds: isWord},
 		{template: "v = '''\na\n@R@\n'''", want: "a\n@R@\n", holds: isWord},
+		{template: "v = '''@R@\n'''", want: "@R@\n", holds: isWord},
+		{template: "v = \"\"\"@R@@R@\n\"\"\"", want: "@R@@R@\n"},
 	}
 	readsBack(t, "a.toml", 150, inPython(`import tomllib; v = tomllib.load(open(path, "rb"))["v"]; v = "true" if v is True else v`), places...)
 	readsBack(t, "telegraf.conf", 500, each(func(text string) (string, error) {
