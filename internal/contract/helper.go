@@ -34,6 +34,8 @@ import (
 //	KEYFERRY_EXPAND_ENV_2:        TITLE=
 //	KEYFERRY_EXPAND_ENV_2_1_DATA: "fix "
 //	KEYFERRY_EXPAND_ENV_2_2_USE:  DB=$(DB)
+//
+// Data could also use a helper, as $(KEYFERRY_EXPAND_ENV_2). That helper's index then gets a leading zero.
 const (
 	// HelperPrefix starts the name of every helper.
 	HelperPrefix = "KEYFERRY_EXPAND_"
@@ -114,6 +116,37 @@ func ArgHelper(index int, pieces ...Piece) []Entry {
 // WasHelper returns the helper that keeps the value which the env entry at index overrides.
 func WasHelper(index int, variable string) []Entry {
 	return []Entry{{wasHelper + strconv.Itoa(index), Escape(variable) + "=$(" + variable + ")"}}
+}
+
+// Taken holds the helpers that a container's own text uses, by the names of their first parts.
+type Taken map[string]bool
+
+// Add notes the helpers that the templates use.
+func (t Taken) Add(templates ...string) {
+	for _, template := range templates {
+		for token := range Tokens(template) {
+			if token.IsUse && IsHelper(token.Name()) {
+				name := token.Name()
+				part := strings.TrimLeft(name[min(len(name), len(envHelper)):], "0123456789")
+				t[strings.TrimSuffix(name, part)] = true
+			}
+		}
+	}
+}
+
+// Avoid renames one helper's entries if their names are taken.
+func (t Taken) Avoid(entries []Entry) {
+	first := entries[0].Name
+	if !t[first] {
+		return
+	}
+	free := first
+	for t[free] {
+		free = free[:len(envHelper)] + "0" + free[len(envHelper):]
+	}
+	for i := range entries {
+		entries[i].Name = free + strings.TrimPrefix(entries[i].Name, first)
+	}
 }
 
 func entriesOf(name, head string, pieces []Piece) (entries []Entry) {

@@ -67,7 +67,9 @@ func (s *settings) decideWrapped(inPod *pod.Container) *Container {
 
 func (s *settings) decideUnwrapped(inPod *pod.Container) *Container {
 	c := s.unread(inPod)
-	if runsBerglas(inPod) {
+	// Args alone may be an outsider's. If the Pod has references to lose, setCommand decides once the program is known.
+	mayJudge := len(inPod.Command) > 0 || len(s.scope.Named) == 0
+	if mayJudge && runsBerglas(inPod) {
 		if s.skip.has(inPod.Name) {
 			return c.decided(Leave, RunsBerglas)
 		}

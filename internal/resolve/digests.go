@@ -33,8 +33,13 @@ func (d Digests) Match(text string) bool {
 	return len(d) > 0 && slices.ContainsFunc(digestsOf(text), func(digest string) bool { return d[digest] })
 }
 
+func (d Digests) matchVariable(name, text string) bool {
+	return len(d) > 0 && (d[digestOfVariable(name)] || d.Match(text))
+}
+
 // Digests returns what a later runner must take for data. It leaves out outsiders' text, which that runner knows by its place.
 // An outsider who quoted one of the author's references could otherwise keep it from being resolved.
+// For the same reason, a named variable that has such text in it is listed by its name.
 func (out Output) Digests() Digests {
 	texts := slices.Clone(out.secrets)
 	for _, arg := range out.Argv {
@@ -42,12 +47,17 @@ func (out Output) Digests() Digests {
 			texts = append(texts, arg)
 		}
 	}
+	digests := Digests{}
 	for name, text := range environ.New(out.Env).All() {
-		if !out.data.Variables[name] {
+		if out.data.Variables[name] {
+			continue
+		}
+		if out.data.Variables == nil || !out.variables[name].hasData() {
 			texts = append(texts, text)
+		} else if digestsOf(text) != nil {
+			digests[digestOfVariable(name)] = true
 		}
 	}
-	digests := Digests{}
 	for _, text := range texts {
 		for _, digest := range digestsOf(text) {
 			digests[digest] = true
@@ -58,15 +68,19 @@ func (out Output) Digests() Digests {
 
 // digestsOf returns the digest of each part of text that Discover would take for a reference.
 func digestsOf(text string) (digests []string) {
-	add := func(part string) {
-		sum := sha256.Sum256([]byte(strings.TrimSpace(part)))
-		digests = append(digests, hex.EncodeToString(sum[:8]))
-	}
 	if reference.Is(text) || reference.IsFile(text) {
-		add(text)
+		digests = append(digests, digestOf(text))
 	}
 	for _, m := range reference.Find(text) {
-		add(text[m.Start:m.End])
+		digests = append(digests, digestOf(text[m.Start:m.End]))
 	}
 	return digests
+}
+
+// digestOfVariable cannot be that of a reference, since none starts with an =.
+func digestOfVariable(name string) string { return digestOf("=" + name) }
+
+func digestOf(text string) string {
+	sum := sha256.Sum256([]byte(strings.TrimSpace(text)))
+	return hex.EncodeToString(sum[:8])
 }

@@ -79,7 +79,7 @@ func discover(p *Plan, follows func(name string) bool) (*Plan, diag.List) {
 func (d *discovery) readVariables() {
 	d.readVariableHelpers()
 	for name, text := range d.env.All() {
-		if d.in.Data.Resolved[name] || d.in.Data.Digests.Match(text) {
+		if d.in.Data.Resolved[name] || d.in.Data.Digests.matchVariable(name, text) {
 			continue
 		}
 		if v := d.valueOf(name, text); v != nil {

@@ -70,6 +70,9 @@ func (d *discovery) expand(at diag.Location, h contract.Helper, format *syntax.F
 	for _, piece := range h.Pieces {
 		e.value = append(e.value, d.partsOf(piece)...)
 	}
+	if d.in.Data.Variables[h.Variable] {
+		e.value = e.value.asData() // an outsider has chosen what its uses bring in
+	}
 	// valueOf reads such a variable as one reference.
 	isWhole := h.Variable != "" && reference.Is(e.text) && !e.value.holdsSecret() && !e.value.hasData()
 	if !isWhole {

@@ -45,12 +45,13 @@ func (d *discovery) findInline(at diag.Location, v value, format *syntax.Format)
 }
 
 // placed gives each source in found its place in the value's text. What a $(VAR) brings in stays as it is, as with a Kubernetes Secret.
+// Data is a hole too, so that an outsider cannot choose how a secret is escaped.
 func (v value) placed(found map[*source]reference.Match, format *syntax.Format) value {
 	var text strings.Builder
 	var holes []syntax.Hole
 	var sources []*source
 	for _, p := range v {
-		if p.source != nil || p.isUndefined() {
+		if p.source != nil || p.isUndefined() || p.data && p.text != "" {
 			hole := syntax.Hole{Encode: reference.Raw}
 			if m, ok := found[p.source]; ok {
 				hole = syntax.HoleOf(m)

@@ -26,8 +26,9 @@ type Output struct {
 	// ScriptEnv is a part of the arguments: the variables that a script among them takes from its environment, and unsets.
 	ScriptEnv []string
 
-	secrets []string // each one that was used, as its options made it
-	data    Data
+	secrets   []string // each one that was used, as its options made it
+	data      Data
+	variables map[string]value // as in the plan
 }
 
 // A Destination is a secret that goes to a file of its own.
@@ -69,7 +70,7 @@ func (p *Plan) Render(secrets Secrets) (Output, diag.List) {
 	r.renderEnv()
 	r.renderArgv()
 	r.renderTrees()
-	r.out.secrets, r.out.data = r.reader.texts(), p.in.Data
+	r.out.secrets, r.out.data, r.out.variables = r.reader.texts(), p.in.Data, p.variables
 	return r.out, r.problems
 }
 

@@ -50,6 +50,15 @@ func (v value) asScanned() value {
 	return v
 }
 
+// asData returns the value with all but its references as data.
+func (v value) asData() value {
+	v = slices.Clone(v)
+	for i := range v {
+		v[i].data = v[i].source == nil
+	}
+	return v
+}
+
 // isPending reports whether the text may change once the secrets are in.
 func (v value) isPending() bool { return v.holdsSecret() || slices.ContainsFunc(v, part.isUndefined) }
 

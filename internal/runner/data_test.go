@@ -26,6 +26,7 @@ func outsiderText(r *rand.Rand) (text string) {
 		"berglas://p/key", "pm://p/key", "sm://", "p/key", "sm:// is a scheme", "$(sm://p", "$(sm://p/key?fields=all)",
 		"$(keyferry=DB)sm://p/key$(keyferry=)", "$$(keyferry=)$$(keyferry=X)sm://p/key$$(keyferry=)", "$(keyferry=", "$(keyferry=)",
 		"$(a=%24%28sm%3A%2F%2Fp%2Fkey%29)", "sm://p/key?destination=/key", contract.Runner + " exec --container=web --",
+		"$(KEYFERRY_EXPAND_ARG_2_1_DATA)", "$(KEYFERRY_EXPAND_ENV_2_1_DATA)", "$(KEYFERRY_EXPAND_ENV_3)", "$(KEYFERRY_EXPAND_ENV_03_1_USE)",
 		"$(DB)", "$(FROM_SECRET)", "$(TITLE)", "$(BODY)", "$(NOTE)", "$(NONE)", "$()", "$", "$$", "$(", "(", ")", " ", "\n", "=", "é",
 	}
 	for range 1 + r.IntN(4) {

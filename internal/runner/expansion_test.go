@@ -28,6 +28,7 @@ var vault = map[string]string{
 	"sm://p/b": "sm://p/a",
 	"sm://p/c": "$(keyferry=B)sm://p/a$(keyferry=)",
 	"sm://p/d": "",
+	"sm://p/e": `a "b" c`,
 }
 
 // absent is not in the vault. Its twin is an optional key that the Secret lacks.

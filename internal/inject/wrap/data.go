@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -63,13 +64,33 @@ func (c *Target) only() []string {
 	read := maps.Clone(c.Named)
 	for v := range c.Vars.Live() {
 		read[v.Name] = true
-	}
-	for v := range c.Vars.Live() {
-		if v.IsData {
+		if c.endsAsData(v.Name) {
 			delete(read, v.Name)
 		}
 	}
 	return append([]string{}, slices.Sorted(maps.Keys(read))...)
+}
+
+// endsAsData reports whether the last env entry of a name is data, or is an optional key that may leave data in place.
+func (c *Target) endsAsData(name string) bool {
+	last := c.Vars.Get(name)
+	return last.IsData || !c.Named[name] && last.UsesData
+}
+
+// takenHelpers returns the names that no helper may have, because the kubelet would expand them in data.
+func (c *Target) takenHelpers() contract.Taken {
+	if !c.HasData() {
+		return nil
+	}
+	taken := contract.Taken{}
+	taken.Add(c.Argv()...)
+	for _, v := range c.Env {
+		taken.Add(v.Value)
+	}
+	for _, h := range c.Handlers() {
+		taken.Add(h.Exec.Command...)
+	}
+	return taken
 }
 
 // trusted returns [contract.Exec.Trusted].
@@ -96,6 +117,17 @@ func (c *Target) trusted() map[string]bool {
 		return !trusted && !outer
 	})
 	return listed
+}
+
+// pieceBytes estimates the entries that a helper needs for the template's uses, where some text is data.
+func (c *Target) pieceBytes(template string) (size int) {
+	const useBytes = 128 // its own entry, and one for the text after it
+	for token := range contract.Tokens(template) {
+		if token.IsUse && (mayBeVariable(token.Name()) || c.Vars.Used(token) != nil) {
+			size += useBytes + len(token.Raw)
+		}
+	}
+	return size
 }
 
 // dataBytes estimates what only and trusted add to the container.

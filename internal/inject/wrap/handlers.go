@@ -45,13 +45,19 @@ func (c *Target) withoutReferences(command []string) []string {
 	for i, arg := range command {
 		var b strings.Builder
 		for token := range contract.Tokens(arg) {
-			if v := c.Vars.Used(token); v == nil || !v.IsReference {
+			if v := c.Vars.Used(token); v == nil || !c.IsEmptyInProbes(v) {
 				b.WriteString(token.Raw)
 			}
 		}
 		blanked[i] = b.String()
 	}
 	return blanked
+}
+
+// IsEmptyInProbes reports whether wrapping removes the variable's uses from probes.
+// A use of one that has a $(REFERENCE) is denied instead, unless an outsider may have written that use.
+func (c *Target) IsEmptyInProbes(v *pod.Variable) bool {
+	return v.IsReference || v.HasInline && c.HasData()
 }
 
 // InlineInHandlers returns each probe or hook that would get the text of a $(REFERENCE).
@@ -65,13 +71,16 @@ func (c *Target) InlineInHandlers() (places []diag.Location) {
 }
 
 func (c *Target) hasInline(kind pod.HandlerKind, h *pod.Handler) bool {
+	if c.HasData() {
+		return false
+	}
 	if !kind.IsProbe() || len(h.Exec.Command) == 0 { // the kubelet does not expand these
-		return !c.HasData() && slices.ContainsFunc(h.Texts(), func(text string) bool {
+		return slices.ContainsFunc(h.Texts(), func(text string) bool {
 			return slices.ContainsFunc(reference.Find(text), func(m reference.Match) bool { return !m.Escape })
 		})
 	}
 	return slices.ContainsFunc(h.Exec.Command, func(arg string) bool {
 		usesInline := slices.ContainsFunc(c.Vars.UsedIn(arg), func(v *pod.Variable) bool { return v.HasInline })
-		return usesInline || !c.HasData() && pod.Inline(arg) != nil
+		return usesInline || pod.Inline(arg) != nil
 	})
 }

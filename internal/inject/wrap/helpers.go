@@ -27,7 +27,9 @@ func (c *Target) helpers() (helpers []helper) {
 	if !slices.ContainsFunc(argv, hasUse) && !slices.ContainsFunc(c.Vars.Variables, mayNeedOne) {
 		return nil
 	}
+	taken := c.takenHelpers()
 	add := func(before int, entries []contract.Entry) {
+		taken.Avoid(entries)
 		for _, entry := range entries {
 			helpers = append(helpers, helper{before, entry})
 		}
@@ -50,7 +52,8 @@ func (c *Target) helpers() (helpers []helper) {
 			add(i, contract.EnvHelper(i, v.Name, pieces...))
 			helped[v.Name] = true
 		}
-		m.mayChange[v.Name] = found || runnerMayChange(v)
+		isOverriddenData := v.IsData && !c.endsAsData(v.Name) // the runner would not take it for data by its name
+		m.mayChange[v.Name] = found || runnerMayChange(v) && !isOverriddenData
 		m.hasData[v.Name] = v.IsData || v.UsesData
 	}
 	for i, arg := range argv {
@@ -72,7 +75,15 @@ func (m *marker) mayBeReference(name string) bool {
 	if may, defined := m.mayChange[name]; defined {
 		return may
 	}
-	return m.open && !strings.ContainsAny(name, " \t\n=$(") // a shell's $(date +%s) is no variable
+	return m.open && mayBeVariable(name)
+}
+
+// maxNameBytes is well over the longest key of a Secret with a prefix.
+const maxNameBytes = 1 << 10
+
+// mayBeVariable reports whether envFrom or a secret's field may define the name. A shell's $(date +%s) is no variable.
+func mayBeVariable(name string) bool {
+	return name != "" && len(name) <= maxNameBytes && !strings.ContainsAny(name, " \t\n=$(") && !contract.IsHelper(name)
 }
 
 // pieces splits a template for its helper, and reports whether it needs one.

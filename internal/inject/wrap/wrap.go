@@ -85,7 +85,7 @@ const ItemBytes = 100
 
 // Growth estimates the bytes that wrapping writes into the container that the Pod has, apart from a fixed amount.
 func (c *Target) Growth(inPod *pod.Container) int {
-	size := listBytes(c.Command) + c.helperBytes(c.Command...) + c.helperBytes(c.Args...) + c.dataBytes()
+	size := listBytes(c.Command) + c.helperBytes(c.HasData(), c.Command...) + c.helperBytes(c.HasData(), c.Args...) + c.dataBytes()
 	if len(inPod.Args) == 0 { // they are the image's CMD
 		size += listBytes(c.Args)
 	}
@@ -95,7 +95,7 @@ func (c *Target) Growth(inPod *pod.Container) int {
 	declares := c.declares()
 	for i := range c.Vars.Variables {
 		v := &c.Vars.Variables[i]
-		size += c.helperBytes(v.Value)
+		size += c.helperBytes(v.IsData, v.Value)
 		if v.MayKeepEarlier {
 			size += ItemBytes
 		}
@@ -118,14 +118,18 @@ func listBytes(argv []string) (size int) {
 	return size
 }
 
-func (c *Target) helperBytes(templates ...string) (size int) {
-	markBytes := 30 // around each $(VAR)
-	if c.HasData() {
-		markBytes = 2 * ItemBytes // it may start two entries
-	}
+func (c *Target) helperBytes(isData bool, templates ...string) (size int) {
+	const markBytes = 30 // around each $(VAR)
 	for _, template := range templates {
-		if hasUse(template) {
-			size += ItemBytes + len(template) + markBytes*strings.Count(template, "$(")
+		if !hasUse(template) {
+			continue
+		}
+		size += ItemBytes + len(template)
+		if !isData {
+			size += markBytes * strings.Count(template, "$(")
+		}
+		if c.HasData() {
+			size += c.pieceBytes(template)
 		}
 	}
 	return size
