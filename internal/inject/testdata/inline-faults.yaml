@@ -6,7 +6,7 @@ spec:
     - {name: URL, value: "redis://:$(sm://shop-prod/cache)@cache"}
     - {name: OPEN, value: "a$(sm://shop-prod/db"}
     - {name: NESTED, value: "a$(sm://$(PROJECT)/db)"}
-    - {name: ENCODING, value: "a$(sm://shop-prod/db?encode=yaml)"}
+    - {name: ENCODING, value: "a$(sm://shop-prod/db?encode=rot13)"}
     livenessProbe: {exec: {command: [ping, $(URL)]}}
   - name: probes
     command: [/app]
