@@ -381,9 +381,11 @@ func (s *script) call(n *sh.CallExpr, c shellContext) {
 		s.walk(assignment, c)
 	}
 	words := s.words(n)
-	isCode := codeAmong(words)
+	isCode, nested := codeAmong(words), nestedScript(words)
 	for i, arg := range n.Args {
 		switch {
+		case isCode[i] && i == nested:
+			s.nested(arg, c)
 		case isCode[i]:
 			s.walk(arg, c.limited(parsedAgain))
 		case i == 0:

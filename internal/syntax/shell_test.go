@@ -58,10 +58,12 @@ func TestShellLayers(t *testing.T) {
 
 func TestShellTextThatIsParsedAgain(t *testing.T) {
 	for _, template := range []string{
-		`eval "a @R@"`, `eval "$(echo @R@)"`, `trap 'a @R@' EXIT`, `alias a='b @R@'`, `exec gosu app bash -ec 'a @R@'`,
-		`su app -c 'a @R@'`, `sshpass -e ssh host a '@R@'`, "sh <<'E'\na @R@\nE", "cat <<E | sudo bash -s a\na @R@\nE", `bash <<<'a @R@'`,
+		`eval a "@R@"`, `eval "$(echo @R@)"`, `trap 'a @R@' EXIT`, `alias a='b @R@'`, `exec gosu app bash -ec "a $B @R@"`,
+		`ssh host sh -c "a '@R@'"`, `xargs -I{} sh -c "a '@R@'"`, `sh -c "echo '@R@'" | sh`, `sh -c "eval a '@R@'"`, `sh -c "'@R@"`,
+		`eval "$(sh -c 'echo @R@')"`, `sh -c "a \"@R@\""`, `sh -c '@R@'`,
+		`su app -c 'a '@R@`, `sshpass -e ssh host a '@R@'`, "sh <<'E'\na @R@\nE", "cat <<E | sudo bash -s a\na @R@\nE", `bash <<<'a @R@'`,
 		`echo 'a @R@' | sh`, `. <(echo 'a @R@')`, "cat >/tmp/a.sh <<E\na @R@\nE", `echo 'A=@R@' | tee -a ~/.bashrc`, `@R@ a`,
-		`"$SHELL" -c 'a @R@'`, `declare '@R@'`, `declare -i a='@R@'`, `a['@R@']=1`, `echo "${a:-'@R@'}"`,
+		`"$SHELL" -c "$A @R@"`, `declare '@R@'`, `declare -i a='@R@'`, `a['@R@']=1`, `echo "${a:-'@R@'}"`,
 	} {
 		inert := strings.ReplaceAll(template, "@R@", "p@ss/w0rd!")
 		checkRows(t, []row{{"a.sh", template, "p@ss/w0rd!", inert}, {"a.sh", template, "a|b", refused}})
@@ -72,6 +74,17 @@ func TestShellTextThatIsParsedAgain(t *testing.T) {
 	} {
 		checkRows(t, []row{{"a.sh", template, "a|b", strings.ReplaceAll(template, "@R@", "a|b")}})
 	}
+}
+
+func TestShellScriptWithinAScript(t *testing.T) {
+	checkRows(t, []row{
+		{"a.sh", `su app -c "a '@R@'"`, "a*b c", `su app -c "a 'a*b c'"`},
+		{"a.sh", `exec gosu app bash -ec 'a "@R@"'`, `$'`, `exec gosu app bash -ec 'a "\$'\''"'`},
+		{"a.sh", `eval "a @R@"`, "a|$b", `eval "a 'a|\$b'"`},
+		{"a.sh", `"$SHELL" -c 'a r://:@R@@h'`, "|", `"$SHELL" -c 'a r://:%7C@h'`},
+		{"a.sh", `sh -c "a @R?encode=shell@"`, "a b", `sh -c "a 'a b'"`},
+		{"a.sh", `sh -c "a @R?encode=json@"`, `"`, refused},
+	})
 }
 
 func TestShellArguments(t *testing.T) {
