@@ -4,15 +4,19 @@ import "strings"
 
 var (
 	// goINI is what gopkg.in/ini.v1 reads. Its best-known user, Grafana, then expands ${NAME} and $__file{PATH}.
-	goINI = &Format{Name: "go-ini", Files: []string{"grafana.ini", "grafana/*.ini"}, Fields: goINIFields(then(noINIVariable,
-		only(func(secret string) bool { return !strings.Contains(secret, "${") && !strings.Contains(secret, "$__") },
-			Refusal{"the secret has ${ or $__, which Grafana would expand", fixFile})))}
+	goINI = &Format{Name: "go-ini", Files: []string{"grafana.ini", "grafana/*.ini"}, Fields: goINIFields(noGrafanaVariable)}
 	gitea = &Format{Files: []string{"gitea/app.ini", "forgejo/app.ini", "gogs/app.ini"}, Fields: goINIFields(noINIVariable)}
 )
 
 var (
 	noINIVariable = only(func(secret string) bool { return !hasINIVariable(secret) },
 		Refusal{"the secret has %(…)s, which go-ini would expand", fixFile})
+	noGrafanaVariable = only(func(secret string) bool {
+		return !hasINIVariable(secret) && !strings.Contains(secret, "${") && !strings.Contains(secret, "$__")
+	}, Refusal{
+		"the secret has %(…)s, ${ or $__, which go-ini or Grafana would expand",
+		"use a secret without those, or for Grafana write the value as $__file{$(…?destination=tempfile)}",
+	})
 
 	errGoINIShared = Refusal{
 		"the reference shares a value with other text, and the secret has a quote, a backslash, a # or ;, or white space",
