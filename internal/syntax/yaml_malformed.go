@@ -22,7 +22,7 @@ func malformedYAMLFields(text string) (fields []Field) {
 		word := text[at:end]
 		if scalars := plainStarts(previous, word); scalars != nil {
 			escape := then(unparsed, only(holdsInAll(scalars), errMalformedYAML))
-			fields = append(fields, Field{Start: at, End: end, Escape: escape})
+			fields = append(fields, Field{Start: at, End: end, Escape: escape, syntax: url})
 		}
 		at, previous = skip(text, end, blanks), word
 		if strings.ContainsAny(text[end:at], "\r\n") {

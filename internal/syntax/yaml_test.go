@@ -27,6 +27,7 @@ func TestMalformedYAML(t *testing.T) {
 		{"- !t @R@ # why", "yes", refused},
 		{"a: [b,@R@]", "@a", refused},
 		{`{"a":@R@}`, "1e3", refused},
+		{`{"a":@R@}`, "b", `{"a":b}`},
 		{"a: 1:@R@", "30", refused},
 		{"a: @R@", "a:", refused},
 		{"a: @R@", "", refused},
