@@ -11,6 +11,11 @@ import (
 // A script may hand a shorter one to a shell, as in su app -c "login '$(sm://shop/db)'". If that string stands in the text
 // exactly as the second shell gets it, a secret is escaped for the second shell and then for the first.
 
+var noEncodedBackslash = without(`\`, Refusal{
+	"the secret needs a backslash under this encode=, and either of two shells might be meant to undo that",
+	"remove encode=",
+})
+
 // nestedScript returns the index of the word that one more shell parses, and nothing else does, or 0.
 func nestedScript(words []string) int {
 	if len(words) == 2 && words[0] == "eval" {
@@ -62,13 +67,13 @@ func (s *script) nested(word *sh.Word, c shellContext) {
 		innerAt := f.At
 		f.Start, f.End = start+f.Start, start+f.End
 		f.At = func(h Hole) *Field {
-			if h.Encode == reference.JSON || h.Encode == reference.Properties { // either shell might be meant to undo their backslashes
-				return c.limited(parsedAgain).field(s.text, h, false)
-			}
-			outer := c.field(s.text, h, false)
+			outer := c.field(s.text, Hole{Start: h.Start, End: h.End}, false).Escape
 			h.Start, h.End = h.Start-start, h.End-start
 			inner := innerAt(h)
-			inner.Escape, inner.Encoded = then(inner.Escape, outer.Escape), then(inner.Encoded, outer.Encoded)
+			inner.Escape, inner.Encoded = then(inner.Escape, outer), then(inner.Encoded, outer)
+			if h.Encode == reference.JSON || h.Encode == reference.Properties {
+				inner.Encoded = then(noEncodedBackslash, inner.Encoded)
+			}
 			return inner
 		}
 		s.fields = append(s.fields, f)

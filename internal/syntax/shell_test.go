@@ -84,6 +84,7 @@ func TestShellScriptWithinAScript(t *testing.T) {
 		{"a.sh", `"$SHELL" -c 'a r://:@R@@h'`, "|", `"$SHELL" -c 'a r://:%7C@h'`},
 		{"a.sh", `sh -c "a @R?encode=shell@"`, "a b", `sh -c "a 'a b'"`},
 		{"a.sh", `sh -c "a @R?encode=json@"`, `"`, refused},
+		{"a.sh", `sh -c "a '@R?encode=json@'"`, "$ ", `sh -c "a '\$ '"`},
 	})
 }
 
