@@ -14,7 +14,7 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// smallDisk is the ephemeral-storage limit below which the runner's files, of about 14 MB, would take a large part.
+// smallDisk is the ephemeral-storage limit below which the runner's files, of about 15 MB, would take a large part.
 var smallDisk = resource.MustParse("32Mi")
 
 // isBuiltIn tells the kubelet's own resources from a device plugin's.
@@ -94,6 +94,6 @@ func binMedium(p *pod.Pod, first Client) (corev1.StorageMedium, diag.List) {
 		return corev1.StorageMediumMemory, nil
 	}
 	return corev1.StorageMediumDefault, diag.List{diag.Warningf(diag.LimitTooLow,
-		"the runner's 14 MB count toward the Pod's ephemeral-storage limit of %s, so the Pod may be evicted", &disk).
+		"the runner's 15 MB count toward the Pod's ephemeral-storage limit of %s, so the Pod may be evicted", &disk).
 		WithFix("raise the limit to %s, or list its containers in %s", new(smallDisk), contract.SkipAnnotation)}
 }
