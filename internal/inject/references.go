@@ -5,6 +5,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 )
@@ -80,9 +81,12 @@ func checkRefused(_ *pod.Pod, c *Container) diag.List {
 }
 
 // checkWrapped denies each reference in a container that has come through admission without the runner.
-func checkWrapped(_ *pod.Pod, c *Container) diag.List {
+func checkWrapped(p *pod.Pod, c *Container) diag.List {
 	if c.Reason != HasReference {
 		return nil
+	}
+	if wrap.StartsRunner(c.inPod) && p.Volume(contract.BinVolume) == nil {
+		return nil // it was wrapped, and checkVolumeDropped says what happened since
 	}
 	return c.atEachReference(diag.Errorf(diag.NotWrapped,
 		"it has a reference but was not wrapped, so the app would get the reference's text").
