@@ -17,7 +17,7 @@ import (
 
 // cli measures the real program on large manifests.
 func (b *bench) cli() {
-	binary, file := must(harness.Build(b.dir, "keyferry")), filepath.Join(b.dir, "manifests")
+	binary, file := must(harness.Build(must(os.MkdirTemp(b.dir, "cli")), "keyferry")), filepath.Join(b.dir, "manifests")
 	measure := func(name string, input []byte, args ...string) {
 		check(os.WriteFile(file, input, 0o600))
 		mib, cpu := peakOf(exec.Command(binary, append(args, "-f", file)...))
