@@ -125,5 +125,5 @@ func (run *injection) report(o *objects.Object, problems ...diag.Diagnostic) {
 
 func (run *injection) request(p *pod.Pod, o *objects.Object) inject.Request {
 	namespace := cmp.Or(o.Namespace, run.namespace)
-	return inject.Request{Pod: p, Namespace: namespace, Auto: run.auto() || run.labelled[namespace], Options: run.options}
+	return inject.Request{Pod: p, Namespace: namespace, Auto: run.auto() || run.labelled[namespace], Offline: true, Options: run.options}
 }

@@ -15,6 +15,7 @@ func TestStoredFlags(t *testing.T) {
 		"--":                   {},
 		"--reuse --":           {Reuse: true},
 		"--reuse --no-wait --": {Reuse: true, NoWait: true},
+		"--reuse --gate --":    {Reuse: true, Gate: true},
 		"--copy=/conf --copy=/a%2C%24b,sub/c.yaml --": {Copies: []Copy{{MountPath: "/conf"}, {MountPath: "/a,$b", SubPath: "sub/c.yaml"}}},
 		"--container=a --format=7 --keyed=A,b%2Cc --env-from --copy-found=/conf --debug --": {
 			Container: "a", Format: 7, Keyed: []string{"A", "b,c"}, EnvFrom: true, Copies: []Copy{{MountPath: "/conf", Found: true}}, Debug: true,
@@ -49,7 +50,7 @@ func TestParseExecRefuses(t *testing.T) {
 	for args, want := range map[string]string{
 		"app":                          "put --",
 		"--later=1 -- app":             `unknown flag "--later"`,
-		"--format=8 -- app":            `unknown format "8"`,
+		"--format=9 -- app":            `unknown format "9"`,
 		"--check=a,/b,,% -- app":       "--check",
 		"--declared=% -- app":          "--declared",
 		"--refresh=0 -- app":           "--refresh",

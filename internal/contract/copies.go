@@ -19,6 +19,11 @@ const (
 	// CopyPrefix starts the name of each copy in RunDir.
 	CopyPrefix = "copy-"
 
+	// PeersDir is shared by the containers that copy the same volume, so that they can change their copies together. It holds no secret.
+	PeersDir = SourceDir + "/peers"
+	// PeersSubPath is that directory in RunVolume. No container can have this name.
+	PeersSubPath = ".peers"
+
 	// PreparerPrefix starts the name of the init container that prepares a container's single-file copies.
 	// The kubelet makes a missing subPath as a directory, so such a file has to exist before the container starts.
 	PreparerPrefix = "keyferry-files-"

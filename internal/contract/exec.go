@@ -11,10 +11,13 @@ import (
 	"time"
 )
 
-// Format is the stored format that this release writes. It is the first that a Pod states, because it changed what a runner
-// does by default: bare references are resolved, and copies follow the kubelet. A Pod from before keeps its format,
-// since its runner would not know the flags of this one.
-const Format = 7
+// A Pod keeps its format when it is wrapped again, since its runner would not know the flags of a later one.
+const (
+	// Format is the stored format that this release writes. It adds Exec.Gate and PeersDir.
+	Format = 8
+	// firstStatedFormat changed what a runner does by default: bare references are resolved, and copies follow the kubelet.
+	firstStatedFormat = 7
+)
 
 // Exec holds the flags of "keyferry-runner exec". The zero value is a run by hand.
 type Exec struct {
@@ -57,6 +60,9 @@ type Exec struct {
 	Liveness bool
 	// NoWait makes Reuse fail at once if the main process has no values yet.
 	NoWait bool
+	// Gate makes Reuse wait for as long as the main process does, so that the container is not ready before its app has started.
+	// It needs no command.
+	Gate bool
 }
 
 // Prefix returns the arguments that go before the app's own, as the runner must receive them.
@@ -115,6 +121,7 @@ func (e Exec) Prefix() []string {
 		args = append(args, "--reuse")
 	}
 	set("--no-wait", e.NoWait)
+	set("--gate", e.Gate)
 	return append(args, "--")
 }
 
@@ -150,7 +157,7 @@ func (e *Exec) set(flag, value string) (err error) {
 	case "--container":
 		e.Container = value
 	case "--format":
-		if e.Format, _ = strconv.Atoi(value); e.Format != Format {
+		if e.Format, _ = strconv.Atoi(value); e.Format < firstStatedFormat || e.Format > Format {
 			return fmt.Errorf("unknown format %q; %s", value, laterRelease)
 		}
 	case "--account":
@@ -190,6 +197,8 @@ func (e *Exec) set(flag, value string) (err error) {
 		e.Reuse, e.Liveness = true, value == "liveness"
 	case "--no-wait":
 		e.NoWait = true
+	case "--gate":
+		e.Gate = true
 	default:
 		return fmt.Errorf("unknown flag %q; %s", flag, laterRelease)
 	}

@@ -33,7 +33,9 @@ type Request struct {
 	FromStored bool
 	// Replaced asks about the Pod that will replace a running one, and so is wrapped in the current format.
 	Replaced bool
-	Options  Options
+	// Offline says that the result is stored as a manifest, so other webhooks may add to the Pod without us seeing it.
+	Offline bool
+	Options Options
 
 	runnerImage string // the Injector's
 }

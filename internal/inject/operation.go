@@ -42,6 +42,7 @@ func (createPod) rules() (first, last []podRule) {
 }
 
 func (createPod) apply(a *Analysis, draft *pod.Draft, runnerImage string) {
+	a.findPeers()
 	var pinned []string
 	for _, c := range a.Containers {
 		if c.Decision != Wrap {
@@ -56,6 +57,7 @@ func (createPod) apply(a *Analysis, draft *pod.Draft, runnerImage string) {
 		earlier := strings.Fields(strings.ReplaceAll(a.request.Pod.Annotations()[contract.PinnedAnnotation], ",", " "))
 		draft.Annotate(contract.PinnedAnnotation, strings.Join(append(earlier, pinned...), ","))
 	}
+	a.placeGates(draft)
 	if a.delivery != nil {
 		a.delivery.Apply(draft, runnerImage)
 	}

@@ -96,7 +96,11 @@ func withoutOurs(value any) any {
 			if key == safeToEvictAnnotation {
 				value[key] = strings.TrimSuffix(strings.TrimSuffix(member.(string), contract.BinVolume), ",")
 			}
-			created := []string{"annotations", "initContainers", "volumes", "volumeMounts", "env", safeToEvictAnnotation}
+			gates := []string{"postStart", "startupProbe", "readinessProbe"}
+			if slices.Contains(gates, key) && strings.Contains(string(podtest.JSON(member)), `"command":[]`) {
+				delete(value, key)
+			}
+			created := append(gates, "lifecycle", "annotations", "initContainers", "volumes", "volumeMounts", "env", safeToEvictAnnotation)
 			if slices.Contains(created, key) && slices.Contains([]string{"null", "[]", "{}", `""`}, string(podtest.JSON(value[key]))) {
 				delete(value, key)
 			}

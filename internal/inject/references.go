@@ -176,8 +176,7 @@ func checkSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 
 // checkProbes warns of each $(VAR) that wrapping removes from a probe.
 func checkProbes(_ *pod.Pod, c *Container) (problems diag.List) {
-	args := slices.Concat(c.StartupProbe.Exec.Command, c.LivenessProbe.Exec.Command, c.ReadinessProbe.Exec.Command)
-	for _, v := range c.Vars.UsedIn(args...) {
+	for _, v := range c.Vars.UsedIn(c.ProbeArguments()...) {
 		if c.IsEmptyInProbes(v) {
 			problems = problems.With(diag.Warningf(diag.SecretInProbe, "$(%s) in a probe is empty, as it is with a secretKeyRef", v.Name).
 				WithFix(`to pass the secret, use sh -c with "$%s"`, v.Name).At(c.Location()))

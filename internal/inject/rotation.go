@@ -16,9 +16,8 @@ import (
 // rotation is what keyferry/refresh and keyferry/on-change ask for.
 type rotation struct {
 	interval time.Duration
-	actions  map[string]string // by container; that of "" is for all the others
-	// lasting holds the containers that run as long as the Pod. A plain init container has nothing to refresh.
-	lasting map[*pod.Container]bool
+	actions  map[string]string       // by container; that of "" is for all the others
+	lasting  map[*pod.Container]bool // a plain init container has nothing to refresh
 }
 
 func (s *settings) readRotation(p *pod.Pod, containers map[string]int) {
@@ -56,13 +55,19 @@ func (s *settings) readRotation(p *pod.Pod, containers map[string]int) {
 	}
 	s.report(unknownContainers(contract.OnChangeAnnotation, named, containers)...)
 
-	r.lasting = map[*pod.Container]bool{}
+	r.lasting = lastingContainers(p)
+}
+
+// lastingContainers returns the app containers and the sidecars.
+func lastingContainers(p *pod.Pod) map[*pod.Container]bool {
+	lasting := map[*pod.Container]bool{}
 	for _, c := range p.Spec.InitContainers {
-		r.lasting[c] = c.RestartPolicy == corev1.RestartPolicyAlways
+		lasting[c] = c.RestartPolicy == corev1.RestartPolicyAlways
 	}
 	for _, c := range p.Spec.Containers {
-		r.lasting[c] = true
+		lasting[c] = true
 	}
+	return lasting
 }
 
 // flags returns the runner's flags for one of the Pod's containers.
@@ -71,7 +76,7 @@ func (r rotation) flags(p *pod.Pod, c *pod.Container) (flags contract.Rotation) 
 		return flags
 	}
 	flags = contract.Rotation{Refresh: r.interval, OnChange: cmp.Or(r.actions[c.Name], r.actions[""])}
-	if name, number := contract.ParseSignal(c.Lifecycle.StopSignal); number > 0 {
+	if name, number := contract.ParseSignal(c.StopSignal()); number > 0 {
 		flags.StopSignal = name
 	}
 	if flags.OnChange != contract.Restart {
@@ -83,9 +88,34 @@ func (r rotation) flags(p *pod.Pod, c *pod.Container) (flags contract.Rotation) 
 	return flags
 }
 
+// restartPolicy returns that of an app container or a sidecar.
+func restartPolicy(p *pod.Pod, c *pod.Container) corev1.RestartPolicy {
+	return cmp.Or(c.RestartPolicy, p.Spec.RestartPolicy, corev1.RestartPolicyAlways)
+}
+
+// findPeers marks the containers that follow a volume which another follows too.
+func (a *Analysis) findPeers() {
+	if a.settings.format < contract.Format || len(a.settings.scope.Selected) == 0 {
+		return
+	}
+	lasting, first := lastingContainers(a.request.Pod), map[string]*Container{}
+	for _, c := range a.Containers {
+		if c.Decision != Wrap || !lasting[c.inPod] {
+			continue
+		}
+		for _, volume := range c.FollowedVolumes() {
+			if other := first[volume]; other == nil {
+				first[volume] = c
+			} else if other != c {
+				c.HasPeers, other.HasPeers = true, true
+			}
+		}
+	}
+}
+
 // checkRestart refuses a restart that would end the container for good. Under OnFailure, an app that stops gracefully does so.
 func checkRestart(p *pod.Pod, c *Container) diag.List {
-	policy := cmp.Or(c.RestartPolicy, p.Spec.RestartPolicy, corev1.RestartPolicyAlways)
+	policy := restartPolicy(p, c.Container)
 	if c.Rotation.OnChange != contract.Restart || policy == corev1.RestartPolicyAlways {
 		return nil
 	}

@@ -32,7 +32,7 @@ type ContainerDraft struct {
 	// SeccompProfile, unless it is nil, is set in the container's securityContext, which must exist.
 	SeccompProfile *corev1.SeccompProfile
 
-	exec map[HandlerKind][]string
+	exec map[HandlerKind][]string // a kind that has no command here is removed, if the Pod has one
 }
 
 // An origin is the place that a list item has in the Pod, counted from 1. A new item's is 0.
@@ -106,20 +106,28 @@ func newContainerDraft(c *Container) *ContainerDraft {
 	}
 	for kind, h := range c.Handlers() {
 		if len(h.Exec.Command) > 0 {
-			if d.exec == nil {
-				d.exec = map[HandlerKind][]string{}
-			}
-			d.exec[kind] = slices.Clone(h.Exec.Command)
+			d.SetHandler(kind, slices.Clone(h.Exec.Command))
 		}
 	}
 	return d
 }
 
-// EditHandlers replaces the command of each exec probe and hook with what edit returns for it.
+// EditHandlers replaces the command of each exec probe and hook with what edit returns for it. An empty result removes the handler.
 func (d *ContainerDraft) EditHandlers(edit func(kind HandlerKind, command []string) []string) {
 	for kind, command := range d.exec {
 		d.exec[kind] = edit(kind, command)
 	}
+}
+
+// Handler returns the command of an exec probe or hook, or nil.
+func (d *ContainerDraft) Handler(kind HandlerKind) []string { return d.exec[kind] }
+
+// SetHandler sets the command of an exec probe or hook. If the container has no handler of that kind, it gets a [newHandler].
+func (d *ContainerDraft) SetHandler(kind HandlerKind, command []string) {
+	if d.exec == nil {
+		d.exec = map[HandlerKind][]string{}
+	}
+	d.exec[kind] = command
 }
 
 func (c *Container) envItem(i int) EnvItem {

@@ -96,13 +96,27 @@ func (p *patcher) container(path string, before *Container, after *ContainerDraf
 	}
 	p.strings(path, "command", before.Command, after.Command)
 	p.strings(path, "args", before.Args, after.Args)
-	for kind, h := range before.Handlers() {
-		if len(h.Exec.Command) > 0 {
-			p.strings(path+string(kind)+"/exec", "command", h.Exec.Command, after.exec[kind])
-		}
+	for _, kind := range handlerKinds {
+		p.handler(path, before, kind, after.exec[kind])
 	}
 	editList(p, path+"/env", len(before.Env), before.envItem, after.Env)
 	editList(p, path+"/volumeMounts", len(before.VolumeMounts), before.mountItem, after.VolumeMounts)
+}
+
+func (p *patcher) handler(path string, c *Container, kind HandlerKind, command []string) {
+	before := c.Handler(kind)
+	switch {
+	case before == nil && len(command) == 0:
+	case before == nil && !kind.IsProbe() && c.Lifecycle == nil:
+		p.add(path+"/lifecycle", map[string]*newHandler{kind.Name(): newHandlerOf(kind, command)})
+	case before == nil:
+		p.add(path+string(kind), newHandlerOf(kind, command))
+	case len(before.Exec.Command) == 0:
+	case len(command) == 0:
+		p.patch = append(p.patch, Operation{Op: jsondiff.OperationRemove, Path: path + string(kind)})
+	default:
+		p.strings(path+string(kind)+"/exec", "command", before.Exec.Command, command)
+	}
 }
 
 // maxDiffedStrings is the longest list that is diffed. An insertion moves every later item, and each would get an operation.

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"iter"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -99,14 +98,10 @@ type Container struct {
 		} `json:"capabilities"`
 	} `json:"securityContext"`
 
-	StartupProbe   Handler `json:"startupProbe"`
-	LivenessProbe  Handler `json:"livenessProbe"`
-	ReadinessProbe Handler `json:"readinessProbe"`
-	Lifecycle      struct {
-		PostStart  Handler `json:"postStart"`
-		PreStop    Handler `json:"preStop"`
-		StopSignal string  `json:"stopSignal"`
-	} `json:"lifecycle"`
+	StartupProbe   *Handler   `json:"startupProbe"`
+	LivenessProbe  *Handler   `json:"livenessProbe"`
+	ReadinessProbe *Handler   `json:"readinessProbe"`
+	Lifecycle      *Lifecycle `json:"lifecycle"`
 }
 
 // An EnvVar is corev1.EnvVar without resourceFieldRef's divisor, because a quantity can take hours to parse.
@@ -123,53 +118,6 @@ type EnvVarSource struct {
 	FileKeyRef       *corev1.FileKeySelector      `json:"fileKeyRef"`
 	FieldRef         *corev1.ObjectFieldSelector  `json:"fieldRef"`
 	ResourceFieldRef *struct{}                    `json:"resourceFieldRef"`
-}
-
-// A Handler is a probe or a hook. Its command is empty unless it is of the exec kind.
-type Handler struct {
-	Exec    corev1.ExecAction `json:"exec"`
-	HTTPGet struct {
-		Path    string              `json:"path"`
-		Headers []corev1.HTTPHeader `json:"httpHeaders"`
-	} `json:"httpGet"`
-}
-
-// Texts returns what an author can write in the handler: its command, or its path and headers.
-func (h *Handler) Texts() []string {
-	texts := slices.Clip(h.Exec.Command)
-	if h.HTTPGet.Path != "" {
-		texts = append(texts, h.HTTPGet.Path)
-	}
-	for _, header := range h.HTTPGet.Headers {
-		texts = append(texts, header.Value)
-	}
-	return texts
-}
-
-// A HandlerKind is a probe or a hook. Its value is its JSON pointer within a container.
-type HandlerKind string
-
-// The probes and hooks of a container.
-const (
-	StartupProbe   HandlerKind = "/startupProbe"
-	LivenessProbe  HandlerKind = "/livenessProbe"
-	ReadinessProbe HandlerKind = "/readinessProbe"
-	PostStart      HandlerKind = "/lifecycle/postStart"
-	PreStop        HandlerKind = "/lifecycle/preStop"
-)
-
-// Name returns the field's name, such as postStart.
-func (k HandlerKind) Name() string { return path.Base(string(k)) }
-
-// IsProbe tells a probe from a hook. The kubelet expands $(VAR) only in probes.
-func (k HandlerKind) IsProbe() bool { return k != PostStart && k != PreStop }
-
-// Handlers yields the container's probes and hooks, whether it has them or not.
-func (c *Container) Handlers() iter.Seq2[HandlerKind, *Handler] {
-	return func(yield func(HandlerKind, *Handler) bool) {
-		_ = yield(StartupProbe, &c.StartupProbe) && yield(LivenessProbe, &c.LivenessProbe) && yield(ReadinessProbe, &c.ReadinessProbe) &&
-			yield(PostStart, &c.Lifecycle.PostStart) && yield(PreStop, &c.Lifecycle.PreStop)
-	}
 }
 
 // Name returns the Pod's name or, before it has one, its generateName.

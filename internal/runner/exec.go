@@ -56,7 +56,7 @@ func execMain(args, env []string, mode func(*call) int) (exitCode int) {
 	flags, argv, err := contract.ParseExec(args)
 	c := &call{args: args, flags: flags, argv: argv, env: environ.New(env)}
 	c.log = report.Log{Container: flags.Container, TerminationLog: flags.TerminationLog}
-	if err == nil && len(argv) == 0 && !flags.FromImage {
+	if err == nil && len(argv) == 0 && !flags.FromImage && !(flags.Gate && flags.Reuse) {
 		err = errors.New("no command follows the --")
 	}
 	if err != nil {

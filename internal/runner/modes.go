@@ -28,6 +28,8 @@ const (
 	hookTimeout = 10 * time.Second
 	// snapshotGrace keeps a hook from giving up just before the main process gets its secrets.
 	snapshotGrace = 2 * time.Second
+	// gateTimeout is the least that a gate waits. A main process that gives up ends its container, and with that the gate.
+	gateTimeout = time.Minute
 )
 
 // run chooses the mode. Each returns an exit code, unless the app has taken over the process.
@@ -177,13 +179,19 @@ func (c *call) runProbe() int {
 	if set, _ := stores.Timeout(c.env.Get); set > 0 { // the main process reports a bad one
 		timeout = set + snapshotGrace
 	}
-	if c.flags.NoWait {
+	switch {
+	case c.flags.NoWait:
 		timeout = 0
+	case c.flags.Gate:
+		timeout = max(timeout, gateTimeout)
 	}
 	mainProcess, running := c.dir.Snapshot(timeout)
 	if !running {
 		return c.refuse(diag.List{diag.Errorf(diag.AppNotStarted, "the container's main process has not got its secrets").
 			WithFix("kubectl logs says why; set %s to wait longer", contract.TimeoutVariable)})
+	}
+	if len(c.argv) == 0 {
+		return 0
 	}
 	env, _ := mainProcess.Replay(c.env.List())
 	err := launch(mainProcess.RepointFiles(c.argv), env, syscall.Exec)

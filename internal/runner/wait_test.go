@@ -28,7 +28,7 @@ func TestAnyStopSignalEndsTheWait(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			p := newContainer(t).waiting()
 			check(t, p.cmd.Process.Signal(signal))
-			p.wantRefusal(128+int(signal), "[stopped-waiting]", "startupProbe", "waiting up to 1h0m0s for sm://shop-prod/db", "metadata")
+			p.wantRefusal(128+int(signal), "[stopped-waiting]", "waiting up to 1h0m0s for sm://shop-prod/db", "metadata")
 		})
 	}
 }

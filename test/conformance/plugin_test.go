@@ -107,7 +107,7 @@ func TestReviewVersions(t *testing.T) {
 			}
 			for range 2 {
 				harness.Check(t, admit(t, plugin, admission.Create, pod))
-				const want = "/keyferry/bin/keyferry-runner exec --container=web --format=7 --account=shop/default -- /app"
+				const want = "/keyferry/bin/keyferry-runner exec --container=web --format=8 --account=shop/default -- /app"
 				if got := strings.Join(pod.Spec.Containers[0].Command, " "); got != want || len(pod.Spec.InitContainers) != 1 {
 					t.Fatalf("command %q, with %d init containers", got, len(pod.Spec.InitContainers))
 				}

@@ -95,7 +95,7 @@ func predictLimits(c *inject.Container) (problems diag.List) {
 		}
 	}
 	below(corev1.ResourceMemory, runnerMemory, "the runner may be killed before the app starts")
-	if len(c.StartupProbe.Exec.Command)+len(c.LivenessProbe.Exec.Command)+len(c.ReadinessProbe.Exec.Command) > 0 {
+	if len(c.ProbeArguments()) > 0 {
 		below(corev1.ResourceCPU, probeCPU, "its exec probes may time out under the runner")
 	}
 	return problems

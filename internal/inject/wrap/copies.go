@@ -78,12 +78,25 @@ func (c *Target) copyMounts() (mounts []pod.MountItem) {
 			add(name, fmt.Sprint(contract.SourcePath(n), "-", i)) // only so that the kubelet creates the directory
 		}
 	}
+	if c.HasPeers {
+		mounts = append(mounts, pod.MountItem{Name: contract.RunVolume, SubPath: contract.PeersSubPath, MountPath: contract.PeersDir})
+	}
 	return mounts
+}
+
+// FollowedVolumes returns the volumes whose copies follow the kubelet, which updates nothing under a subPath.
+func (c *Target) FollowedVolumes() (names []string) {
+	for _, copied := range c.Copies {
+		if mount := c.VolumeMounts[copied.Mount]; mount.SubPath+mount.SubPathExpr == "" {
+			names = append(names, mount.Name)
+		}
+	}
+	return names
 }
 
 // isCopyMount reports whether a mount is one of copyMounts.
 func isCopyMount(container, volume, subPath string) bool {
-	return volume == contract.RunVolume && strings.HasPrefix(subPath, container+"/"+contract.CopyPrefix)
+	return volume == contract.RunVolume && (strings.HasPrefix(subPath, container+"/"+contract.CopyPrefix) || subPath == contract.PeersSubPath)
 }
 
 // withoutCopies returns the container's mounts as its author wrote them, plus the runner's two.

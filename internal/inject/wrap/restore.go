@@ -2,7 +2,6 @@ package wrap
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -41,9 +40,8 @@ func restore(edit *pod.ContainerDraft, wrapped *pod.Container, pinned bool) {
 		edit.Image = wrapped.Image
 	}
 
-	handlers := maps.Collect(wrapped.Handlers())
 	edit.EditHandlers(func(kind pod.HandlerKind, command []string) []string {
-		stored := handlers[kind].Exec.Command
+		stored := wrapped.Handler(kind).Command()
 		if slices.Equal(unwrapHandler(original.wrapHandler(kind, command)), unwrapHandler(stored)) {
 			return stored
 		}

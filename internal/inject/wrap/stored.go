@@ -76,6 +76,7 @@ func Undo(wrapped *pod.Container) *pod.Container {
 	_, c.Command, _ = contract.CutPrefix(c.Command)
 	c.Env = slices.DeleteFunc(slices.Clone(c.Env), func(v pod.EnvVar) bool { return contract.IsHelper(v.Name) })
 	c.VolumeMounts = withoutCopies(c)
+	c.CloneHandlers()
 	for _, h := range c.Handlers() {
 		h.Exec.Command = unwrapHandler(h.Exec.Command)
 	}

@@ -23,6 +23,8 @@ type Target struct {
 	Copies []Copy
 	// Checks are its mounts of checked volumes.
 	Checks []contract.Check
+	// HasPeers says that another container follows one of the same volumes.
+	HasPeers bool
 }
 
 // NewTarget reads a container that is not wrapped, or one that Undo has returned.

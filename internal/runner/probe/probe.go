@@ -21,19 +21,30 @@ import (
 
 func init() { run(early.Args(), quarantine.Environ) }
 
+// gateWait is how many milliseconds a gate waits here, where it takes little memory. It then goes on in package runner.
+const gateWait = 60_000
+
 func run(args, environ []string) {
-	// Only what the webhook writes: RUNNER exec --reuse[=liveness] [--no-wait] -- COMMAND...
+	// Only what the webhook writes: RUNNER exec --reuse[=liveness] [--no-wait|--gate] -- COMMAND...
 	end := slices.Index(args, "--")
-	if end < 3 || end > 4 || end == len(args)-1 || args[1] != "exec" || end == 4 && args[3] != "--no-wait" {
+	if end < 3 || end > 4 || args[1] != "exec" {
 		return
 	}
-	liveness := args[2] == "--reuse=liveness"
-	if !liveness && args[2] != "--reuse" {
+	liveness, isGate := args[2] == "--reuse=liveness", args[3] == "--gate"
+	hasCommand := end < len(args)-1
+	if !liveness && args[2] != "--reuse" || !isGate && (!hasCommand || end == 4 && args[3] != "--no-wait") {
 		return
 	}
-	s, ok := snapshot.Load(snapshot.Dir(args[0]))
+	var wait int64
+	if isGate {
+		wait = gateWait
+	}
+	s, ok := snapshot.Await(snapshot.Dir(args[0]), wait)
 	if !ok {
 		return
+	}
+	if !hasCommand {
+		syscall.Exit(0)
 	}
 	environ, _ = s.Replay(environ)
 	argv := s.RepointFiles(args[end+1:])

@@ -99,14 +99,7 @@ func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
 
 // Snapshot waits for the main process to have started the app. With no timeout, it looks once.
 func (d Dir) Snapshot(timeout time.Duration) (s snapshot.Snapshot, running bool) {
-	deadline := time.Now().Add(timeout)
-	for {
-		s, running = snapshot.Load(string(d))
-		if running || !time.Now().Before(deadline) {
-			return s, running
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
+	return snapshot.Await(string(d), timeout.Milliseconds())
 }
 
 // SaveOnly records the flag --only, if there is one, for any other runner in the container.

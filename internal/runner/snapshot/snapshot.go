@@ -43,9 +43,22 @@ func (s Snapshot) Encode(mainProcess int) []byte {
 	return data
 }
 
-// Load reports false unless dir has a snapshot whose main process, which is now the app, still
+// Await waits for the main process to have started the app. With no time to wait, it looks once.
+// It looks less often as time passes, because it shares the container's CPU limit with the runner that it waits for.
+func Await(dir string, milliseconds int64) (s Snapshot, running bool) {
+	for waited := int64(0); ; {
+		if s, running = load(dir); running || waited >= milliseconds {
+			return s, running
+		}
+		pause := min(2+waited/8, 100)
+		early.Sleep(pause)
+		waited += pause
+	}
+}
+
+// load reports false unless dir has a snapshot whose main process, which is now the app, still
 // runs. The directory outlives a restart, and a postStart hook may come before the new runner.
-func Load(dir string) (s Snapshot, ok bool) {
+func load(dir string) (s Snapshot, ok bool) {
 	if dir == "" {
 		return nil, false
 	}

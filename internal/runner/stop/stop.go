@@ -8,14 +8,12 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/runner/report"
 	"github.com/keyferry/keyferry/internal/runner/stop/caught"
 )
 
-// A Watcher waits for a stop signal. The kubelet most often sends one for a liveness
-// probe, and the termination message must then say why the app was not up.
+// A Watcher waits for a stop signal. The termination message must then say why the app was not up.
 type Watcher struct {
 	log           report.Log
 	ending, ended chan struct{}
@@ -74,10 +72,9 @@ func (w *Watcher) exit(s os.Signal) {
 }
 
 func (w *Watcher) stopped() diag.Diagnostic {
-	d := diag.Errorf(diag.StoppedWaiting, "it was stopped before it had its secrets").
-		WithFix("if a liveness probe did that, add a startupProbe that allows for %s", contract.TimeoutVariable)
+	d := diag.Errorf(diag.StoppedWaiting, "it was stopped before it had its secrets")
 	if w.reason != "" {
-		d.Fix += "\nIt was " + w.reason
+		d.Fix = "it was " + w.reason
 	}
 	return d
 }
