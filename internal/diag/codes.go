@@ -74,6 +74,7 @@ const (
 	SettingInvalid   Code = "setting-invalid"
 	AppNotStarted    Code = "app-not-started"
 	RefreshFailed    Code = "refresh-failed"
+	FollowerEnded    Code = "follower-ended"
 	RestartNeeded    Code = "restart-needed"
 	ValuesKept       Code = "values-kept"
 	RefreshOverQuota Code = "refresh-over-quota"

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -21,15 +20,18 @@ func (p *Plan) checkMounts() (problems diag.List) {
 	}
 	var places []diag.Location
 	var volumes []string
-	buffer, files := make([]byte, 32<<10), 0
+	buffer, files := make([]byte, scanBytes), 0
 	for _, c := range p.in.Checks {
 		root := path.Join(p.in.fsPath(c.MountPath), p.in.versionOf(Mount{Source: c.MountPath}))
 		_ = fs.WalkDir(p.in.FS, root, func(file string, entry fs.DirEntry, err error) error {
 			if files++; files > maxFiles {
 				return fs.SkipAll
 			}
-			if err != nil || !entry.Type().IsRegular() || !mayHaveReference(p.in.FS, file, buffer) {
+			if err != nil || !entry.Type().IsRegular() {
 				return nil //nolint:nilerr // it passes over what it cannot read
+			}
+			if scanned, _ := scanFile(p.in.FS, file, buffer); scanned == nil || !scanned.hasMention {
+				return nil
 			}
 			if at, found := p.findReference(c, file, strings.TrimPrefix(file, root)); found {
 				places, volumes = append(places, at), append(volumes, c.Volume)
@@ -42,27 +44,6 @@ func (p *Plan) checkMounts() (problems diag.List) {
 		problems = problems.With(problem.At(at))
 	}
 	return problems
-}
-
-// mayHaveReference streams a file through the buffer.
-func mayHaveReference(fsys fs.FS, name string, buffer []byte) bool {
-	const overlap = 256 // more than a scheme takes behind all its escapes
-	file, err := fsys.Open(name)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	limited := io.LimitReader(file, document.MaxBytes)
-	for kept := 0; ; kept = copy(buffer, buffer[len(buffer)-overlap:]) {
-		n, err := io.ReadFull(limited, buffer[kept:])
-		text := string(buffer[:kept+n])
-		if document.MayHaveReference(text) {
-			return true
-		}
-		if isBinary := strings.Contains(text, "\x00"); isBinary || err != nil {
-			return false
-		}
-	}
 }
 
 // findReference returns the place of the first reference in a file of a checked mount. name is its path in the mount.

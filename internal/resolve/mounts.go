@@ -42,19 +42,6 @@ type Tree struct {
 	Secrets []reference.Secret
 }
 
-// A File is a file or a directory of a Tree.
-type File struct {
-	Name    string // within the mount; "." for the mount itself
-	Content string
-	Mode    fs.FileMode
-	Source  fs.FileInfo // of the file that it was read from
-	// HasOwnMode says that a reference's option gave Mode. Otherwise it is the source's.
-	HasOwnMode bool
-
-	document *document.Document // nil if the content is copied as it is
-	sources  []*source          // one for each of the document's uses
-}
-
 // PlainFiles returns the mounts without the files that have references.
 func (p *Plan) PlainFiles() []Tree {
 	trees := slices.Clone(p.trees)
@@ -78,6 +65,11 @@ func (p *Plan) CurrentVersions() (versions []string) {
 		versions = append(versions, p.in.versionOf(m))
 	}
 	return versions
+}
+
+// IsOutdated reports whether the kubelet has replaced a volume since the plan read it.
+func (p *Plan) IsOutdated() bool {
+	return slices.ContainsFunc(p.trees, func(t Tree) bool { return p.in.versionOf(t.Mount) != t.Version })
 }
 
 func (in Input) versionOf(m Mount) string {
@@ -125,7 +117,7 @@ func (in Input) readOneVersion(t *Tree, used *usage) error {
 }
 
 func (in Input) walk(t *Tree, used *usage) error {
-	root := path.Join(in.fsPath(t.Source), t.Version)
+	root, buffer := path.Join(in.fsPath(t.Source), t.Version), make([]byte, scanBytes)
 	return fs.WalkDir(in.FS, root, func(file string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
 			return err // the kubelet writes only files and directories
@@ -139,16 +131,12 @@ func (in Input) walk(t *Tree, used *usage) error {
 			return errFileTooLarge.At(t.location(f))
 		}
 		if !entry.IsDir() {
-			data, err := fs.ReadFile(in.FS, file)
-			if errors.Is(err, fs.ErrPermission) {
-				f.Mode = 0 // the app could not have read it either
-			} else if err != nil {
+			if err := f.read(in.FS, file, buffer); err != nil {
 				return err
 			}
-			f.Content = string(data)
 		}
 		used.files++
-		used.bytes += len(f.Content)
+		used.bytes += f.Size()
 		if used.files > maxFiles || used.bytes > maxBytes {
 			return errMountsTooLarge
 		}
@@ -157,23 +145,40 @@ func (in Input) walk(t *Tree, used *usage) error {
 	})
 }
 
+// read keeps a file's content only if that may have a reference.
+func (f *File) read(fsys fs.FS, name string, buffer []byte) (err error) {
+	f.plain, err = scanFile(fsys, name, buffer)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		f.Mode = 0 // the app could not have read it either
+		return nil
+	case err == nil && f.plain.hasMention:
+		f.Content, err = f.Text()
+	}
+	return err
+}
+
 func (t Tree) location(f File) diag.Location { return diag.Location{File: path.Join(t.Path, f.Name)} }
 
 // findInFile adds a source for each of a file's references.
 func (d *discovery) findInFile(t Tree, f *File) {
 	at := t.location(*f)
-	if d.in.isDataFile(at.File) {
+	if f.Content == "" {
 		return
 	}
 	names := []string{at.File, path.Join(t.SubPath, f.Name)}
-	if t.Found {
+	switch {
+	case d.in.isDataFile(at.File):
+	case t.Found:
 		f.document = document.ParseFound(f.Content, names...)
-	} else if d.in.Bare.Never || !document.MakesPods(f.Content, names...) {
+	case d.in.Bare.Never || !document.MakesPods(f.Content, names...):
 		f.document = document.Parse(f.Content, names...)
 	}
 	if f.document == nil {
+		f.Content = ""
 		return
 	}
+	f.plain = nil
 	d.secretFiles[at.File] = true
 	for _, use := range f.document.Uses {
 		at.Line = use.Line

@@ -310,7 +310,7 @@ func (r *rendering) renderTrees() {
 				continue
 			}
 			file, keep, err := r.renderFile(f)
-			bytes += max(len(f.Content), len(file.Content))
+			bytes += max(f.Size(), file.Size())
 			if bytes > maxBytes {
 				r.report(errMountsTooLarge, t.location(f))
 				return

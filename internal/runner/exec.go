@@ -14,7 +14,6 @@ import (
 	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/runner/envfile"
 	"github.com/keyferry/keyferry/internal/runner/fetch"
-	"github.com/keyferry/keyferry/internal/runner/follower"
 	"github.com/keyferry/keyferry/internal/runner/install"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/pipeline"
@@ -43,40 +42,55 @@ type call struct {
 	hasDir bool
 	// fromImage counts the arguments that the image's entrypoint has put before the kubelet's.
 	fromImage int
+	retrier   *store.Retrier // nil until it is needed
 }
 
-// softMemoryLimit makes the collector work harder while a large file is parsed, so that the runner fits a container of 64Mi.
-const softMemoryLimit = 32 << 20
+// frugalGC is GOGC for a runner that reads files, whose garbage counts toward the app's memory limit.
+const frugalGC = 25
 
-func execMain(args, env []string, mode func(*call) int) (exitCode int) {
-	// The runtime read the app's GOGC and GOMEMLIMIT before we could hide them.
-	debug.SetGCPercent(100)
-	debug.SetMemoryLimit(softMemoryLimit)
+func execMain(args, env []string) (exitCode int) {
+	c, err := newCall(args, env)
+	if err != nil {
+		return c.log.Fail(exitCannotResolve, err)
+	}
+	if !c.flags.Reuse {
+		c.stop = stop.Watch(c.log)
+	}
+	if err := c.complete(); err != nil {
+		return c.log.Fail(exitCannotResolve, err)
+	}
+	return c.run()
+}
 
+// newCall returns a call that can log even with an error.
+func newCall(args, env []string) (*call, error) {
 	flags, argv, err := contract.ParseExec(args)
 	c := &call{args: args, flags: flags, argv: argv, env: environ.New(env)}
 	c.log = report.Log{Container: flags.Container, TerminationLog: flags.TerminationLog}
-	if err == nil && len(argv) == 0 && !flags.FromImage && !(flags.Gate && flags.Reuse) {
+	needsCommand := !flags.FromImage && !(flags.Reuse && flags.Gate)
+	if err == nil && len(argv) == 0 && needsCommand {
 		err = errors.New("no command follows the --")
 	}
 	if err != nil {
-		return c.log.Fail(exitCannotResolve, diag.Errorf(diag.SettingInvalid, "%v\nUsage: keyferry-runner exec -- COMMAND [ARG...]", err))
+		return c, diag.Errorf(diag.SettingInvalid, "%v\nUsage: keyferry-runner exec -- COMMAND [ARG...]", err)
 	}
 	c.dir, c.hasDir = findRunDir()
 	if c.hasDir && flags.Container == "" {
 		c.log.TerminationLog = os.DevNull // the container keeps running, so its termination message is not ours to write
 	}
-	if !flags.Reuse {
-		c.stop = stop.Watch(c.log)
+	if len(flags.Copies) > 0 {
+		debug.SetGCPercent(frugalGC)
 	}
-	err = envfile.Add(c.env, flags.EnvFiles)
-	if err == nil && flags.FromImage {
-		c.argv, c.fromImage, err = install.WithEntrypoint(flags.Container, argv)
+	return c, nil
+}
+
+// complete adds the variables and the arguments that come from files.
+func (c *call) complete() error {
+	err := envfile.Add(c.env, c.flags.EnvFiles)
+	if err == nil && c.flags.FromImage {
+		c.argv, c.fromImage, err = install.WithEntrypoint(c.flags.Container, c.argv)
 	}
-	if err != nil {
-		return c.log.Fail(exitCannotResolve, err)
-	}
-	return mode(c)
+	return err
 }
 
 func findRunDir() (rundir.Dir, bool) {
@@ -104,8 +118,7 @@ func (c *call) input() resolve.Input {
 // An app has its files in place, and is ready to start.
 type app struct {
 	*pipeline.Pipeline
-	plan    *resolve.Plan
-	retrier store.Retrier
+	plan *resolve.Plan
 }
 
 // resolve runs the pipeline for the first time. Each step goes as far as it can, so that one message lists every problem.
@@ -113,47 +126,59 @@ func (c *call) resolve(in resolve.Input, records rundir.Dir) (a app, problems di
 	a.Pipeline = &pipeline.Pipeline{Files: mounts.NewWriter(string(c.dir), records.Ledger()), Records: records}
 	plan, problems := resolve.Discover(in)
 	a.plan, problems = plan, append(problems, a.WritePlainFiles(plan)...)
+	var retrier store.Retrier
 	mayGetReference := c.flags.Refresh > 0 || c.flags.FollowsKubelet() // through an update of a volume
 	if len(plan.Requests()) > 0 || mayGetReference {
 		var err error
-		if a.retrier, err = fetch.Connect(plan, c.env, c.flags, c.log); err != nil {
+		if retrier, err = c.connect(plan); err != nil {
 			return a, append(problems, diag.From(err))
 		}
 	}
 	first, unresolved := pipeline.Prepare(plan, func(requests []resolve.Request) resolve.Secrets {
-		return fetch.Await(a.retrier, requests, records, c.stop.Explain)
+		return fetch.Await(retrier, requests, records, c.stop.Explain)
 	})
 	c.stop.Hold(func() { problems = a.Start(first, append(problems, unresolved...)) }) // or a stop would leave staged secrets behind
+	if len(problems) > 0 && plan.IsOutdated() {                                        // the kubelet has removed the files that we were copying
+		return c.resolve(in, records)
+	}
 	return a, problems
 }
 
-// command returns how to start the app with these variables.
-func (a app) command(env *environ.Env) follower.Command {
-	return follower.Command{Argv: a.Current.Output.Argv, Env: append(env.List(), a.Current.Output.ScriptEnv...)}
+// connect returns the process's one connection to the stores.
+func (c *call) connect(plan *resolve.Plan) (store.Retrier, error) {
+	if c.retrier == nil {
+		retrier, err := fetch.Connect(plan, c.env, c.flags, c.log)
+		if err != nil {
+			return retrier, err
+		}
+		c.retrier = &retrier
+	}
+	return *c.retrier, nil
 }
 
-func (c *call) refresher(a app) *refresh.Refresher {
-	return &refresh.Refresher{Rotation: c.flags.Rotation, Pipeline: a.Pipeline, Retrier: a.retrier, Log: c.log}
+func (c *call) refresher(p *pipeline.Pipeline) *refresh.Refresher {
+	p.Peers = c.joinPeers()
+	return &refresh.Refresher{Rotation: c.flags.Rotation, Pipeline: p, Connect: c.connect, Log: c.log}
 }
 
 // start becomes the app, or with --refresh its parent.
 func (c *call) start(a app, env *environ.Env) (exitCode int) {
-	command := a.command(env)
+	argv, appEnv := a.Current.Output.Argv, append(env.List(), a.Current.Output.ScriptEnv...)
 	if c.flags.Refresh == 0 {
-		return c.become(command)
+		return c.become(argv, appEnv)
 	}
-	parent := c.refresher(a)
+	parent := c.refresher(a.Pipeline)
 	parent.CatchSignals()
 	c.stop.End()
-	if err := launch(command.Argv, command.Env, parent.Start); err != nil {
+	if err := launch(argv, appEnv, parent.Start); err != nil {
 		return c.cannotRun(err)
 	}
 	return parent.Wait()
 }
 
-func (c *call) become(command follower.Command) (exitCode int) {
+func (c *call) become(argv, env []string) (exitCode int) {
 	c.stop.End()
-	return c.cannotRun(launch(command.Argv, command.Env, syscall.Exec))
+	return c.cannotRun(launch(argv, env, syscall.Exec))
 }
 
 // refuse reports why the app cannot get its secrets.

@@ -1,11 +1,15 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -33,15 +37,43 @@ func (p *started) awaitFile(path, content string) {
 	})
 }
 
-// children returns the IDs of the processes that the container's main process has started.
-func (p *started) children() (pids []int) {
-	p.Helper()
-	for field := range strings.FieldsSeq(p.read(fmt.Sprintf("/proc/%d/task/%[1]d/children", p.cmd.Process.Pid))) {
-		pid, err := strconv.Atoi(field)
-		check(p.T, err)
-		pids = append(pids, pid)
+// childrenOf returns the IDs of the processes that a process's main thread has started.
+func childrenOf(pid int) (pids []int) {
+	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
+	for field := range strings.FieldsSeq(string(list)) {
+		child, _ := strconv.Atoi(field)
+		pids = append(pids, child)
 	}
 	return pids
+}
+
+func (p *started) children() []int { return childrenOf(p.cmd.Process.Pid) }
+
+// follower waits for the keeper to have a child that runs.
+func (p *started) follower() (pid int) {
+	p.Helper()
+	p.await("a follower", func() bool {
+		pid = cmp.Or(childrenOf(p.children()[0])...)
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return strings.HasSuffix(string(command), "\x00follow\x00")
+	})
+	return pid
+}
+
+func (c *container) isCurrent() bool { return exec.Command(c.binary, "status").Run() == nil }
+
+// startIdle returns once an app that only sleeps has started.
+func (c *container) startIdle() *started {
+	p := c.start("sh", "-c", "echo up >&2; exec sleep 600")
+	p.awaitLog("up")
+	return p
+}
+
+func (p *started) kill() (stderr string) {
+	p.Helper()
+	check(p.T, p.cmd.Process.Kill())
+	_, stderr = p.wait(-1)
+	return stderr
 }
 
 func TestCopiesFollowTheKubeletWithNoCallToGoogle(t *testing.T) {
@@ -64,7 +96,7 @@ func TestCopiesFollowTheKubeletWithNoCallToGoogle(t *testing.T) {
 	p.awaitFile(volume+"/key", marker+"-new")
 
 	// Probes go by the app, whatever becomes of the follower.
-	check(t, syscall.Kill(p.children()[0], syscall.SIGKILL))
+	check(t, syscall.Kill(p.follower(), syscall.SIGKILL))
 	c.with("--reuse", "--no-wait").start().wantEnv(map[string]string{"DB": marker})
 
 	check(t, p.cmd.Process.Kill())
@@ -99,4 +131,131 @@ func TestFollowedStartIsRefusedAndStoppedAsAnyOther(t *testing.T) {
 	p := c.waiting()
 	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
 	p.wantRefusal(128+int(syscall.SIGTERM), "[stopped-waiting]")
+}
+
+// The shell's own wait lists its jobs, so this asks the kernel.
+func TestAppCannotWaitForTheFollower(t *testing.T) {
+	c := newContainer(t).installed().current()
+	if _, err := exec.LookPath("perl"); err != nil {
+		t.Skip("it needs perl")
+	}
+	c.mount("/conf", map[string]string{"key": "sm://shop-prod/db"})
+	const app = `print STDERR "up"; select undef, undef, undef, 0.01 until -e "go"; fork or exit; $n++ while wait > 0; print $n`
+	p := c.start("perl", "-e", app)
+	p.awaitLog("up")
+	check(t, syscall.Kill(p.follower(), syscall.SIGKILL))
+	p.awaitLog("[follower-ended]")
+	p.follower()
+	c.write("go", "")
+	if reaped, _ := p.wait(0); reaped != "1" {
+		t.Errorf("the app has one child, and reaped %s", reaped)
+	}
+}
+
+func TestKeeperHoldsNothingOfTheApp(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db").installed().current()
+	c.mount("/conf", map[string]string{"key": "sm://shop-prod/db"})
+	p := c.startIdle()
+	defer p.kill()
+	p.follower()
+	keeper := fmt.Sprint("/proc/", p.children()[0])
+	if command := c.read(keeper + "/cmdline"); strings.Contains(command, "sleep") {
+		t.Errorf("pgrep -f would take it for the app: %q", command)
+	}
+	if open, _ := filepath.Glob(keeper + "/fd/*"); len(open) != 3 {
+		t.Errorf("it has %q open", open)
+	}
+	var kiB int
+	_, resident, _ := strings.Cut(c.read(keeper+"/status"), "RssAnon:")
+	if _, err := fmt.Sscan(resident, &kiB); err != nil || kiB > 128 {
+		t.Errorf("it has %d kB of the runner's memory: %v", kiB, err)
+	}
+}
+
+func TestKilledFollowerCatchesUp(t *testing.T) {
+	c := newContainer(t, "DB=sm://p/s", "KEY=sm://p/s?destination=tempfile", "LOG_FILE=log").installed().current()
+	c.google.Set("p/s", marker)
+	c.google.Set("p/other", marker+"-other")
+	volume := c.mount("/conf", map[string]string{"a.yaml": "a: $(sm://p/s?destination=tempfile)", "rules": "first"})
+	p := c.startIdle()
+	before, tempfiles := c.read(volume+"/a.yaml"), c.dir+contract.RunDir+"/secret-*"
+	c.write("log", "sm://p/other") // the app has written this
+	c.goDown()
+
+	for _, rules := range []string{"second", "third"} {
+		follower := p.follower()
+		check(t, syscall.Kill(follower, syscall.SIGSTOP))
+		c.update(map[string]string{"a.yaml": "a: $(sm://p/s?destination=tempfile)", "rules": rules})
+		check(t, syscall.Kill(follower, syscall.SIGKILL))
+		p.awaitFile(volume+"/rules", rules)
+		p.await("status to succeed", c.isCurrent)
+	}
+	names, _ := filepath.Glob(tempfiles)
+	if after := c.read(volume + "/a.yaml"); after != before || len(names) != 2 || len(c.google.Calls()) != 1 {
+		t.Errorf("%q has become %q; the tempfiles are %q, after calls %q", before, after, names, c.google.Calls())
+	}
+	wantCount(t, c.status(), map[string]int{"DB sm://p/s 1": 1, "/conf/a.yaml:1 sm://p/s 1": 1})
+	wantCount(t, p.kill(), map[string]int{"[follower-ended]": 2, "keyferry: ": 2})
+}
+
+func TestStatusFailsWhileFilesAreNotKeptCurrent(t *testing.T) {
+	c := newContainer(t).installed().current()
+	volume := c.mount("/conf", map[string]string{"key": "text"})
+	p := c.startIdle()
+	isBehind := func() bool { return !c.isCurrent() }
+	if isBehind() {
+		t.Fatal(c.status())
+	}
+
+	c.update(map[string]string{"key": "sm://p/absent"})
+	p.await("a failed update to show", isBehind)
+	c.update(map[string]string{"key": "mended"})
+	p.await("its end to show", c.isCurrent)
+
+	// A follower that cannot start again costs one line, however often that is tried.
+	handover := c.dir + contract.RunDir + "/handover"
+	saved := c.read(handover)
+	check(t, os.WriteFile(handover, nil, 0o600))
+	check(t, syscall.Kill(p.follower(), syscall.SIGKILL))
+	p.await("the follower's end to show", isBehind)
+	c.update(map[string]string{"key": "later"})
+	check(t, os.WriteFile(handover, []byte(saved), 0o600))
+	p.awaitFile(volume+"/key", "later")
+	p.await("its return to show", c.isCurrent)
+
+	check(t, syscall.Kill(p.children()[0], syscall.SIGKILL))
+	p.awaitLog("keyferry-keeper was killed")
+	wantCount(t, c.status(), map[string]int{"not being kept current": 1})
+	wantCount(t, p.kill(), map[string]int{"is being started again": 1})
+}
+
+func TestUpdateOfOneVolumeLeavesTheOthersAlone(t *testing.T) {
+	c := newContainer(t).installed().current()
+	changing := c.mount("/conf", map[string]string{"key": "first"})
+	other := c.mount("/other", map[string]string{"key": "sm://shop-prod/db"})
+	p := c.startIdle()
+	defer p.kill()
+	before, _ := os.Readlink(other + "/..data")
+	c.update(map[string]string{"key": "second"})
+	p.awaitFile(changing+"/key", "second")
+	if after, err := os.Readlink(other + "/..data"); after != before {
+		t.Errorf("%s has become %s: %v", before, after, err)
+	}
+}
+
+// A file with no reference is read from the volume when it is written, and the kubelet removes the version that it replaces.
+func TestVolumeIsReplacedWhileTheRunnerWaits(t *testing.T) {
+	c := newContainer(t).installed().current()
+	volume := c.mount("/conf", map[string]string{"key": "sm://shop-prod/db", "plain": "first"})
+	replace := sync.OnceFunc(func() {
+		c.update(map[string]string{"key": "sm://shop-prod/db", "plain": "second"})
+		_ = os.RemoveAll(c.dir + contract.SourcePath(0) + "/..2026_01")
+	})
+	c.google.SetFault(func(context.Context, string) error {
+		replace()
+		return nil
+	})
+	if got, _ := c.start("cat", volume+"/plain", volume+"/key").wait(0); got != "second"+password {
+		t.Errorf("%q", got)
+	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
-	"github.com/keyferry/keyferry/internal/runner/follower"
 	"github.com/keyferry/keyferry/internal/runner/report"
 	"github.com/keyferry/keyferry/internal/runner/snapshot"
 	"github.com/keyferry/keyferry/internal/store/stores"
@@ -50,8 +49,6 @@ func (c *call) run() int {
 		return c.runBesideApp(mainProcess)
 	case byWebhook && c.hasDir && c.flags.Debug:
 		return c.runDebug()
-	case byWebhook && c.hasDir && c.flags.FollowsKubelet() && c.flags.Refresh == 0:
-		return c.runFollowed()
 	case byWebhook && c.hasDir:
 		return c.runMain()
 	case len(c.flags.Copies) > 0:
@@ -65,58 +62,35 @@ func (c *call) run() int {
 
 // runMain starts a container's main process.
 func (c *call) runMain() int {
-	a, env, problems := c.prepareMain(os.Getpid())
+	a, env, problems := c.prepareMain()
 	if len(problems) > 0 {
 		return c.refuseStep(problems)
 	}
+	if c.flags.FollowsKubelet() && c.flags.Refresh == 0 {
+		if err := c.leaveFollower(a); err != nil {
+			return c.refuseStep(diag.List{diag.From(err)})
+		}
+	}
 	return c.start(a, env)
-}
-
-// runFollowed is runMain for a container with copies to keep current. It leaves the work to runFollower.
-func (c *call) runFollowed() int {
-	command, exitCode, err := follower.Start(c.args, c.env.List(), c.stop)
-	switch {
-	case err != nil:
-		return c.refuseStep(diag.List{diag.Errorf(diag.AppNotStarted, "the process that keeps its files current failed: %v", err).
-			WithFix("check the container's limits on memory and processes")})
-	case exitCode == exitCannotResolve:
-		return c.failStep()
-	case exitCode != 0:
-		return exitCode
-	}
-	return c.become(command)
-}
-
-// runFollower prepares the start of the process that has started it, and then keeps the copies current.
-func (c *call) runFollower() int {
-	a, env, problems := c.prepareMain(os.Getppid())
-	if len(problems) > 0 {
-		return c.refuse(problems)
-	}
-	c.stop.End()
-	if follower.Reply(a.command(env)) == nil {
-		c.refresher(a).Follow()
-	}
-	return 0
 }
 
 // runDebug starts a shell in a copy of a container. That is how people find out why the container fails, so it
 // starts even if the secrets cannot be read. It then gets none of them, and no variable that has a reference.
 func (c *call) runDebug() int {
-	a, env, problems := c.prepareMain(os.Getpid())
+	a, env, problems := c.prepareMain()
 	if len(problems) == 0 {
 		return c.start(a, env)
 	}
 	c.log.Say(report.NotStarted(problems).Error() + "\nThis is a copy for debugging, so its command runs without the secrets.")
 	own, _ := contract.CutHelpers(c.env.List())
-	return c.become(follower.Command{Argv: c.argv, Env: slices.DeleteFunc(own, func(entry string) bool {
+	return c.become(c.argv, slices.DeleteFunc(own, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		return a.plan == nil || a.plan.Setting(name) != value
-	})})
+	}))
 }
 
 // prepareMain does all that comes before a container's main process, which owns the run directory and the copies of mounts.
-func (c *call) prepareMain(pid int) (a app, env *environ.Env, problems diag.List) {
+func (c *call) prepareMain() (a app, env *environ.Env, problems diag.List) {
 	c.dir.Clear()
 	if err := c.dir.SaveOnly(c.flags.Only); err != nil {
 		return a, nil, diag.List{diag.From(err)}
@@ -128,7 +102,7 @@ func (c *call) prepareMain(pid int) (a app, env *environ.Env, problems diag.List
 		c.log.Say(fmt.Sprintf("the app starts with its last values [%s]: %s", diag.ValuesKept, diag.From(why).Cause))
 	}
 	env = environ.New(a.Current.Output.Env)
-	if err := c.dir.SaveSnapshot(pid, c.env, env); err != nil {
+	if err := c.dir.SaveSnapshot(os.Getpid(), c.env, env); err != nil {
 		return a, nil, diag.List{diag.From(err)}
 	}
 	a.Record("", nil)
@@ -152,13 +126,13 @@ func (c *call) runByHand() int { return c.runUnrecorded(withOwnArguments(c.input
 
 // runNested serves a wrapper that a later webhook has wrapped again. The first runner had these arguments too.
 func (c *call) runNested(mainProcess snapshot.Snapshot) int {
-	return c.runUnrecorded(c.follow(mainProcess), c.refuseStep)
+	return c.runUnrecorded(c.replay(mainProcess), c.refuseStep)
 }
 
 // runBesideApp serves kubectl exec, or a script in a wrapped container. The caller has the app's
 // secrets and may have put one in an argument, so we cannot tell whether that is a reference.
 func (c *call) runBesideApp(mainProcess snapshot.Snapshot) int {
-	in := withOwnArguments(c.follow(mainProcess))
+	in := withOwnArguments(c.replay(mainProcess))
 	var problems diag.List
 	for i, arg := range in.Argv {
 		if c.flags.Only == nil && reference.HasInline(arg) && !in.Data.Digests.Match(arg) {
@@ -237,8 +211,8 @@ func (c *call) inheritOnly() {
 	}
 }
 
-// follow takes on the main process's values, and returns an input in which they are data.
-func (c *call) follow(mainProcess snapshot.Snapshot) resolve.Input {
+// replay takes on the main process's values, and returns an input in which they are data.
+func (c *call) replay(mainProcess snapshot.Snapshot) resolve.Input {
 	env, applied := mainProcess.Replay(c.env.List())
 	c.env = environ.New(env)
 	c.flags.Rotation, c.flags.Copies = contract.Rotation{}, nil // the main process refreshes
@@ -266,11 +240,6 @@ func withOwnArguments(in resolve.Input) resolve.Input {
 // refuseStep is refuse for a container's command, which may be a pipeline's launcher.
 func (c *call) refuseStep(problems diag.List) int {
 	c.refuse(problems)
-	return c.failStep()
-}
-
-// failStep follows a refusal that has been reported.
-func (c *call) failStep() int {
 	if self, err := os.Executable(); err == nil {
 		if argv := failingStep(c.argv, self); argv != nil {
 			c.log.ClearTermination()                     // Tekton keeps its results there, as JSON

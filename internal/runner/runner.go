@@ -5,6 +5,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,6 +30,7 @@ const usage = `Usage:
   keyferry-runner exec [--env-file FILE] -- COMMAND [ARG...]
                                 Resolve the references in the environment, then become COMMAND.
   keyferry-runner status        Print the secrets of this container, by name and version.
+                                Exit 1 while its files are not being kept current.
   keyferry-runner install DIR   Copy the runner into DIR.
   keyferry-runner version
 
@@ -46,9 +48,9 @@ func Main(args, environ []string) (exitCode int) {
 	var log report.Log
 	switch {
 	case command == "exec":
-		return execMain(args, environ, (*call).run)
+		return execMain(args, environ)
 	case command == follower.Subcommand:
-		return execMain(follower.Args(), environ, (*call).runFollower)
+		return follow(environ)
 	case command == failCommand:
 		return exitCannotResolve
 	case command == "install" && len(args) > 0:
@@ -90,5 +92,5 @@ func printStatus() error {
 			WithFix("run %s status in its container, with kubectl exec", contract.Runner)
 	}
 	_, err := fmt.Print(dir.Status())
-	return err
+	return cmp.Or(err, dir.CheckCurrent())
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -172,5 +173,23 @@ func TestProbeGetsItsArgumentsWhole(t *testing.T) {
 		if got, _ := c.start(append(command, long, "")...).wait(0); got != "["+password+"][][a b\n]["+long+"][]" {
 			t.Errorf("with an argument of %d bytes: %.100q", length, got)
 		}
+	}
+}
+
+func TestGateReturnsOnceTheAppHasStarted(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/db").installed()
+	gate := func(command ...string) *exec.Cmd {
+		cmd := exec.CommandContext(t.Context(), c.binary, append(contract.Exec{Reuse: true, Gate: true}.Prefix()[1:], command...)...)
+		cmd.Env, cmd.Dir = c.env, c.dir
+		check(t, cmd.Start())
+		return cmd
+	}
+	// The third has a flag that the shim leaves to the runner.
+	alone, hook := gate(), gate("sh", "-c", `printf %s "$DB" >hooked`)
+	slow := c.with("--reuse", "--gate").start("printenv", "DB")
+	defer c.startApp()()
+	check(t, errors.Join(alone.Wait(), hook.Wait()))
+	if printed, _ := slow.wait(0); printed != password+"\n" || c.read(c.dir+"/hooked") != password {
+		t.Errorf("the hooks got %q and %q", printed, c.read(c.dir+"/hooked"))
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -69,7 +70,9 @@ func TestStoredPodsKeepWorking(t *testing.T) {
 				if len(command) == 0 {
 					continue
 				}
-				if got, _ := start(command).wait(0); got != stored.Annotations["want-hooks"] {
+				if wrap.IsGateOnly(handler) {
+					check(t, exec.Command(c.binary, command[1:]...).Run())
+				} else if got, _ := start(command).wait(0); got != stored.Annotations["want-hooks"] {
 					t.Errorf("%q printed %q", command, got)
 				}
 			}

@@ -33,7 +33,8 @@ func (s *Source) Render(secrets resolve.Secrets) (*corev1.Secret, diag.List) {
 	}
 	for _, f := range out.Trees[0].Files { // the source's own keys win over fields
 		if !f.Mode.IsDir() {
-			target.Data[f.Name] = []byte(f.Content)
+			text, _ := f.Text() // the source is in memory
+			target.Data[f.Name] = []byte(text)
 		}
 	}
 	if config, has := target.Data[corev1.DockerConfigJsonKey]; has {

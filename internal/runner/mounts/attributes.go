@@ -3,7 +3,6 @@ package mounts
 import (
 	"io/fs"
 	"os"
-	"strings"
 	"syscall"
 
 	"github.com/keyferry/keyferry/internal/resolve"
@@ -23,14 +22,12 @@ func setAttributes(path string, f resolve.File) error {
 	err := os.Chmod(path, f.Mode)
 	// The owner comes last, since root without CAP_FOWNER can set the mode of its own files only.
 	keptOwner := os.Chown(path, uid, -1) == nil
-	if err == nil && !keptOwner && !f.HasOwnMode && isPrivateKey(f.Content) {
+	if err == nil && !keptOwner && !f.HasOwnMode && f.HasPrivateKey() {
 		// OpenSSH and PostgreSQL take root's key at 0644, and refuse their own unless it is private.
 		return os.Chmod(path, f.Mode&0o700|0o400)
 	}
 	return err
 }
-
-func isPrivateKey(content string) bool { return strings.Contains(content, " PRIVATE KEY-----") }
 
 // makeWritable undoes setAttributes for a copy that may be read-only, be another user's, or not exist yet.
 func makeWritable(path string, mode fs.FileMode) {

@@ -1,7 +1,6 @@
 package mounts
 
 import (
-	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -25,7 +24,7 @@ func destinationChange(d resolve.Destination) change {
 				WithFix("mount an emptyDir on its directory, or use destination=tempfile").At(d.At)
 		},
 	}
-	if c.digest = sha256.Sum256([]byte(d.Content)); d.Absent {
+	if c.digest = d.Digest(); d.Absent {
 		c.digest = digest{1} // no content has this one
 	}
 	return c
@@ -49,7 +48,7 @@ func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err
 	if err := u.ledger.note(path, d.Content); err != nil {
 		return nil, err
 	}
-	temporary, err := u.stageFile(d.Path, d.Content, d.Mode)
+	temporary, err := u.stageFile(d.Path, d.File)
 	if err == nil && keep {
 		owner := old.Sys().(*syscall.Stat_t)
 		err = os.Chown(temporary, int(owner.Uid), int(owner.Gid))

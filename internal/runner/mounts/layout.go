@@ -1,13 +1,13 @@
 package mounts
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
@@ -25,65 +25,6 @@ func (u *Update) stageCopy(target string, tree resolve.Tree) (swap func() error,
 	}
 }
 
-// stageVolume fills a new directory. The swap renames a link to that over resolve.DataLink, which is what reloaders watch for.
-func (u *Update) stageVolume(target string, files []resolve.File) (swap func() error, err error) {
-	if !u.AppStarted {
-		Empty(target) // nobody reads the old version, and both would count toward the container's memory limit
-	}
-	dir, err := os.MkdirTemp(target, time.Now().UTC().Format("..2006_01_02_15_04_05."))
-	if err != nil {
-		return nil, err
-	}
-	u.staged = append(u.staged, dir)
-	for _, f := range files {
-		path := filepath.Join(dir, f.Name)
-		if f.Mode.IsDir() {
-			err = errors.Join(os.MkdirAll(path, 0o700), setAttributes(path, f))
-		} else {
-			err = errors.Join(os.WriteFile(path, []byte(f.Content), 0o600), setAttributes(path, f))
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	link := filepath.Join(target, resolve.DataLink)
-	return func() error {
-		old, _ := os.Readlink(link)
-		_ = os.Remove(link + "_tmp")
-		if err := errors.Join(os.Symlink(filepath.Base(dir), link+"_tmp"), os.Rename(link+"_tmp", link)); err != nil {
-			return errors.Join(err, os.RemoveAll(dir))
-		}
-		if old != "" {
-			u.retired = append(u.retired, filepath.Join(target, old))
-		}
-		return relink(target, files)
-	}, nil
-}
-
-// relink gives the top of a volume a link for each file or directory there, and no other.
-func relink(target string, files []resolve.File) error {
-	existing, err := os.ReadDir(target)
-	visible := map[string]bool{}
-	for _, f := range files {
-		if f.Name == "." || filepath.Dir(f.Name) != "." {
-			continue
-		}
-		visible[f.Name] = true
-		// The name exists if it has its link already, or if a mount point hides it.
-		if failed := os.Symlink(filepath.Join(resolve.DataLink, f.Name), filepath.Join(target, f.Name)); !errors.Is(failed, fs.ErrExist) {
-			err = errors.Join(err, failed)
-		}
-	}
-	for _, entry := range existing {
-		path := filepath.Join(target, entry.Name())
-		to, _ := os.Readlink(path)
-		if !visible[entry.Name()] && to == filepath.Join(resolve.DataLink, entry.Name()) {
-			err = errors.Join(err, os.Remove(path))
-		}
-	}
-	return err
-}
-
 // stageSubPath writes each file that differs beside its place. A subPath has no link to swap, so they are renamed one by one.
 func (u *Update) stageSubPath(target string, files []resolve.File) (swap func() error, err error) {
 	staged := map[string]resolve.File{} // by temporary name
@@ -95,7 +36,7 @@ func (u *Update) stageSubPath(target string, files []resolve.File) (swap func() 
 			err = makeDir(path, f)
 		} else if u.written[path] != digestOf(f) {
 			var temporary string
-			if temporary, err = u.stageFile(path, f.Content, f.Mode); err == nil {
+			if temporary, err = u.stageFile(path, f); err == nil {
 				staged[temporary], err = f, setAttributes(temporary, f)
 			}
 		}
@@ -144,13 +85,13 @@ func stageInPlace(path string, f resolve.File) (swap func() error, err error) {
 	swap = func() error {
 		return withOpen(path, f, func(file *os.File) error {
 			old, _ := io.ReadAll(file)
-			if err := overwrite(file, []byte(f.Content)); err != nil {
-				return errors.Join(err, overwrite(file, old))
+			if err := overwrite(file, f); err != nil {
+				return errors.Join(err, overwrite(file, bytes.NewReader(old)))
 			}
 			return nil
 		})
 	}
-	return swap, withOpen(path, f, func(file *os.File) error { return reserve(file, len(f.Content)) })
+	return swap, withOpen(path, f, func(file *os.File) error { return reserve(file, f.Size()) })
 }
 
 func withOpen(path string, f resolve.File, use func(*os.File) error) error {
@@ -163,9 +104,10 @@ func withOpen(path string, f resolve.File, use func(*os.File) error) error {
 }
 
 // overwrite never leaves the file empty on the way.
-func overwrite(file *os.File, content []byte) error {
-	if _, err := file.WriteAt(content, 0); err != nil {
+func overwrite(file *os.File, content io.WriterTo) error {
+	size, err := content.WriteTo(io.NewOffsetWriter(file, 0))
+	if err != nil {
 		return err
 	}
-	return file.Truncate(int64(len(content)))
+	return file.Truncate(size)
 }

@@ -6,12 +6,11 @@ package mounts
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -24,11 +23,13 @@ import (
 type Writer struct {
 	// AppStarted says that the app may be using the files that an update replaces.
 	AppStarted bool
+	// Quiet makes Commit change a volume without the event that reloaders watch for. [Update.Announce] then causes that.
+	Quiet bool
 
 	runDir  string
 	ledger  *ledger
 	written map[string]digest // of each copy, each file of a subPath and each destination, by its path
-	retired []string          // the volumes' old directories
+	unswept []string          // the volumes that may hold old directories
 }
 
 type digest [sha256.Size]byte
@@ -37,8 +38,7 @@ func digestOf(files ...resolve.File) digest {
 	hash := sha256.New()
 	for _, f := range files {
 		uid, gid := ownerOf(f)
-		fmt.Fprintf(hash, "%q %d %d:%d %d ", f.Name, f.Mode, uid, gid, len(f.Content))
-		_, _ = io.WriteString(hash, f.Content)
+		fmt.Fprintf(hash, "%q %d %d:%d %x ", f.Name, f.Mode, uid, gid, f.Digest())
 	}
 	return digest(hash.Sum(nil))
 }
@@ -48,10 +48,45 @@ func NewWriter(runDir, ledger string) *Writer {
 	return &Writer{runDir: runDir, ledger: openLedger(ledger), written: map[string]digest{}}
 }
 
+// Written returns what Resume needs.
+func (w *Writer) Written() map[string][]byte {
+	written := map[string][]byte{}
+	for path, digest := range w.written {
+		written[path] = digest[:]
+	}
+	return written
+}
+
+// Resume goes on from another process's Writer, which may have been killed. Whatever written leaves out is written again.
+func (w *Writer) Resume(written map[string][]byte) {
+	for path, sum := range written {
+		if len(sum) == sha256.Size {
+			w.written[path] = digest(sum)
+		}
+	}
+	entries, _ := os.ReadDir(w.runDir) // a leftover only takes memory
+	for _, entry := range entries {
+		switch path := filepath.Join(w.runDir, entry.Name()); {
+		case strings.HasPrefix(entry.Name(), stagedVolumePrefix):
+			_ = os.RemoveAll(path)
+		case strings.HasPrefix(entry.Name(), contract.CopyPrefix):
+			w.unswept = append(w.unswept, path)
+		}
+	}
+}
+
+// Forget makes the next update write a copy even if it has not changed.
+func (w *Writer) Forget(tree resolve.Tree) { delete(w.written, w.pathOf(tree)) }
+
+func (w *Writer) pathOf(tree resolve.Tree) string {
+	return filepath.Join(w.runDir, contract.CopyName(tree.Index))
+}
+
 // A change is what a copy or a destination is to become.
 type change struct {
 	target  string // as the app sees it
 	path    string
+	version string // the kubelet's, for a whole volume
 	secrets []reference.Secret
 	digest  digest
 	stage   func(*Update) (swap func() error, err error)
@@ -70,8 +105,9 @@ type Update struct {
 	Current map[string]bool
 	Changed bool
 
-	changes []change
-	staged  []string // by the change that is being staged
+	changes     []change
+	staged      []string // by the change that is being staged
+	unannounced []func() error
 }
 
 // Changes reports whether Stage would find anything to write.
@@ -81,7 +117,7 @@ func (w *Writer) Changes(out resolve.Output) bool {
 
 func (w *Writer) changesOf(out resolve.Output) (changes []change) {
 	for _, tree := range out.Trees {
-		changes = append(changes, copyChange(filepath.Join(w.runDir, contract.CopyName(tree.Index)), tree))
+		changes = append(changes, copyChange(w.pathOf(tree), tree))
 	}
 	for _, d := range out.Destinations {
 		changes = append(changes, destinationChange(d))
@@ -121,10 +157,24 @@ func (u *Update) Drop() {
 	}
 }
 
+func (u *Update) isHeldBack(c change) bool {
+	return slices.ContainsFunc(c.secrets, func(s reference.Secret) bool { return u.Failing[s] })
+}
+
+// Volumes returns the kubelet's version of each whole volume that Commit will change.
+func (u *Update) Volumes() (versions []string) {
+	for _, c := range u.changes {
+		if c.version != "" && !u.isHeldBack(c) {
+			versions = append(versions, c.version)
+		}
+	}
+	return versions
+}
+
 // Commit shows the app what was staged, and drops what holds a failing secret.
 func (u *Update) Commit() (problems diag.List) {
 	for _, c := range u.changes {
-		if slices.ContainsFunc(c.secrets, func(s reference.Secret) bool { return u.Failing[s] }) {
+		if u.isHeldBack(c) {
 			removeAll(c.staged)
 			continue
 		}
@@ -138,10 +188,19 @@ func (u *Update) Commit() (problems diag.List) {
 	return problems
 }
 
+// Announce follows a quiet Commit. The app has the new files whether it succeeds or not.
+func (u *Update) Announce() {
+	for _, announce := range u.unannounced {
+		_ = announce()
+	}
+}
+
 // Sweep removes the directories that earlier updates replaced. A reader may be halfway down such a path, so Commit leaves them.
 func (w *Writer) Sweep() {
-	removeAll(w.retired)
-	w.retired = nil
+	for _, volume := range w.unswept {
+		sweepVolume(volume)
+	}
+	w.unswept = nil
 }
 
 func removeAll(paths []string) {
@@ -152,7 +211,7 @@ func removeAll(paths []string) {
 
 func copyChange(target string, tree resolve.Tree) change {
 	return change{
-		target: tree.Path, path: target, secrets: tree.Secrets, digest: digestOf(tree.Files...),
+		target: tree.Path, path: target, version: tree.Version, secrets: tree.Secrets, digest: digestOf(tree.Files...),
 		stage: func(u *Update) (func() error, error) { return u.stageCopy(target, tree) },
 		explain: func(cause error) diag.Diagnostic {
 			return diag.Errorf(diag.WriteFailed, "cannot write its copy: %v", cause).
@@ -162,8 +221,11 @@ func copyChange(target string, tree resolve.Tree) change {
 	}
 }
 
-func (u *Update) stageFile(path, content string, mode fs.FileMode) (temporary string, err error) {
-	temporary, err = atomicfile.Stage(path, u.ledger.Prefix, mode, atomicfile.Text(content))
+func (u *Update) stageFile(path string, f resolve.File) (temporary string, err error) {
+	temporary, err = atomicfile.Stage(path, u.ledger.Prefix, f.Mode, func(file *os.File) error {
+		_, err := f.WriteTo(file)
+		return err
+	})
 	if err == nil {
 		u.staged = append(u.staged, temporary)
 	}

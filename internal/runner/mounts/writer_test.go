@@ -32,6 +32,8 @@ func TestOnlyARunningAppKeepsTheOldVersionOfAVolume(t *testing.T) {
 		problems := stage("first").Commit()
 		second := stage("second")
 		versions, _ := filepath.Glob(target + "/..2*")
+		staged, _ := filepath.Glob(filepath.Join(dir, stagedVolumePrefix+"*"))
+		versions = append(versions, staged...)
 		problems = append(problems, second.Commit()...)
 		got, _ := os.ReadFile(target + "/key")
 		if len(versions) != want || string(got) != "second" || problems != nil {

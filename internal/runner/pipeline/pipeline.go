@@ -19,6 +19,8 @@ type Pipeline struct {
 	Records rundir.Dir
 	// Current has the last value of each secret that reached the app, and the Output of the last pass that had no problem.
 	Current State
+	// Peers is nil unless other containers follow one of the volumes.
+	Peers *mounts.Peers
 
 	startedWith resolve.Secrets
 	fileRows    map[string][]string // of the status, by [resolve.Use.Target]
@@ -56,19 +58,34 @@ func (p *Pipeline) Start(first State, earlier diag.List) diag.List {
 	problems = update.Commit()
 	p.Current, p.startedWith = first, first.Secrets
 	p.noteFiles(first, update.Current)
+	p.Current.Output.Trees = nil // they are written, and take memory
 	return problems
+}
+
+// Handover returns what Resume needs. args are those of exec.
+func (p *Pipeline) Handover(args []string) rundir.Handover {
+	return rundir.Handover{Args: args, Choices: p.Current.Plan.Choices(), FileRows: p.fileRows}
+}
+
+// Resume takes the place of Start, in a process that goes on from another.
+func (p *Pipeline) Resume(in resolve.Input, h rundir.Handover) {
+	p.Current = State{Plan: resolve.Resume(in, h.Choices), Secrets: resolve.Secrets{}}
+	maps.Copy(p.Current.Secrets, p.Records.Kept().Secrets)
+	p.startedWith, p.fileRows = p.Current.Secrets, h.FileRows
 }
 
 // Refresh writes a running app's files, except the mounts and the destinations that hold a failing secret.
 // It reports whether any file has changed.
 func (p *Pipeline) Refresh(next State, earlier diag.List) (changed bool, problems diag.List) {
 	if problems := p.addDigests(next); problems != nil {
+		p.Pass()
 		return false, append(earlier, problems...)
 	}
-	update, problems := p.Files.Stage(next.Output)
-	problems = slices.Concat(earlier, problems, update.Commit())
+	update, problems := p.commitWithPeers(next.Output)
+	problems = slices.Concat(earlier, problems)
 	if len(problems) == 0 {
 		p.Current, p.fileRows = next, nil
+		p.Current.Output.Trees = nil
 	} else {
 		p.Current.Plan, p.Current.Secrets = next.Plan, maps.Clone(p.Current.Secrets)
 		for _, use := range next.Plan.Uses() {
@@ -80,6 +97,24 @@ func (p *Pipeline) Refresh(next State, earlier diag.List) (changed bool, problem
 	p.noteFiles(next, update.Current)
 	return update.Changed, problems
 }
+
+func (p *Pipeline) commitWithPeers(out resolve.Output) (*mounts.Update, diag.List) {
+	// If a peer is late with a volume, our reloader has signalled too early, and must be told again.
+	changing, _ := p.Peers.Waiting()
+	for _, tree := range out.Trees {
+		if tree.Version != "" && slices.Contains(changing, tree.Version) {
+			p.Files.Forget(tree)
+		}
+	}
+	p.Files.Quiet = p.Peers != nil
+	update, problems := p.Files.Stage(out)
+	p.Peers.Together(update.Volumes(), func() { problems = append(problems, update.Commit()...) })
+	update.Announce()
+	return update, problems
+}
+
+// Pass takes the place of a Refresh that changes nothing, so that no peer waits for it.
+func (p *Pipeline) Pass() { p.Peers.Together(nil, func() {}) }
 
 func (p *Pipeline) addDigests(s State) diag.List {
 	if p.Records == "" {

@@ -63,6 +63,9 @@ func (r *Refresher) report(problems diag.List) {
 
 // changedNames lists the variables and arguments that differ. The name of a secret's field is itself secret, and is not shown.
 func changedNames(last, next pipeline.State) (names []string) {
+	if last.Output.Argv == nil {
+		return nil // it has been resumed
+	}
 	before, after := environ.New(last.Output.Env), environ.New(next.Output.Env)
 	for _, entry := range slices.Concat(last.Output.Env, next.Output.Env) {
 		name, _, _ := strings.Cut(entry, "=")

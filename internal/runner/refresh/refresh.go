@@ -33,8 +33,11 @@ const (
 type Refresher struct {
 	contract.Rotation
 	Pipeline *pipeline.Pipeline
-	Retrier  store.Retrier
-	Log      report.Log
+	// Connect is called for each read, with the plan that needs it.
+	Connect func(*resolve.Plan) (store.Retrier, error)
+	Log     report.Log
+	// Beat and Save, which a follower has, are called at each poll and after each refresh.
+	Beat, Save func()
 
 	app      *supervise.App
 	schedule schedule
@@ -54,14 +57,17 @@ func (r *Refresher) CatchSignals() {
 func (r *Refresher) Start(path string, argv, environ []string) error {
 	err := r.app.Start(path, argv, environ)
 	if err == nil {
+		r.volumes, r.Beat, r.Save = r.Pipeline.Current.Plan.Versions(), func() {}, func() {}
 		go r.run()
 	}
 	return err
 }
 
 // Follow passes on the kubelet's updates to an app that is not our child. It does not return.
-func (r *Refresher) Follow() {
+// written are the versions of the mounts that the app has, or nil if they are not known.
+func (r *Refresher) Follow(written []string) {
 	r.app = new(supervise.App) // it is never stopping, and with no OnChange it gets no signal
+	r.volumes = written
 	r.run()
 }
 
@@ -74,9 +80,9 @@ func (r *Refresher) Wait() int {
 
 func (r *Refresher) run() {
 	r.Pipeline.Files.AppStarted = true
-	r.volumes, r.revoked = r.Pipeline.Current.Plan.Versions(), map[reference.Secret]bool{}
+	r.revoked = map[reference.Secret]bool{}
 	var polls <-chan time.Time
-	if len(r.volumes) > 0 {
+	if len(r.Pipeline.Current.Plan.CurrentVersions()) > 0 {
 		polls = time.Tick(volumePoll)
 	}
 	var atStart diag.List
@@ -96,7 +102,9 @@ func (r *Refresher) run() {
 			r.report(problems)
 			timer = r.schedule.next(problems)
 		}
+		r.Pipeline.Records.SetFailing(r.failure != "")
 		r.Pipeline.Record(r.outcome, r.revoked)
+		r.Save()
 	}
 }
 
@@ -104,6 +112,16 @@ func (r *Refresher) run() {
 // A due refresh may fail for its secrets, so an update always gets a try of its own.
 func (r *Refresher) await(timer, polls <-chan time.Time) (due bool) {
 	for {
+		// A peer that changes a volume which the kubelet has not updated has read a new version of a secret.
+		_, peerWaits := r.Pipeline.Peers.Waiting()
+		if now := r.Pipeline.Current.Plan.CurrentVersions(); !slices.Equal(now, r.volumes) {
+			r.volumes = now
+			return false
+		}
+		if peerWaits {
+			return true
+		}
+		r.Beat()
 		select {
 		case <-timer:
 			due = true
@@ -113,10 +131,6 @@ func (r *Refresher) await(timer, polls <-chan time.Time) (due bool) {
 		if due {
 			return true
 		}
-		if now := r.Pipeline.Current.Plan.CurrentVersions(); !slices.Equal(now, r.volumes) {
-			r.volumes = now
-			return false
-		}
 	}
 }
 
@@ -125,14 +139,14 @@ func (r *Refresher) refresh(due bool) (stopped bool, problems diag.List) {
 	defer func() {
 		if recover() != nil { // its value may hold a secret
 			problems = diag.List{diag.Errorf(diag.Internal, "the runner panicked")}
+			r.Pipeline.Pass()
 		}
 	}()
 	last := r.Pipeline.Current
-	plan, problems := last.Plan.Rediscover()
-	next, unresolved := pipeline.Prepare(plan, func(requests []resolve.Request) resolve.Secrets { return r.reread(requests, due) })
-	problems = append(problems, unresolved...)
+	next, problems := r.prepare(due)
 	switch {
 	case r.app.Stopping(): // an app that is draining may no longer handle a signal
+		r.Pipeline.Pass()
 		return false, problems
 	case r.OnChange != contract.Restart:
 	case len(problems) > 0 || r.holdsRevoked(next): // its next start would be refused
@@ -156,8 +170,19 @@ func (r *Refresher) refresh(due bool) (stopped bool, problems diag.List) {
 	return false, problems
 }
 
+// prepare starts again if the kubelet replaces a volume meanwhile, since the files with no reference are yet to be read from it.
+func (r *Refresher) prepare(due bool) (pipeline.State, diag.List) {
+	for {
+		plan, problems := r.Pipeline.Current.Plan.Rediscover()
+		next, unresolved := pipeline.Prepare(plan, func(requests []resolve.Request) resolve.Secrets { return r.reread(plan, requests, due) })
+		if !plan.IsOutdated() {
+			return next, append(problems, unresolved...)
+		}
+	}
+}
+
 // reread asks only for the secrets that are new to it, and if they are due for those that can change.
-func (r *Refresher) reread(requests []resolve.Request, due bool) resolve.Secrets {
+func (r *Refresher) reread(plan *resolve.Plan, requests []resolve.Request, due bool) resolve.Secrets {
 	secrets := resolve.Secrets{}
 	var wanted []resolve.Request
 	for _, request := range requests {
@@ -169,7 +194,17 @@ func (r *Refresher) reread(requests []resolve.Request, due bool) resolve.Secrets
 			wanted = append(wanted, request)
 		}
 	}
-	retrier := r.schedule.limit(r.Retrier)
+	if len(wanted) == 0 {
+		return secrets
+	}
+	retrier, err := r.Connect(plan)
+	if err != nil {
+		for _, request := range wanted {
+			secrets[request.Secret] = resolve.Result{Err: err}
+		}
+		return secrets
+	}
+	retrier = r.schedule.limit(retrier)
 	retrier.Heard = func(secret reference.Secret, now resolve.Result) {
 		if store.Revokes(secrets[secret], now) {
 			r.revoked[secret] = true

@@ -22,7 +22,8 @@ type Log struct {
 	TerminationLog string
 }
 
-func (l Log) prefixed(text string) string {
+// Line returns what Say writes.
+func (l Log) Line(text string) string {
 	if l.Container != "" {
 		text = fmt.Sprintf("container %q: %s", l.Container, text)
 	}
@@ -30,7 +31,7 @@ func (l Log) prefixed(text string) string {
 }
 
 // Say writes one message to stderr.
-func (l Log) Say(text string) { fmt.Fprint(os.Stderr, l.prefixed(text)) }
+func (l Log) Say(text string) { fmt.Fprint(os.Stderr, l.Line(text)) }
 
 // Fail reports err on stderr and in the termination log, where kubectl describe finds it. It returns exitCode.
 func (l Log) Fail(exitCode int, err error) int {
@@ -42,7 +43,7 @@ func (l Log) Fail(exitCode int, err error) int {
 // SetTermination replaces the termination message.
 func (l Log) SetTermination(text string) {
 	const more = "\n... kubectl logs has the rest\n"
-	message := l.prefixed(text)
+	message := l.Line(text)
 	if len(message) > MaxTerminationLog {
 		message = strings.ToValidUTF8(message[:MaxTerminationLog-len(more)], "") + more
 	}

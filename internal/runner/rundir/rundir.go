@@ -4,12 +4,14 @@ package rundir
 
 import (
 	"cmp"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -47,9 +49,12 @@ func Find(runner string) (d Dir, found bool) {
 }
 
 // Source returns where the source of copy n is mounted.
-func (d Dir) Source(n int) string {
-	return strings.TrimSuffix(string(d), contract.RunDir) + contract.SourcePath(n)
-}
+func (d Dir) Source(n int) string { return d.root() + contract.SourcePath(n) }
+
+// Peers returns where contract.PeersDir is mounted, if the container has it.
+func (d Dir) Peers() string { return d.root() + contract.PeersDir }
+
+func (d Dir) root() string { return strings.TrimSuffix(string(d), contract.RunDir) }
 
 // Ledger returns the file in which package mounts lists the destinations.
 func (d Dir) Ledger() string {
@@ -143,12 +148,20 @@ func (d Dir) SaveStatus(text string) {
 	}
 }
 
-// read is empty for a file that is not there.
+// read is empty for a file that is not there, or is another user's: an app that has dropped root must not instruct a root runner.
 func (d Dir) read(file string) string {
 	if d == "" {
 		return ""
 	}
-	text, _ := os.ReadFile(string(d) + file) //nolint:gosec // one of our own
+	f, err := os.OpenFile(string(d)+file, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0) //nolint:gosec // one of our own
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || os.Geteuid() == 0 && info.Sys().(*syscall.Stat_t).Uid != 0 {
+		return ""
+	}
+	text, _ := io.ReadAll(f)
 	return string(text)
 }
 

@@ -18,9 +18,8 @@ type Watcher struct {
 	log           report.Log
 	ending, ended chan struct{}
 
-	mu       sync.Mutex // held for good once a signal has come
-	reason   string     // empty until a read is slow or has failed
-	delegate func()
+	mu     sync.Mutex // held for good once a signal has come
+	reason string     // empty until a read is slow or has failed
 }
 
 // Watch starts a Watcher.
@@ -62,13 +61,7 @@ func (w *Watcher) watch() {
 
 func (w *Watcher) exit(s os.Signal) {
 	w.mu.Lock()
-	code := 128 + int(s.(syscall.Signal))
-	if w.delegate != nil {
-		w.delegate()
-	} else {
-		w.log.Fail(code, w.stopped())
-	}
-	os.Exit(code)
+	os.Exit(w.log.Fail(128+int(s.(syscall.Signal)), w.stopped()))
 }
 
 func (w *Watcher) stopped() diag.Diagnostic {
@@ -85,9 +78,6 @@ func (w *Watcher) Hold(f func()) {
 	defer w.mu.Unlock()
 	f()
 }
-
-// Delegate leaves the message to another process. At a signal, stop must end that, and wait for it.
-func (w *Watcher) Delegate(stop func()) { w.Hold(func() { w.delegate = stop }) }
 
 // Explain logs why the wait is long. It writes the termination message too, in case SIGKILL comes.
 func (w *Watcher) Explain(reason string) {

@@ -46,7 +46,7 @@ func Text(name, template, secret string) (string, error) {
 	case err != nil:
 		return "", err
 	case name != "":
-		return out.Trees[0].Files[0].Content, nil
+		return out.Trees[0].Files[0].Text()
 	default:
 		return strings.TrimPrefix(cmp.Or(out.Env...), "V="), nil
 	}

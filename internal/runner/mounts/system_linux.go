@@ -15,3 +15,8 @@ func reserve(f *os.File, size int) error {
 	}
 	return err
 }
+
+// exchange swaps two names in one step.
+func exchange(a, b string) error {
+	return unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
+}

@@ -1,0 +1,8 @@
+//go:build !linux || !(amd64 || arm64)
+
+package follower
+
+import "errors"
+
+// Start fails here. Only a container has copies to keep current.
+func (Keeper) Start() error { return errors.ErrUnsupported }

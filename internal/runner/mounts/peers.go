@@ -1,0 +1,157 @@
+package mounts
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/runner/atomicfile"
+)
+
+// The kubelet changes a volume for all of a Pod's containers at once, and a reloader sidecar relies on that when it signals the app.
+// Each container has a copy of its own, so their runners change the copies in rounds:
+//
+//  1. Each stages its copy, and waits until the others have.
+//  2. At one agreed moment, each commits quietly.
+//  3. Each waits until the others have, and then announces the change.
+//
+// A runner keeps its progress in a file of a shared directory, which it holds locked while it lives.
+// Another container can write there too, but can do no more than cause a round, or delay one by peerTimeout.
+
+const (
+	// peerTimeout outlasts a peer's poll, and a slow call to Google.
+	peerTimeout = 6 * time.Second
+	peerPoll    = 10 * time.Millisecond
+	// commitDelay follows the last peer's arrival. It lets the others see that, so that all commit together.
+	commitDelay = 5 * peerPoll
+	// maxProgressBytes holds the versions of more volumes than a container has.
+	maxProgressBytes = 16 << 10
+)
+
+// Peers are the runners of the containers that share a volume with ours. A nil Peers has none.
+type Peers struct {
+	dir, name string
+	file      *os.File
+	round     int64 // the last that we took part in
+}
+
+// progress is what one runner has done.
+type progress struct {
+	round     int64
+	committed bool
+	arrived   int64    // in Unix nanoseconds
+	volumes   []string // the kubelet's versions of those that it changes
+}
+
+// JoinPeers returns nil if the container has no such directory.
+func JoinPeers(dir, container string) (*Peers, error) {
+	if !isDir(dir) {
+		return nil, nil
+	}
+	file, err := os.CreateTemp(dir, atomicfile.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	p := &Peers{dir: dir, name: container, file: file}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return nil, err
+	}
+	p.publish(progress{committed: true})
+	_ = file.Chmod(0o644) // the file is ours
+	return p, atomicfile.Rename(file.Name(), filepath.Join(dir, container))
+}
+
+// Waiting reports whether a peer has begun a round that we have not joined, and returns the volumes that it changes.
+func (p *Peers) Waiting() (volumes []string, found bool) {
+	for _, peer := range p.others() {
+		if p.isWaiting(peer) {
+			volumes, found = append(volumes, peer.volumes...), true
+		}
+	}
+	return volumes, found
+}
+
+func (p *Peers) isWaiting(peer progress) bool { return !peer.committed && peer.round > p.round }
+
+// Together calls commit as the peers do theirs, and returns once they have. It begins a round if it changes a volume and none has begun.
+func (p *Peers) Together(volumes []string, commit func()) {
+	others := p.others()
+	joins := slices.ContainsFunc(others, p.isWaiting)
+	if !joins && (len(volumes) == 0 || len(others) == 0) {
+		commit()
+		return
+	}
+	for _, peer := range others {
+		p.round = max(p.round, peer.round)
+	}
+	if !joins {
+		p.round++
+	}
+
+	own := progress{round: p.round, arrived: time.Now().UnixNano(), volumes: volumes}
+	p.publish(own)
+	deadline, last := time.Now().Add(peerTimeout), own.arrived
+	for _, peer := range p.await(deadline, func(peer progress) bool { return peer.round < p.round }) {
+		last = max(last, peer.arrived)
+	}
+	time.Sleep(min(time.Until(time.Unix(0, last).Add(commitDelay)), commitDelay))
+	commit()
+	own.committed = true
+	p.publish(own)
+	p.await(time.Now().Add(peerTimeout), func(peer progress) bool { return peer.round == p.round && !peer.committed })
+}
+
+// await returns the peers' progress once none is behind, or at the deadline.
+func (p *Peers) await(deadline time.Time, isBehind func(progress) bool) []progress {
+	for {
+		others := p.others()
+		if !slices.ContainsFunc(others, isBehind) || time.Now().After(deadline) {
+			return others
+		}
+		time.Sleep(peerPoll)
+	}
+}
+
+// publish writes one line over the last. If it cannot, the peers wait for their timeout.
+func (p *Peers) publish(own progress) {
+	line := fmt.Sprintln(own.round, own.committed, own.arrived, strings.Join(own.volumes, "/")+"/")
+	_, _ = p.file.WriteAt([]byte(line), 0)
+}
+
+// others returns the progress of each peer that lives.
+func (p *Peers) others() (all []progress) {
+	if p == nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(p.dir)
+	for _, entry := range entries {
+		if entry.Name() == p.name || strings.HasPrefix(entry.Name(), atomicfile.Prefix) {
+			continue
+		}
+		if peer, lives := readProgress(filepath.Join(p.dir, entry.Name())); lives {
+			all = append(all, peer)
+		}
+	}
+	return all
+}
+
+func readProgress(path string) (peer progress, lives bool) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0) //nolint:gosec // see the flags
+	if err != nil {
+		return peer, false
+	}
+	defer file.Close()
+	if syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil {
+		return peer, false
+	}
+	var volumes string
+	_, _ = fmt.Fscanln(bufio.NewReader(io.LimitReader(file, maxProgressBytes)), &peer.round, &peer.committed, &peer.arrived, &volumes)
+	peer.volumes = strings.Split(volumes, "/")
+	return peer, true
+}
