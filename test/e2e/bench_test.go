@@ -55,9 +55,10 @@ spec:
 // A starter times the starts of one Pod.
 type starter struct {
 	namespace
-	pod      corev1.Pod
-	listener net.Listener
-	want     string // what the app must send
+	pod        corev1.Pod
+	listener   net.Listener
+	want       string // what the app must send
+	untilReady bool
 }
 
 func newStarter(b *testing.B, via route, mounts bool, initContainer string) *starter {
@@ -84,7 +85,7 @@ func newStarter(b *testing.B, via route, mounts bool, initContainer string) *sta
 	return s
 }
 
-// start returns the time from the Pod's creation until its app runs, and deletes it.
+// start returns the time from the Pod's creation until its app runs or it is Ready, and deletes it.
 // The kubelet looks for ended containers once a second, and a deletion ends just after it has. The rounds cover that second evenly.
 func (s *starter) start(round, rounds int) time.Duration {
 	time.Sleep(time.Second + time.Second*time.Duration(round)/time.Duration(rounds))
@@ -97,6 +98,10 @@ func (s *starter) start(round, rounds int) time.Duration {
 	got, err := bufio.NewReader(conn).ReadString('\n')
 	if err := errors.Join(err, conn.Close()); err != nil || got != s.want {
 		s.Fatalf("the app sent %q: %v", got, err)
+	}
+	for s.untilReady && !isReady(s.awaitPod("exist", func(*corev1.Pod) bool { return true })) {
+		time.Sleep(10 * time.Millisecond)
+		took = time.Since(began)
 	}
 	s.kubectl("delete", "pod", "app")
 	return took
@@ -128,6 +133,29 @@ func BenchmarkPodStart(b *testing.B) {
 		for i, delivery := range []string{"the defaults", "installer", "no Keyferry, but an init container that does nothing"} {
 			printStart("Pod created to app running, with "+name+": "+delivery, samples[i+1], samples[0])
 		}
+	}
+	fmt.Println()
+}
+
+// BenchmarkReady times a Pod with no probes until it is Ready. A second container makes the gate a startup probe.
+func BenchmarkReady(b *testing.B) {
+	const rounds = 20
+	for _, containers := range []string{"one container", "a second container after it"} {
+		starters := [...]*starter{newStarter(b, viaNothing, false, ""), newStarter(b, viaServer, false, "")}
+		var samples [len(starters)][]time.Duration
+		for _, s := range starters {
+			if containers != "one container" {
+				s.pod.Spec.Containers = append(s.pod.Spec.Containers, corev1.Container{Name: "later", Image: busyboxImage})
+			}
+			s.untilReady = true
+			s.start(0, rounds) // the node pulls the images
+		}
+		for round := range rounds {
+			for i, s := range starters {
+				samples[i] = append(samples[i], s.start(round, rounds))
+			}
+		}
+		printStart("Pod created to Ready, with "+containers, samples[1], samples[0])
 	}
 	fmt.Println()
 }

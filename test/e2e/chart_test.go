@@ -27,15 +27,22 @@ const (
 	redisTool      = "redis-server-8.8.0"
 )
 
+var nginxProgram = filepath.Join(os.Getenv("KEYFERRY_TOOLS"), nginxTool, "sbin/nginx")
+
+// hostPaths returns what a container must mount to run the programs that the Makefile has installed.
+func hostPaths() []string {
+	libraries, _ := filepath.Glob("/lib*")
+	return append(libraries, "/usr/lib", "/usr/sbin", os.Getenv("KEYFERRY_TOOLS"))
+}
+
 // installChart installs testdata/chart with real Helm, and returns the Pod's address once it is ready.
 func (ns namespace) installChart(values podtest.Object) string {
 	ns.Helper()
 	values["programs"] = podtest.Object{
 		"redis": harness.Tool(redisTool, "redis-server"), "prometheus": harness.Tool(prometheusTool, "prometheus"),
-		"nginx": filepath.Join(os.Getenv("KEYFERRY_TOOLS"), nginxTool, "sbin/nginx"),
+		"nginx": nginxProgram,
 	}
-	libraries, _ := filepath.Glob("/lib*")
-	values["hostPaths"] = append(libraries, "/usr/lib", os.Getenv("KEYFERRY_TOOLS"))
+	values["hostPaths"] = hostPaths()
 	_, err := harness.Helm{Tool: harness.Helm4, Home: ns.TempDir(), Kubeconfig: kube.Kubeconfig}.Run(values, "install", "shop", "testdata/chart", "--namespace="+ns.name)
 	harness.Check(ns, err)
 	return ns.awaitPod("be ready", func(pod *corev1.Pod) bool {

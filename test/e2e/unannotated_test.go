@@ -47,7 +47,6 @@ func TestCopyFollowsTheKubeletWhileGoogleIsDown(t *testing.T) {
 		"spec": {"volumes": [{"name": "conf", "configMap": {"name": "conf"}}],
 			"containers": [{"name": "web", "image": "` + busyboxImage + `", "volumeMounts": [{"name": "conf", "mountPath": "/conf"}]}]}}`)
 	ns.awaitReady(0)
-	ns.await("the app", func() bool { return ns.sh("cat /proc/1/comm") == "sleep\n" }) // with no probe, the runner counts as ready
 
 	down.Store("shop-followed", true)
 	ns.kubectl("patch", "configmap", "conf", `--patch={"data": {"a.conf": "two sm://shop-followed/key"}}`)

@@ -71,7 +71,7 @@ for name; do
     crds-cert-manager-*) from_module github.com/cert-manager/cert-manager deploy/crds ;;
     crds-prometheus-operator-*) from_module github.com/prometheus-operator/prometheus-operator example/prometheus-operator-crd ;;
     promtool) (from_debian prometheus usr/bin/promtool) ;; # conda-forge's Prometheus lacks it
-    pgbouncer) (from_debian pgbouncer usr/sbin/pgbouncer) ;;
+    haproxy | pgbouncer) (from_debian "$name" "usr/sbin/$name") ;;
     *) from_conda "${name%-*}=$version" ;;
   esac
   touch "$tools/$name/.complete"
