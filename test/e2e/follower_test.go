@@ -164,7 +164,7 @@ http {
 
 // reloader signals nginx once for each change of its own mount, as soon as it can.
 const reloader = `last=$(readlink /conf/..data)
-until master=$(cat /proc/$(pidof -s nginx)/root/tmp/nginx.pid); do sleep 0.1; done
+until [ "$master" ]; do sleep 0.1; master=$(cat /proc/[0-9]*/root/tmp/nginx.pid 2>/dev/null | head -n 1); done
 while usleep 2000; do
   now=$(readlink /conf/..data)
   [ "$now" = "$last" ] || { last=$now; kill -HUP $master; }
