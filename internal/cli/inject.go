@@ -25,6 +25,7 @@ Other documents pass through as they are. A changed YAML document keeps its comm
 its order and its values. If anything fails, nothing is printed.
 
 A container with no command is looked up in its registry, with your Docker credentials.
+Its image is then pinned to the digest that was read, except in a custom resource.
 The webhook's settings, such as KEYFERRY_MIRRORS and KEYFERRY_PIN_IMAGES, apply if they are set.`,
 		Example: `  keyferry inject --runner-image "$IMAGE" --diff -f deployment.yaml
   helm template shop ./chart | keyferry inject --runner-image "$IMAGE" --annotate -f - | kubectl apply -f -`,

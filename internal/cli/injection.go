@@ -125,5 +125,8 @@ func (run *injection) report(o *objects.Object, problems ...diag.Diagnostic) {
 
 func (run *injection) request(p *pod.Pod, o *objects.Object) inject.Request {
 	namespace := cmp.Or(o.Namespace, run.namespace)
-	return inject.Request{Pod: p, Namespace: namespace, Auto: run.auto() || run.labelled[namespace], Options: run.options}
+	_, isBuiltIn := pod.TemplatePath(o.Group, o.Kind)
+	return inject.Request{
+		Pod: p, Namespace: namespace, Auto: run.auto() || run.labelled[namespace], OfOperator: !isBuiltIn, Options: run.options,
+	}
 }

@@ -4,7 +4,7 @@ import "slices"
 
 // What an author may write on a Pod or a namespace.
 const (
-	// KeyPrefix starts all our keys except those of CommandAnnotationPrefix.
+	// KeyPrefix starts all our keys except those that end in a container's name.
 	KeyPrefix = "keyferry/"
 	// WrapKey is the Pod annotation that lists more containers to wrap. As a namespace label, it takes only Auto.
 	WrapKey = KeyPrefix + "wrap"
@@ -22,6 +22,10 @@ const (
 	RefreshAnnotation = KeyPrefix + "refresh"
 	// OnChangeAnnotation is a signal or Restart, for every container or as NAME=ACTION.
 	OnChangeAnnotation = KeyPrefix + "on-change"
+	// PinAnnotation takes only PinOff.
+	PinAnnotation = KeyPrefix + "pin"
+	// PinOff keeps a Pod's images as its author named them.
+	PinOff = "off"
 	// PinnedAnnotation is the webhook's own. It lists the containers whose images it has pinned.
 	PinnedAnnotation = KeyPrefix + "pinned"
 	// OptInLabel selects a Pod where the registration was made with --opt-in.
@@ -32,6 +36,9 @@ const (
 	GuardOff = "off"
 	// CommandAnnotationPrefix, followed by a container's name, is the annotation that supplies a missing command.
 	CommandAnnotationPrefix = "command." + KeyPrefix
+	// EntrypointAnnotationPrefix, followed by a container's name, is the webhook's own. It marks a command that was read
+	// from an image, and holds "FINGERPRINT IMAGE". An empty one marks nothing.
+	EntrypointAnnotationPrefix = "entrypoint." + KeyPrefix
 
 	// All means every item, in an annotation that lists names.
 	All = "*"

@@ -21,6 +21,7 @@ const (
 	AnnotationUnused     Code = "annotation-unused"
 	NameReserved         Code = "name-reserved"
 	EntrypointUnknown    Code = "entrypoint-unknown"
+	EntrypointChanged    Code = "entrypoint-changed"
 	EntrypointStale      Code = "entrypoint-stale"
 	EntrypointDeferred   Code = "entrypoint-deferred"
 	EntrypointUnverified Code = "entrypoint-unverified"

@@ -26,24 +26,49 @@ var (
 	errRefused = errors.New("it does not exist, or it is private")
 )
 
-// fetch asks the mirror, if there is one, and then the registry.
-func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture string, known inject.Image) (inject.Image, error) {
-	from := func(ctx context.Context, ref name.Reference) (inject.Image, error) {
-		auth, carrier, err := r.credentials(ctx, ref.Context())
-		if err != nil {
-			return inject.Image{}, err
-		}
-		return read(ctx, ref, auth, carrier, architecture, known)
+// fetch asks the registry. A mirror may lag behind a tag, so it is asked only if the registry cannot answer, and has not lately.
+func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture string, known answer) (answer, error) {
+	mirrored := r.policy.mirrorOf(ref)
+	if mirrored == nil {
+		image, err := r.ask(ctx, ref, architecture, known.Image)
+		return answer{Image: image}, err
 	}
-	if mirrored := r.policy.mirrorOf(ref); mirrored != nil {
-		deadline, _ := ctx.Deadline()
-		ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/3) // a mirror that hangs must leave time for the registry
-		defer cancel()
-		if image, err := from(ctx, mirrored); err == nil {
-			return image, nil
+	// Where the registry is out of reach for good, not every Pod must wait for it.
+	if r.now().Sub(known.hung) < tagLifetime {
+		if image, err := r.ask(ctx, mirrored, architecture, known.Image); err == nil {
+			return answer{Image: image, mirrored: true, hung: known.hung}, nil
 		}
 	}
-	image, err := from(ctx, ref)
+
+	deadline, _ := ctx.Deadline()
+	registryCtx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3) // a registry that hangs must leave time for the mirror
+	defer cancel()
+	image, err := r.ask(registryCtx, ref, architecture, known.Image)
+	_, isUnusable := errors.AsType[inject.UnusableError](err)
+	hasAnswered := err == nil || isUnusable || errors.Is(err, errNoSuchImage)
+	lastAnswerStands := errors.Is(err, errUnavailable) && !known.mirrored && r.now().Sub(known.checked) < staleLifetime
+	if hasAnswered || lastAnswerStands {
+		return answer{Image: image}, err
+	}
+
+	second := answer{mirrored: true}
+	if registryCtx.Err() != nil {
+		second.hung = r.now()
+	}
+	var mirrorErr error
+	if second.Image, mirrorErr = r.ask(ctx, mirrored, architecture, known.Image); mirrorErr != nil {
+		return answer{}, err
+	}
+	return second, nil
+}
+
+// ask reads an image from one host.
+func (r *Resolver) ask(ctx context.Context, ref name.Reference, architecture string, known inject.Image) (inject.Image, error) {
+	auth, carrier, err := r.credentials(ctx, ref.Context())
+	if err != nil {
+		return inject.Image{}, err
+	}
+	image, err := read(ctx, ref, auth, carrier, architecture, known)
 	err = explain(err)
 	if !errors.Is(err, errRefused) {
 		return image, err

@@ -78,7 +78,7 @@ func (p *Policy) setPrivateImages(items []string) error {
 	return nil
 }
 
-// setMirrors sets what is tried first for a registry: REGISTRY=MIRROR[/PATH], or "none".
+// setMirrors sets what is asked when a registry cannot answer: REGISTRY=MIRROR[/PATH], or "none".
 func (p *Policy) setMirrors(items []string) error {
 	if len(items) > 0 {
 		p.mirrors = map[string]string{}

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -8,7 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 )
 
@@ -41,24 +44,73 @@ func TestOnlyListedRegistriesAreAsked(t *testing.T) {
 	}
 }
 
-func TestMirrorComesFirst(t *testing.T) {
-	w := newWorld(t, Policy{})
-	w.push("mirror.gcr.io/library/nginx", "mirrored")
-	w.push("nginx", "hub")
-	w.push("shop/rare", "hub")
-	w.want("nginx", "[mirrored]")
-	w.want("shop/rare", "[hub]")
-	w.want("registry-1.docker.io/library/nginx", "[mirrored]")
+// failHost makes one host answer with a status, and leaves the others alone.
+func (w *world) failHost(host string, status int) {
+	w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		if r.Host == host {
+			rw.WriteHeader(status)
+		}
+		return r.Host == host
+	})
+}
 
-	w = newWorld(t, newPolicy(t, "", "quay.io=cache.example.com/quay", "quay.io/secret"))
+func TestRegistryComesBeforeItsMirror(t *testing.T) {
+	w := newWorld(t, Policy{})
+	w.always = true
+	for _, image := range []string{"library/nginx", "library/redis", "shop/deleted", "shop/private"} {
+		w.push("mirror.gcr.io/"+image, "mirrored")
+	}
+	w.push("nginx", "hub")
+	w.push("redis", "hub")
+	w.want("nginx", "[hub]")
+	w.want("shop/deleted", "no such image")
+	if w.count("mirror.gcr.io") > 0 {
+		t.Errorf("%q", w.requests)
+	}
+
+	w.failHost("index.docker.io", http.StatusTooManyRequests)
+	w.want("nginx", "[hub]", "rate limit") // its last answer
+	w.want("redis", "[mirrored]", "stale: <nil>")
+	w.want("redis", "[mirrored]", "stale: <nil>")
+	w.want("shop/rare", "error: the registry is unavailable (HTTP 429")
+	w.advance(staleLifetime)
+	w.want("nginx", "[mirrored]")
+	w.failHost("index.docker.io", http.StatusForbidden)
+	w.want("shop/private", "[mirrored]")
+	w.failHost("registry-1.docker.io", http.StatusBadGateway)
+	w.want("registry-1.docker.io/library/nginx", "[mirrored]")
+	w.want("redis", "[hub]")
+}
+
+func TestMirrorsAreAsConfigured(t *testing.T) {
+	w := newWorld(t, newPolicy(t, "", "quay.io=cache.example.com/quay", "quay.io/secret"))
 	w.addresses["cache.example.com"] = "10.0.0.5"
 	w.push("cache.example.com/quay/shop/app", "mirrored")
+	w.failHost("quay.io", http.StatusBadGateway)
 	w.want("quay.io/shop/app", "[mirrored]")
-	w.want("nginx", "no such image")
-	w.want("quay.io/secret/app", "no such image")
+	w.want("quay.io/secret/app", "HTTP 502")
+	w.failHost("index.docker.io", http.StatusBadGateway)
+	w.want("nginx", "HTTP 502")
 	if w.count("mirror.gcr.io")+w.count("cache.example.com", "secret") > 0 {
 		t.Errorf("%q", w.requests)
 	}
+}
+
+func TestRegistryThatHangsIsLeftToItsMirrorForAMinute(t *testing.T) {
+	w := newWorld(t, Policy{})
+	w.always = true
+	w.push("mirror.gcr.io/library/nginx", "mirrored")
+	w.push("nginx", "hub")
+	w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool { return r.Host == "index.docker.io" && hang(rw, r) })
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+	defer cancel()
+	_, err := w.Lookup(ctx, inject.Query{Image: "nginx"})
+	check(t, err)
+
+	w.setIntercept(nil)
+	w.want("nginx", "[mirrored]", "stale: <nil>")
+	w.advance(tagLifetime)
+	w.want("nginx", "[hub]")
 }
 
 // requireLogin makes every registry want a password, through a token realm.

@@ -46,7 +46,9 @@ type Resolver struct {
 // An answer is what a registry said, and when.
 type answer struct {
 	inject.Image
-	checked time.Time
+	checked  time.Time
+	mirrored bool      // it is the mirror's
+	hung     time.Time // when the registry last let a lookup time out, if the mirror then answered
 }
 
 // A key names a lookup.
@@ -86,11 +88,11 @@ func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, er
 	if hasFallback {
 		giveUp = time.After(staleWait)
 	}
-	fresh, err := r.share(ctx, key, giveUp, func(ctx context.Context) (inject.Image, error) {
+	fresh, err := r.share(ctx, key, giveUp, func(ctx context.Context) (answer, error) {
 		if latest, ok := r.cache.Get(key.image); ok && latest.checked.After(known.checked) {
-			return latest.Image, nil // another caller's lookup has ended since we read the cache
+			return latest, nil // another caller's lookup has ended since we read the cache
 		}
-		return r.fetch(ctx, ref, q.Architecture, known.Image)
+		return r.fetch(ctx, ref, q.Architecture, known)
 	})
 	if hasFallback && errors.Is(err, errUnavailable) {
 		older := known.Image // the lookup may still be using known
@@ -101,7 +103,7 @@ func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, er
 }
 
 // A fetchFunc asks a registry about one image.
-type fetchFunc func(context.Context) (inject.Image, error)
+type fetchFunc func(context.Context) (answer, error)
 
 // share runs one lookup for all who ask for key meanwhile, and caches its answer.
 func (r *Resolver) share(ctx context.Context, key key, giveUp <-chan time.Time, lookup fetchFunc) (inject.Image, error) {
@@ -143,14 +145,15 @@ func (r *Resolver) run(ctx context.Context, key key, lookup fetchFunc) (image in
 	}
 	defer release()
 
-	image, err = lookup(ctx)
+	found, err := lookup(ctx)
 	switch {
 	case err == nil:
-		r.cache.Add(key.image, answer{image, r.now()})
+		found.checked = r.now()
+		r.cache.Add(key.image, found)
 	case ctx.Err() != nil:
 		err = errTooSlow
 	case !errors.Is(err, errUnavailable):
 		r.cache.Remove(key.image) // it is gone or withdrawn, so a later outage must not bring it back
 	}
-	return image, err
+	return found.Image, err
 }

@@ -169,13 +169,13 @@ func TestLookupsAndCacheAreBounded(t *testing.T) {
 		wg.Go(func() {
 			for i := range cacheEntries/callers + 2 {
 				image := key{fmt.Sprint(caller), fmt.Sprint(caller, i)}
-				_, _ = r.share(t.Context(), image, nil, func(context.Context) (inject.Image, error) {
+				_, _ = r.share(t.Context(), image, nil, func(context.Context) (answer, error) {
 					if now := running.Add(1); now > maxLookups {
 						most.Store(now)
 					}
 					time.Sleep(time.Millisecond)
 					running.Add(-1)
-					return inject.Image{}, nil
+					return answer{}, nil
 				})
 			}
 		})

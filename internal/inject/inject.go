@@ -7,10 +7,7 @@ package inject
 import (
 	"context"
 
-	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/inject/delivery"
-	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -22,15 +19,17 @@ type Injector struct {
 	Images Images
 }
 
-// A Request is a Pod that is about to be created, or to get ephemeral containers.
+// A Request is a Pod that is about to be created, updated, or given ephemeral containers.
 type Request struct {
 	Pod       *pod.Pod
-	Old       *pod.Pod // the running Pod, if ephemeral containers are being added to it
+	Old       *pod.Pod // the stored Pod, if there is one
 	Namespace string
 	Auto      bool // as if the Pod had keyferry/wrap: auto
 	Selects   bool // the cluster's policies write contract.FoundAnnotation
 	// FromStored says that Pod is the template of a ReplicaSet or a Job that a controller has made.
 	FromStored bool
+	// OfOperator says that Pod is the template in a custom resource.
+	OfOperator bool
 	// Replaced asks about the Pod that will replace a running one, and so is wrapped in the current format.
 	Replaced bool
 	Options  Options
@@ -49,6 +48,7 @@ type Result struct {
 func (in *Injector) Mutate(ctx context.Context, req Request) (result Result, err error) {
 	req.runnerImage = in.RunnerImage
 	a := decide(req)
+	a.reopenLookups()
 	a.lookUp(ctx, in.Images, (*Container).NeedsLookup)
 	result.Diagnostics = a.check(mutating)
 	if len(result.Diagnostics.Errors()) > 0 {
@@ -79,19 +79,4 @@ func Analyze(req Request) *Analysis {
 	a := decide(req)
 	a.Diagnostics = a.check(mutating)
 	return a
-}
-
-// Reapply returns the patch for an update that puts back what the author wrote, as a second kubectl apply of a bare Pod does.
-// The API server would refuse that, since most of a Pod cannot change. So the patch restores the wrapping of old.
-// Anything that the author has really changed is left for the API server to judge.
-func Reapply(updated, old *pod.Pod) (pod.Patch, error) {
-	pinned, _ := parseNames(old.Annotations()[contract.PinnedAnnotation])
-	draft := updated.Draft()
-	wrap.Restore(draft, updated, old, pinned)
-	patch, err := draft.Patch()
-	if len(patch) == 0 || !delivery.HasInstaller(old) {
-		return patch, err
-	}
-	delivery.MarkSafeToEvict(draft, updated)
-	return draft.Patch()
 }

@@ -25,6 +25,8 @@ var injector = &Injector{RunnerImage: "example.com/keyferry:1", Images: images{
 	"both":       {Entrypoint: []string{"/entry", "$(HOME)"}, Cmd: []string{"serve", "$$"}},
 	"both arm64": {Entrypoint: []string{"/arm"}},
 	"cmd":        {Entrypoint: []string{""}, Cmd: []string{"/app"}},
+	"cmd:2":      {Cmd: []string{"/app"}},
+	"both:2":     {Entrypoint: []string{"/entry", "$(HOME)"}, Cmd: []string{"work"}},
 	"neither":    {},
 	"berglas":    {Entrypoint: []string{"/bin/berglas", "exec", "--"}, Cmd: []string{"/app"}},
 	"stale":      {Cmd: []string{"/app"}},
@@ -41,9 +43,12 @@ func (known images) Lookup(_ context.Context, q Query) (Image, error) {
 	case q.Image == "padded":
 		return Image{}, UnusableError{"the registry's answer is too large"}
 	case q.Image == "stale":
-		return Image{Entrypoint: found, Stale: errors.New("the registry is down")}, nil
+		return Image{Entrypoint: found, Digest: "sha256:01d", Stale: errors.New("the registry is down")}, nil
 	case !ok:
 		return Image{}, errors.New("no such image")
+	}
+	if strings.HasSuffix(q.Image, ":2") {
+		return Image{Entrypoint: found, Digest: "sha256:def"}, nil
 	}
 	return Image{Entrypoint: found, Digest: "sha256:abc"}, nil
 }

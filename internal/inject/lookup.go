@@ -28,7 +28,7 @@ type Images interface {
 type Query struct {
 	Image        string
 	Architecture string // empty for any
-	// Current says that the kubelet will ask the registry for the tag, so a cached answer has to be checked.
+	// Current says that a cached answer has to be checked: the tag will be pinned, or the kubelet will ask the registry for it.
 	Current bool
 }
 
@@ -60,29 +60,54 @@ func (a *Analysis) lookUp(ctx context.Context, images Images, wanted func(*Conta
 	if !slices.ContainsFunc(a.Containers, wanted) {
 		return
 	}
-	var group errgroup.Group
-	group.SetLimit(maxConcurrentLookups)
 	asked := map[Query]*lookup{}
 	architecture := a.request.Pod.Architecture()
 	for _, c := range a.Containers {
-		if !wanted(c) {
-			continue
+		if wanted(c) {
+			// A pin lasts as long as the Pod, so a tag that was pushed a moment ago must not be missed.
+			current := c.ImagePullPolicy == corev1.PullAlways || a.request.pins(c.Container)
+			c.lookup = lookupFor(asked, Query{Image: c.Image, Architecture: architecture, Current: current})
 		}
-		q := Query{Image: c.Image, Architecture: architecture, Current: c.ImagePullPolicy == corev1.PullAlways}
-		if asked[q] == nil {
-			l := new(lookup)
-			asked[q] = l
-			group.Go(func() error {
-				l.Image, l.err = images.Lookup(ctx, q)
-				l.Entrypoint = contract.Entrypoint{Entrypoint: escapeImageText(l.Entrypoint.Entrypoint), Cmd: escapeImageText(l.Cmd)}
-				return nil // one failure must not hide another
-			})
-		}
-		c.lookup = asked[q]
 	}
-	_ = group.Wait()
+	runLookups(ctx, images, asked)
 	a.useLookups()
 }
+
+// lookupFor returns the lookup that runLookups will fill in for q.
+func lookupFor(asked map[Query]*lookup, q Query) *lookup {
+	if asked[q] == nil {
+		asked[q] = new(lookup)
+	}
+	return asked[q]
+}
+
+func runLookups(ctx context.Context, images Images, asked map[Query]*lookup) {
+	var group errgroup.Group
+	group.SetLimit(maxConcurrentLookups)
+	for q, l := range asked {
+		group.Go(func() error {
+			l.Image, l.err = images.Lookup(ctx, q)
+			l.Entrypoint = contract.Entrypoint{Entrypoint: escapeImageText(l.Entrypoint.Entrypoint), Cmd: escapeImageText(l.Cmd)}
+			return nil // one failure must not hide another
+		})
+	}
+	_ = group.Wait()
+}
+
+// pins reports whether the digest that a lookup reads for the container is written into its image.
+func (req *Request) pins(c *pod.Container) bool {
+	isExempt := req.Pod.Annotations()[contract.PinAnnotation] == contract.PinOff
+	switch {
+	case isExempt, hasDigest(c.Image), c.ImagePullPolicy == corev1.PullNever: // a node's own image may lack the registry's digest
+		return false
+	case req.Options.pinImages != nil:
+		return *req.Options.pinImages
+	}
+	// An operator may compare a Pod's images with those that it asked for, and replace the Pod for ever.
+	return !req.OfOperator && !req.Pod.Metadata.HasOperator()
+}
+
+func hasDigest(image string) bool { return strings.Contains(image, "@") }
 
 // WithFailedLookups returns the analysis that follows if some lookups fail. failure returns nil for a container whose lookup stays open.
 func (a *Analysis) WithFailedLookups(failure func(*Container) error) *Analysis {
@@ -108,12 +133,14 @@ func (a *Analysis) useLookups() {
 		}
 		c.needsLookup = false
 		if c.lookup.err != nil {
-			a.settings.decideWithoutEntrypoint(c)
+			if !a.keepEarlierCommand(c) {
+				a.settings.decideWithoutEntrypoint(c)
+			}
 			continue
 		}
 		// CMD goes to args, so that a later webhook that sets them still replaces it.
 		c.setCommand(c.lookup.With(c.Args))
-		if a.request.Options.pinImages && c.ImagePullPolicy != corev1.PullNever && !strings.Contains(c.Image, "@") {
+		if a.request.pins(c.Container) {
 			c.Image += "@" + c.lookup.Digest
 		}
 	}
@@ -148,7 +175,7 @@ func checkCommand(_ *pod.Pod, c *Container) diag.List {
 			WithFix(`set its command, or annotate the Pod with %s%.63s: '["/the/entrypoint", "argument"]'`,
 				contract.CommandAnnotationPrefix, c.Name)
 	case len(c.Command)+len(c.Args) == 0:
-		d = diag.Errorf(diag.EntrypointUnknown, "it has no command, and image %q has no ENTRYPOINT or CMD", c.Image).
+		d = diag.Errorf(diag.EntrypointUnknown, "it has no command, and image %q has no ENTRYPOINT or CMD", c.inPod.Image).
 			WithFix("set its command")
 	case c.lookup.Stale != nil:
 		d = diag.Warningf(diag.EntrypointStale, "%v", c.lookup.Stale)
@@ -161,7 +188,7 @@ func checkCommand(_ *pod.Pod, c *Container) diag.List {
 // checkPullPolicy warns that an image which is never pulled may differ from the registry's. One that is named by its digest cannot.
 func checkPullPolicy(_ *pod.Pod, c *Container) diag.List {
 	usesRegistry := c.lookup != nil || c.needsLookup
-	if c.ImagePullPolicy != corev1.PullNever || !usesRegistry || strings.Contains(c.Image, "@") {
+	if c.ImagePullPolicy != corev1.PullNever || !usesRegistry || hasDigest(c.Image) {
 		return nil
 	}
 	return diag.List{diag.Warningf(diag.EntrypointUnverified,

@@ -3,7 +3,6 @@ package inject
 import (
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -37,24 +36,18 @@ func (createPod) start(req Request) (settings, iter.Seq[*pod.Container]) {
 
 func (createPod) rules() (first, last []podRule) {
 	return []podRule{{checkSettings, always}, {checkUnnamed, always}, {checkVolumeDropped, always}, {checkVolumeReplaced, validating},
-			{checkEmbedded, mutating}},
+			{checkEmbedded, mutating}, {checkFixedOrigins, always}, {checkFinalOrigins, validating}},
 		[]podRule{{planDelivery, mutating}, {checkSkipped, validating}}
 }
 
 func (createPod) apply(a *Analysis, draft *pod.Draft, runnerImage string) {
-	var pinned []string
 	for _, c := range a.Containers {
-		if c.Decision != Wrap {
-			continue
-		}
-		c.Apply(draft.Edit(c.inPod), a.flags(c))
-		if c.Image != c.inPod.Image {
-			pinned = append(pinned, c.Name)
+		if c.Decision == Wrap {
+			c.Apply(draft.Edit(a.arrived(c)), a.flags(c))
 		}
 	}
-	if pinned != nil {
-		earlier := strings.Fields(strings.ReplaceAll(a.request.Pod.Annotations()[contract.PinnedAnnotation], ",", " "))
-		draft.Annotate(contract.PinnedAnnotation, strings.Join(append(earlier, pinned...), ","))
+	if slices.ContainsFunc(a.Containers, (*Container).HasRunner) {
+		a.recordOrigins(draft)
 	}
 	if a.delivery != nil {
 		a.delivery.Apply(draft, runnerImage)
@@ -120,7 +113,7 @@ func planDelivery(a *Analysis) (problems diag.List) {
 	req := delivery.Request{Pod: a.request.Pod, Options: a.request.Options.delivery}
 	for _, c := range a.Containers {
 		if c.HasRunner() {
-			req.Clients = append(req.Clients, delivery.Client{Target: &c.Target, InPod: c.inPod, Kept: c.Decision == Keep})
+			req.Clients = append(req.Clients, delivery.Client{Target: &c.Target, InPod: a.arrived(c), Kept: c.Decision == Keep})
 		}
 		if c.fromImage && (c.HasRunner() || c.Reason == Skipped) { // one that was skipped after it was wrapped still starts the runner
 			req.Lookups = append(req.Lookups, contract.LookupArg(c.Name, c.Image))

@@ -20,7 +20,7 @@ type Options struct {
 	autoSkip       nameSet // nil for proxyContainers
 	pipelineLabels nameSet // nil for the defaults
 	noPodLookup    bool
-	pinImages      bool
+	pinImages      *bool // nil for all Pods but an operator's
 	delivery       delivery.Options
 }
 
@@ -41,8 +41,9 @@ func ReadOptions(getenv func(string) string) (o Options, err error) {
 		o.noPodLookup = !on
 		return err
 	})
-	r.Read("KEYFERRY_PIN_IMAGES", func(value string) (err error) {
-		o.pinImages, err = parseSwitch(value)
+	r.Read("KEYFERRY_PIN_IMAGES", func(value string) error {
+		on, err := parseSwitch(value)
+		o.pinImages = &on
 		return err
 	})
 	r.Read("KEYFERRY_INSTALLER_RESOURCES", o.setInstallerResources)

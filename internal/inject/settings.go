@@ -30,6 +30,8 @@ type settings struct {
 	diagnostics   diag.List
 	downward      diag.List // the downwardAPI volumes that would give an app a reference as text
 
+	reopened map[*Container]*pod.Container // the containers whose commands are looked up again, as they arrived
+
 	mirrorPod, windows  bool
 	pipeline            bool // it is a pipeline's Pod
 	unannotatedPipeline bool // and has no keyferry/env
@@ -149,12 +151,16 @@ func (s *settings) readAnnotation(key, value string, containers map[string]int) 
 		s.report(unknownContainers(key, named, containers)...)
 	case contract.SkipAnnotation:
 		s.readContainers(key, value) // a later webhook may add them; see checkSkipped
+	case contract.PinAnnotation:
+		if value != contract.PinOff {
+			s.invalid(key, `it is not "off"`, `write "off", with the quotes, or remove it`)
+		}
 	case contract.OptInLabel:
 		s.report(diag.Warningf(diag.AnnotationUnused, "annotation %s does nothing", key).WithFix("it is a label"))
 	default:
 		if !slices.Contains(readElsewhere, key) {
 			s.report(diag.Warningf(diag.AnnotationUnused, "annotation %q does nothing", key).WithFix(
-				"Keyferry reads %s, skip, env, files, refresh and on-change, and %sCONTAINER",
+				"Keyferry reads %s, skip, env, files, refresh, on-change and pin, and %sCONTAINER",
 				contract.WrapKey, contract.CommandAnnotationPrefix))
 		}
 	}

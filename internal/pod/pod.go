@@ -30,7 +30,9 @@ type Metadata struct {
 	Annotations  map[string]string `json:"annotations"`
 
 	Owners []struct {
-		Controller bool `json:"controller"`
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Controller bool   `json:"controller"`
 	} `json:"ownerReferences"`
 }
 
@@ -39,6 +41,20 @@ func (m *Metadata) HasController() bool {
 	if m != nil {
 		for _, owner := range m.Owners {
 			if owner.Controller {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// HasOperator reports whether the object's controller is not one of Kubernetes's own workloads. A nil Metadata has none.
+func (m *Metadata) HasOperator() bool {
+	if m != nil {
+		for _, owner := range m.Owners {
+			group, _ := path.Split(owner.APIVersion)
+			template, _ := TemplatePath(strings.TrimSuffix(group, "/"), owner.Kind)
+			if owner.Controller && template == "" {
 				return true
 			}
 		}

@@ -66,7 +66,7 @@ func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission
 
 	isPod, isWorkload := hasPod && path == "", hasPod && path != ""
 	admitsPod := isPod && (creates || addsEphemeral)
-	editsPod := isPod && edits && !req.Route.Validate
+	editsPod := isPod && edits
 	validatesWorkload := isWorkload && (creates || edits) && req.Route.Validate
 	if !admitsPod && !editsPod && !validatesWorkload {
 		return admission.Decision{}, nil
@@ -87,8 +87,10 @@ func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission
 	}
 	var result inject.Result
 	switch {
+	case editsPod && req.Route.Validate:
+		result = inject.ValidateUpdate(request)
 	case editsPod:
-		result.Patch, err = inject.Reapply(current, old)
+		result, err = r.injector.Update(ctx, request)
 	case validatesWorkload:
 		isIntermediate := req.Kind.Kind == "ReplicaSet" || req.Kind.Kind == "Job"
 		request.FromStored = isIntermediate && holderOf(req.Object).Metadata.HasController()

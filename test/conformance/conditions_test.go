@@ -54,8 +54,8 @@ func entries(t *testing.T) (all []entry) {
 	harness.Check(t, err)
 
 	for _, w := range append(r.Mutating.Webhooks, r.Validating.Webhooks...) {
-		if strings.HasPrefix(w.Name, "update.") || w.Name == registration.CheckWebhook {
-			continue // one takes no new object, and test/apiserver has its cases; the other goes with auto
+		if w.Rules[0].Operations[0] == registrationv1.Update || w.Name == registration.CheckWebhook {
+			continue // test/apiserver has the cases of updates, and the check goes with auto
 		}
 		observe := func(w registrationv1.MutatingWebhook, outcome *atomic.Bool) func(*corev1.Pod) bool {
 			w.FailurePolicy = new(registrationv1.Fail) // so that an expression that errs, or costs too much, shows

@@ -100,7 +100,7 @@ func deployServer() (err error) {
 	return errors.Join(registerURL(viaServer, serverURL), registerURL(viaInstaller, serverURL, "--delivery=init"))
 }
 
-// deployFunction puts TLS in front of the function, as its platform does. Unlike the server, it pins images.
+// deployFunction puts TLS in front of the function, as its platform does. Unlike the server, it pins an operator's Pods too.
 func deployFunction() error {
 	binary, err := harness.BuildFunction(workDir)
 	if err != nil {

@@ -45,12 +45,16 @@ patches:
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: a02e12f7aac1b010
+          keyferry/manifest-digest: 9e73cdd3135b4340
     auto.pods.keyferry:
       objectSelector:
         matchLabels:
           keyferry/inject: "true"
     check.pods.keyferry:
+      objectSelector:
+        matchLabels:
+          keyferry/inject: "true"
+    image.pods.keyferry:
       objectSelector:
         matchLabels:
           keyferry/inject: "true"
@@ -145,9 +149,14 @@ patches:
       metadata:
         annotations:
           keyferry/manifest-digest: aedffefdce3a3a73
+    ValidatingWebhookConfiguration/keyferry:
+      metadata:
+        annotations:
+          keyferry/manifest-digest: 34ea4bc669efa913
     auto.pods.keyferry:
       matchConditions: null
     check.pods.keyferry: null
+    image.pods.keyferry: null
     update.pods.keyferry: null
     validate.pods.keyferry:
       matchConditions: null

@@ -307,7 +307,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
-    keyferry/manifest-digest: 34ea4bc669efa913
+    keyferry/manifest-digest: b6804e7ed068f415
     keyferry/manifest-options: '{}'
   labels:
     app.kubernetes.io/name: keyferry
@@ -480,6 +480,53 @@ webhooks:
     resources:
     - cronjobs
     - jobs
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  - v1beta1
+  clientConfig:
+    url: https://WEBHOOK_HOST/TOKEN/validate
+  failurePolicy: Fail
+  matchConditions:
+  - expression: has(oldObject.spec.volumes) && oldObject.spec.volumes.exists(v, v.name
+      == 'keyferry-bin')
+    name: wrapped
+  - expression: |-
+      object.spec.containers != oldObject.spec.containers ||
+      has(object.spec.initContainers) && has(oldObject.spec.initContainers) && object.spec.initContainers != oldObject.spec.initContainers
+    name: containers-changed
+  - expression: |-
+      has(oldObject.metadata.annotations) && [oldObject.metadata.annotations].exists(notes,
+        ((has(object.spec.containers) ? object.spec.containers : []) +
+        (has(object.spec.initContainers) ? object.spec.initContainers : [])).exists(c, ['entrypoint.keyferry/' + c.name].exists(key,
+          key in notes && notes[key].contains(' ') &&
+          !(has(object.metadata.annotations) && key in object.metadata.annotations &&
+            object.metadata.annotations[key] == notes[key].split(' ')[0] + ' ' + c.image) &&
+          !((has(oldObject.spec.containers) ? oldObject.spec.containers : []) +
+        (has(oldObject.spec.initContainers) ? oldObject.spec.initContainers : [])).exists(old, old.name == c.name && old.image == c.image))))
+    name: entrypoint-unread
+  matchPolicy: Equivalent
+  name: image.pods.keyferry
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-node-lease
+      - kube-public
+      - kube-system
+  objectSelector: {}
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
     scope: Namespaced
   sideEffects: None
   timeoutSeconds: 10

@@ -144,6 +144,20 @@ has(object.spec.initContainers) && has(oldObject.spec.initContainers) && object.
 	return []registrationv1.MatchCondition{{Name: "wrapped", Expression: wrapped}, {Name: "containers-changed", Expression: changed}}
 }
 
+// imageConditions take an update only if it changes the image under a command that was read from it,
+// and the container's annotation does not give the new image the same fingerprint.
+func imageConditions() []registrationv1.MatchCondition {
+	const unread = `has(oldObject.metadata.annotations) && [oldObject.metadata.annotations].exists(notes,
+  (%s).exists(c, ['%s' + c.name].exists(key,
+    key in notes && notes[key].contains(' ') &&
+    !(has(object.metadata.annotations) && key in object.metadata.annotations &&
+      object.metadata.annotations[key] == notes[key].split(' ')[0] + ' ' + c.image) &&
+    !(%s).exists(old, old.name == c.name && old.image == c.image))))`
+	containersOf := func(pod string) string { return strings.ReplaceAll(podContainers, "{{pod}}", pod) }
+	expression := fmt.Sprintf(unread, containersOf("object"), contract.EntrypointAnnotationPrefix, containersOf("oldObject"))
+	return append(updateConditions(), registrationv1.MatchCondition{Name: "entrypoint-unread", Expression: expression})
+}
+
 func workloadConditions(optIn bool) []registrationv1.MatchCondition {
 	needs := needsKeyferry("pod", annotated, podContainers, manyValues, referenceInValues, referenceInHandlers)
 	conditions := []registrationv1.MatchCondition{{Name: "needs-keyferry", Expression: fmt.Sprintf(inTemplate, needs)}}

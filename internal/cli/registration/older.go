@@ -50,6 +50,7 @@ func (b builder) notes() (notes []string) {
 	lacks(sinceMatchConditions,
 		"there are no matchConditions: every selected Pod is sent to the webhook, and none can be created while it is down")
 	lacks(sinceMatchConditions, "a second kubectl apply of a wrapped bare Pod is refused; workloads are not affected")
+	lacks(sinceMatchConditions, "kubectl set image on a Pod is not checked, and may leave it with the old image's entrypoint")
 	if b.OptIn {
 		lacks(sinceMatchConditions, "a workload is checked at apply time only if it has the opt-in label itself")
 		lacks(sinceObjectSelector, "there is no objectSelector: --opt-in has no effect, and every Pod is selected")

@@ -162,8 +162,20 @@ func (b builder) configuration(kind string) (c Configuration) {
 
 func (b builder) webhooks(kind string) []Webhook {
 	if kind == ValidatingKind {
-		return []Webhook{b.podWebhook("validate.pods.keyferry", false, contract.SegmentValidate), b.workloadWebhook()}
+		return b.validatingWebhooks()
 	}
+	return b.mutatingWebhooks()
+}
+
+func (b builder) validatingWebhooks() []Webhook {
+	webhooks := []Webhook{b.podWebhook("validate.pods.keyferry", false, contract.SegmentValidate), b.workloadWebhook()}
+	if b.minor < sinceMatchConditions {
+		return webhooks
+	}
+	return append(webhooks, b.imageWebhook())
+}
+
+func (b builder) mutatingWebhooks() []Webhook {
 	plain := b.podWebhook("wrap.pods.keyferry", false, contract.SegmentMutate)
 	plain.NamespaceSelector, plain.ReinvocationPolicy = b.namespaces(notAuto), new(registrationv1.IfNeededReinvocationPolicy)
 	auto := b.podWebhook("auto.pods.keyferry", true, b.autoRoute()...)
@@ -204,11 +216,19 @@ func (b builder) podWebhook(name string, auto bool, route ...string) Webhook {
 	return w
 }
 
-// updateWebhook fails open: it only lets a second kubectl apply of a bare Pod succeed.
+// updateWebhook fails open: it lets a second kubectl apply of a bare Pod succeed, and reads the entrypoint of a new image.
 func (b builder) updateWebhook() Webhook {
 	w := b.webhook("update.pods.keyferry", contract.SegmentMutate)
 	w.FailurePolicy, w.ReinvocationPolicy = new(registrationv1.Ignore), new(registrationv1.NeverReinvocationPolicy)
 	w.MatchConditions = updateConditions()
+	w.Rules = []registrationv1.RuleWithOperations{rule("", "v1", []string{"pods"}, registrationv1.Update)}
+	return w
+}
+
+// imageWebhook fails closed, for the few updates that must not pass without updateWebhook: a new image would run the old entrypoint.
+func (b builder) imageWebhook() Webhook {
+	w := b.webhook("image.pods.keyferry", contract.SegmentValidate)
+	w.FailurePolicy, w.MatchConditions = new(registrationv1.Fail), imageConditions()
 	w.Rules = []registrationv1.RuleWithOperations{rule("", "v1", []string{"pods"}, registrationv1.Update)}
 	return w
 }

@@ -23,22 +23,29 @@ func Restore(draft *pod.Draft, updated, old *pod.Pod, pinned map[string]bool) {
 		running[c.Name] = c
 	}
 	for c := range updated.Containers() {
-		if before := running[c.Name]; before != nil && IsWrapped(before) && CanUndo(before) {
-			delete(running, c.Name) // so that repeated names cannot multiply the patch
-			restore(draft.Edit(c), before, pinned[c.Name])
+		before := running[c.Name]
+		if before == nil || !IsWrapped(before) {
+			continue
+		}
+		delete(running, c.Name) // so that repeated names cannot multiply the patch
+		if pinned[c.Name] && IsPinOf(before.Image, c.Image) {
+			draft.Edit(c).Image = before.Image
+		}
+		if CanUndo(before) {
+			restore(draft.Edit(c), before)
 		}
 	}
 	sortLike(draft.InitContainers, func(item pod.InitItem) string { return item.Container().Name },
 		old.Spec.InitContainers, func(c *pod.Container) string { return c.Name })
 }
 
-func restore(edit *pod.ContainerDraft, wrapped *pod.Container, pinned bool) {
+// IsPinOf reports whether pinned is image with a digest added.
+func IsPinOf(pinned, image string) bool { return strings.HasPrefix(pinned, image+"@") }
+
+func restore(edit *pod.ContainerDraft, wrapped *pod.Container) {
 	original := NewTarget(Undo(wrapped), Scope{Named: pod.NamedOf(Flags(wrapped).Only)})
 	if slices.Equal(edit.Command, original.Command) {
 		edit.Command = wrapped.Command
-	}
-	if pinned && strings.HasPrefix(wrapped.Image, edit.Image+"@") {
-		edit.Image = wrapped.Image
 	}
 
 	handlers := maps.Collect(wrapped.Handlers())

@@ -1,0 +1,228 @@
+package inject
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"path"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// An origin says which image a container's command was read from. The Pod keeps it, since a command that a lookup wrote
+// looks like the author's, and the image may be changed later. The zero value is for a command that is the author's.
+type origin struct {
+	image   string
+	command string // the fingerprint of ENTRYPOINT, or readInPod
+	args    string // the fingerprint of CMD; empty if the container has args of its own
+}
+
+const (
+	// readInPod stands for an entrypoint that only the installer knows.
+	readInPod = "installer"
+	// maxOriginBytes is more than two fingerprints and the longest name of an image.
+	maxOriginBytes = 1 << 10
+)
+
+// originOf reads the annotation that String wrote.
+func originOf(p *pod.Pod, container string) (o origin, found bool) {
+	text := p.Annotations()[contract.EntrypointAnnotationPrefix+container]
+	if len(text) > maxOriginBytes {
+		return origin{}, false
+	}
+	fingerprints, image, found := strings.Cut(text, " ")
+	if !found {
+		return origin{}, false
+	}
+	command, args, _ := strings.Cut(fingerprints, ".")
+	return origin{image: image, command: command, args: args}, true
+}
+
+// String returns "COMMAND[.ARGS] IMAGE". The registration's CEL reads that too.
+func (o origin) String() string {
+	switch {
+	case o == origin{}:
+		return ""
+	case o.args == "":
+		return o.command + " " + o.image
+	}
+	return o.command + "." + o.args + " " + o.image
+}
+
+func newOrigin(image string, e contract.Entrypoint, usesCmd bool) origin {
+	command, args := e.With(nil)
+	o := origin{image: image, command: fingerprint(command)}
+	if usesCmd {
+		o.args = fingerprint(args)
+	}
+	return o
+}
+
+func fingerprint(argv []string) string {
+	var text []byte
+	for _, arg := range argv {
+		text = append(append(text, arg...), 0)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}
+
+// withImage returns the origin for another image that has the same entrypoint.
+func (o origin) withImage(image string) origin {
+	o.image = image
+	return o
+}
+
+// hasDigestOf reports whether image is certainly the origin's, under whatever name.
+func (o origin) hasDigestOf(image string) bool {
+	_, ours, _ := strings.Cut(o.image, "@")
+	_, theirs, _ := strings.Cut(image, "@")
+	return ours != "" && ours == theirs
+}
+
+// mayBe reports whether image is the origin's as far as names tell. Other webhooks move images to a mirror, or pin them.
+func (o origin) mayBe(image string) bool {
+	tagged, _, _ := strings.Cut(image, "@")
+	return o.hasDigestOf(image) || path.Base(tagged) == path.Base(o.image)
+}
+
+// storedOrigin returns the origin that a container arrived with, less what has been rewritten since.
+// A copied Pod may have the annotation and a command of its own.
+func storedOrigin(p *pod.Pod, c *pod.Container) (o origin, found bool) {
+	o, found = originOf(p, c.Name)
+	switch {
+	case !found || !wrap.IsWrapped(c):
+		return origin{}, false
+	case !wrap.CanUndo(c):
+		return o, true
+	}
+	flags, command, _ := contract.CutPrefix(c.Command)
+	if flags.FromImage {
+		return origin{image: o.image, command: readInPod}, true
+	}
+	if fingerprint(command) != o.command {
+		return origin{}, false
+	}
+	if fingerprint(c.Args) != o.args {
+		o.args = ""
+	}
+	return o, true
+}
+
+// reopenLookups takes back each command that an earlier lookup wrote, unless a digest shows that it is still its image's.
+// The Pod may be a copy, or come from a template that keyferry inject wrapped and kubectl set image has changed.
+func (a *Analysis) reopenLookups() {
+	for _, c := range a.Containers {
+		if c.Decision != Wrap || c.Reason != AlreadyWrapped || c.fromImage {
+			continue
+		}
+		o, found := storedOrigin(a.request.Pod, c.inPod)
+		if !found || o.command == readInPod || o.hasDigestOf(c.Image) {
+			continue
+		}
+		if a.settings.reopened == nil {
+			a.settings.reopened = map[*Container]*pod.Container{}
+		}
+		a.settings.reopened[c] = c.inPod
+		if o.args != "" { // the rules take the args of inPod for the author's
+			c.inPod = new(*c.inPod)
+			c.inPod.Args = nil
+		}
+		command, annotated := a.settings.commands[c.Name]
+		c.setCommand(command, c.inPod.Args)
+		c.needsLookup = !annotated
+	}
+	if a.settings.reopened != nil {
+		a.enforceLimits()
+	}
+}
+
+// arrived returns the request's own container, with any args that reopenLookups has taken back.
+func (a *Analysis) arrived(c *Container) *pod.Container { return cmp.Or(a.settings.reopened[c], c.inPod) }
+
+// keepEarlierCommand undoes reopenLookups for a container whose lookup has failed, if its image has the name that it had.
+func (a *Analysis) keepEarlierCommand(c *Container) (kept bool) {
+	o, found := storedOrigin(a.request.Pod, a.arrived(c))
+	if !found || !o.mayBe(c.Image) {
+		return false
+	}
+	c.inPod = a.arrived(c)
+	c.Container, c.lookup = wrap.Undo(c.inPod), nil
+	return true
+}
+
+// originAfter returns the origin that a container has once the patch is applied.
+func (a *Analysis) originAfter(c *Container) origin {
+	stored, found := storedOrigin(a.request.Pod, a.arrived(c))
+	lookedUp := c.Decision == Wrap && c.lookup != nil
+	switch {
+	case c.fromImage && (lookedUp || found):
+		return origin{image: c.Image, command: readInPod}
+	case lookedUp:
+		return newOrigin(c.Image, c.lookup.Entrypoint, len(c.inPod.Args) == 0)
+	case !found, c.Decision == Wrap && fingerprint(c.Command) != stored.command: // the latter has its command from an annotation now
+		return origin{}
+	}
+	return stored.withImage(c.Image)
+}
+
+// recordOrigins annotates a new Pod with the origins of its commands, and with the images that we have pinned.
+func (a *Analysis) recordOrigins(draft *pod.Draft) {
+	p := a.request.Pod
+	earlier, pinned := pinnedIn(p), nameSet{}
+	for _, c := range a.Containers {
+		annotate(draft, p, contract.EntrypointAnnotationPrefix+c.Name, a.originAfter(c).String())
+		stillPinned := earlier[c.Name] && wrap.IsWrapped(c.inPod) && hasDigest(c.inPod.Image)
+		if stillPinned || c.Decision == Wrap && c.Image != c.inPod.Image {
+			pinned[c.Name] = true
+		}
+	}
+	recordPins(draft, p, pinned)
+}
+
+func pinnedIn(p *pod.Pod) nameSet {
+	names, _ := parseNames(p.Annotations()[contract.PinnedAnnotation])
+	return names
+}
+
+func recordPins(draft *pod.Draft, p *pod.Pod, pinned nameSet) {
+	if !maps.Equal(pinned, pinnedIn(p)) {
+		draft.Annotate(contract.PinnedAnnotation, strings.Join(pinned.sorted(), ","))
+	}
+}
+
+// annotate adds no empty annotation.
+func annotate(draft *pod.Draft, p *pod.Pod, key, value string) {
+	if p.Annotations()[key] != value {
+		draft.Annotate(key, value)
+	}
+}
+
+// checkFixedOrigins reports another image under a command that we cannot write again.
+func checkFixedOrigins(a *Analysis) diag.List {
+	return a.checkOrigins(func(c *Container) bool {
+		installerFollows := c.fromImage && !a.settings.skip[contract.All]
+		return c.Decision != Wrap && !installerFollows
+	})
+}
+
+// checkFinalOrigins reports an image that another webhook has replaced after our last turn.
+func checkFinalOrigins(a *Analysis) diag.List {
+	return a.checkOrigins(func(c *Container) bool { return c.Decision == Wrap })
+}
+
+func (a *Analysis) checkOrigins(applies func(*Container) bool) (problems diag.List) {
+	for _, c := range a.Containers {
+		if o, found := storedOrigin(a.request.Pod, c.inPod); found && applies(c) && !o.mayBe(c.Image) {
+			d := diag.Errorf(diag.EntrypointChanged, "its command is the entrypoint of image %q, and its image is %.600q", o.image, c.Image)
+			d = d.WithFix("put that image, or a command, in the manifest as it was before it was wrapped")
+			problems = problems.With(d.At(c.Location()))
+		}
+	}
+	return problems
+}

@@ -1,0 +1,162 @@
+package inject
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// Update answers for an update of a stored Pod, which is req.Old. A Pod's command cannot change, so a container
+// whose command was read from its image may only get an image with the same entrypoint.
+func (in *Injector) Update(ctx context.Context, req Request) (result Result, err error) {
+	pinned := nameSet{}
+	maps.Copy(pinned, pinnedIn(req.Old))
+	var changes []imageChange
+	for _, change := range imageChanges(req.Pod, req.Old) {
+		if !pinned[change.Name] || !wrap.IsPinOf(change.oldImage, change.Image) { // Reapply puts a pin back
+			changes = append(changes, change)
+		}
+	}
+	if len(changes) == 0 {
+		result.Patch, err = Reapply(req.Pod, req.Old)
+		return result, err
+	}
+	if len(changes) > maxImages {
+		d := tooLarge("the update changes over %d images whose entrypoints must be read", maxImages).WithFix("change fewer at a time")
+		return Result{Diagnostics: diag.List{d}}, nil
+	}
+
+	asked := map[Query]*lookup{}
+	for i := range changes {
+		if change := &changes[i]; change.needsLookup(req.Pod) {
+			q := Query{Image: change.Image, Architecture: req.Pod.Architecture(), Current: true}
+			change.lookup = lookupFor(asked, q)
+		}
+	}
+	runLookups(ctx, in.Images, asked)
+
+	draft := req.Pod.Draft()
+	wrap.Restore(draft, req.Pod, req.Old, pinned)
+	for _, change := range changes {
+		if doubt := change.doubt(req.Pod); doubt != "" {
+			result.Diagnostics = result.Diagnostics.With(change.denial(req.Pod, doubt))
+			continue
+		}
+		edit := draft.Edit(change.Container)
+		delete(pinned, change.Name)
+		if change.lookup != nil && req.pins(change.Container) {
+			edit.Image += "@" + change.lookup.Digest
+			pinned[change.Name] = true
+		}
+		annotate(draft, req.Pod, contract.EntrypointAnnotationPrefix+change.Name, change.origin.withImage(edit.Image).String())
+	}
+	if len(result.Diagnostics) > 0 {
+		return result, nil
+	}
+	recordPins(draft, req.Pod, pinned)
+	result.Patch, err = patchOfUpdate(draft, req.Pod, req.Old)
+	return result, err
+}
+
+// ValidateUpdate denies a change of image that Update has not seen, because its call failed or another webhook came after it.
+func ValidateUpdate(req Request) (result Result) {
+	for _, change := range imageChanges(req.Pod, req.Old) {
+		now, _ := originOf(req.Pod, change.Name)
+		if now != change.origin.withImage(now.image) || !now.mayBe(change.Image) {
+			result.Diagnostics = result.Diagnostics.With(change.denial(req.Pod, "the new image's has not been read"))
+		}
+	}
+	return result
+}
+
+// Reapply returns the patch for an update that puts back what the author wrote, as a second kubectl apply of a bare Pod does.
+// The API server would refuse that, since most of a Pod cannot change. So the patch restores the wrapping of old.
+// Anything that the author has really changed is left for the API server to judge.
+func Reapply(updated, old *pod.Pod) (pod.Patch, error) {
+	draft := updated.Draft()
+	wrap.Restore(draft, updated, old, pinnedIn(old))
+	return patchOfUpdate(draft, updated, old)
+}
+
+func patchOfUpdate(draft *pod.Draft, updated, old *pod.Pod) (pod.Patch, error) {
+	patch, err := draft.Patch()
+	if len(patch) == 0 || !delivery.HasInstaller(old) {
+		return patch, err
+	}
+	delivery.MarkSafeToEvict(draft, updated)
+	return draft.Patch()
+}
+
+// An imageChange gives another image to a container whose command was read from its image.
+type imageChange struct {
+	*pod.Container // as the update has it
+	oldImage       string
+	origin         origin  // as the stored Pod has it
+	lookup         *lookup // of the new image; nil unless a registry was asked
+}
+
+func imageChanges(updated, old *pod.Pod) (changes []imageChange) {
+	stored := map[string]*pod.Container{}
+	for c := range old.Containers() {
+		stored[c.Name] = c
+	}
+	for c := range updated.Containers() {
+		before := stored[c.Name]
+		delete(stored, c.Name) // so that repeated names cannot multiply the work
+		if before == nil || before.Image == c.Image || !wrap.IsWrapped(before) {
+			continue
+		}
+		if o, found := originOf(old, c.Name); found {
+			changes = append(changes, imageChange{Container: c, oldImage: before.Image, origin: o})
+		}
+	}
+	return changes
+}
+
+// isSettled reports whether the new image is known to have the entrypoint: by its digest, or because keyferry inject has read it.
+func (c *imageChange) isSettled(updated *pod.Pod) bool {
+	now, _ := originOf(updated, c.Name)
+	return c.origin.hasDigestOf(c.Image) || now == c.origin.withImage(c.Image)
+}
+
+func (c *imageChange) isNodesOwn() bool {
+	return c.ImagePullPolicy == corev1.PullNever && !hasDigest(c.Image)
+}
+
+func (c *imageChange) needsLookup(updated *pod.Pod) bool {
+	return !c.isSettled(updated) && c.origin.command != readInPod && !c.isNodesOwn()
+}
+
+// doubt says why the new image may have another entrypoint. It is empty if that is the same.
+func (c *imageChange) doubt(updated *pod.Pod) string {
+	switch {
+	case c.isSettled(updated):
+		return ""
+	case c.origin.command == readInPod:
+		return "only the Pod has read it"
+	case c.isNodesOwn():
+		return "with imagePullPolicy Never only the node knows the new image's"
+	case c.lookup.err != nil:
+		return fmt.Sprintf("that of %.600q cannot be read: %v", c.Image, c.lookup.err)
+	case newOrigin(c.origin.image, c.lookup.Entrypoint, c.origin.args != "") != c.origin:
+		return fmt.Sprintf("%.600q has another", c.Image)
+	}
+	return ""
+}
+
+func (c *imageChange) denial(updated *pod.Pod, doubt string) diag.Diagnostic {
+	fix := "delete the Pod, and create it with the new image"
+	if updated.Metadata.HasController() {
+		fix = "set the image in the Pod's workload, and let that replace the Pod"
+	}
+	return diag.Errorf(diag.EntrypointChanged, "its command, which cannot change, is its image's entrypoint, and %s", doubt).
+		WithFix("%s", fix).At(diag.Location{Container: c.Name})
+}
