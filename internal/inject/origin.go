@@ -143,7 +143,9 @@ func (a *Analysis) reopenLookups() {
 }
 
 // arrived returns the request's own container, with any args that reopenLookups has taken back.
-func (a *Analysis) arrived(c *Container) *pod.Container { return cmp.Or(a.settings.reopened[c], c.inPod) }
+func (a *Analysis) arrived(c *Container) *pod.Container {
+	return cmp.Or(a.settings.reopened[c], c.inPod)
+}
 
 // keepEarlierCommand undoes reopenLookups for a container whose lookup has failed, if its image has the name that it had.
 func (a *Analysis) keepEarlierCommand(c *Container) (kept bool) {
