@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
-	"path"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -85,10 +84,22 @@ func (o origin) hasDigestOf(image string) bool {
 	return ours != "" && ours == theirs
 }
 
-// mayBe reports whether image is the origin's as far as names tell. Other webhooks move images to a mirror, or pin them.
+// mayBe reports whether image is the origin's as far as names tell. Other webhooks pin images, or move them to a mirror,
+// with or without the digest. Our own pin's tag alone is not the origin's: someone wants what that tag is now.
 func (o origin) mayBe(image string) bool {
-	tagged, _, _ := strings.Cut(image, "@")
-	return o.hasDigestOf(image) || path.Base(tagged) == path.Base(o.image)
+	if hasDigest(o.image) && hasDigest(image) {
+		return o.hasDigestOf(image)
+	}
+	return strings.HasSuffix("/"+pathAndTag(image), "/"+pathAndTag(o.image)) && !wrap.IsPinOf(o.image, image)
+}
+
+// pathAndTag returns an image's name without its registry, its digest and the default tag.
+func pathAndTag(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if host, rest, found := strings.Cut(image, "/"); found && strings.ContainsAny(host, ".:") {
+		image = rest
+	}
+	return strings.TrimSuffix(image, ":latest")
 }
 
 // storedOrigin returns the origin that a container arrived with, less what has been rewritten since.
@@ -209,7 +220,7 @@ func annotate(draft *pod.Draft, p *pod.Pod, key, value string) {
 func checkFixedOrigins(a *Analysis) diag.List {
 	return a.checkOrigins(func(c *Container) bool {
 		installerFollows := c.fromImage && !a.settings.skip[contract.All]
-		return c.Decision != Wrap && !installerFollows
+		return c.Decision != Wrap && c.Reason != MirrorPod && !installerFollows
 	})
 }
 
@@ -220,11 +231,14 @@ func checkFinalOrigins(a *Analysis) diag.List {
 
 func (a *Analysis) checkOrigins(applies func(*Container) bool) (problems diag.List) {
 	for _, c := range a.Containers {
-		if o, found := storedOrigin(a.request.Pod, c.inPod); found && applies(c) && !o.mayBe(c.Image) {
-			d := diag.Errorf(diag.EntrypointChanged, "its command is the entrypoint of image %q, and its image is %.600q", o.image, c.Image)
-			d = d.WithFix("put that image, or a command, in the manifest as it was before it was wrapped")
-			problems = problems.With(d.At(c.Location()))
+		o, found := storedOrigin(a.request.Pod, c.inPod)
+		unpinnedByWebhook := c.HasRunner() && wrap.IsPinOf(o.image, c.Image)
+		if !found || !applies(c) || o.mayBe(c.Image) || unpinnedByWebhook {
+			continue
 		}
+		d := diag.Errorf(diag.EntrypointChanged, "its command is the entrypoint of image %q, and its image is %.600q", o.image, c.Image)
+		d = d.WithFix("write the new image, or a command, in the unwrapped manifest, and apply or inject that")
+		problems = problems.With(d.At(c.Location()))
 	}
 	return problems
 }

@@ -119,7 +119,10 @@ func TestWrappedPodThatIsChangedAndCreated(t *testing.T) {
 		{"", []string{setImage("both:2"), ownArgs}, `both:2@sha256:def runs [/entry $$(HOME)] [mine]`},
 		{"", []string{setImage("mirror/cmd@sha256:abc")}, `runs [] [/app]; read from "mirror/cmd@sha256:abc"; pinned: true`},
 		{"", []string{setImage("private")}, `private runs [] []; read from "private"; pinned: false; in the Pod: true`},
-		{"", []string{setImage("mirror/cmd")}, `in the Pod: true`},
+		{"", []string{setImage("mirror/cmd")}, `runs [] [/app]; read from "mirror/cmd"; pinned: false; in the Pod: false`},
+		{"", []string{setImage("cmd@sha256:def")}, `in the Pod: true`},
+		{"", []string{setImage("cmd"), skipped}, `[entrypoint-changed]`},
+		{"", []string{setImage("cmd"), outer}, `read from "cmd"; pinned: false`},
 		{"", []string{setImage("private"), annotated}, `private runs [/mine] []; read from ""; pinned: false`},
 		{"", []string{setImage("both"), ownCommand}, `both runs [/mine] [/app]; read from ""; pinned: false`},
 		{"", []string{setImage("both"), addedWord}, `both runs [/mine] [/app]; read from ""; pinned: false`},
@@ -139,6 +142,22 @@ func TestWrappedPodThatIsChangedAndCreated(t *testing.T) {
 		validated := injector.Validate(t.Context(), Request{Pod: decoded(t, object)})
 		if len(again.Patch) > 0 || len(validated.Diagnostics.Errors()) != len(result.Diagnostics.Errors()) {
 			t.Errorf("%s, sent again: %+v, and validated: %+v", c.edits, again, validated)
+		}
+	}
+}
+
+func TestImagesThatMayBeTheOrigins(t *testing.T) {
+	for ours, verdicts := range map[string]map[string]bool{
+		"gcr.io/shop/app:1@sha256:a": {
+			"other@sha256:a": true, "mirror.io/shop/app:1": true, "mirror.io/gcr.io/shop/app:1": true,
+			"gcr.io/shop/app:1": false, "gcr.io/shop/app:1@sha256:b": false, "gcr.io/test/app:1": false, "mirror.io/shop/app:2": false,
+		},
+		"nginx": {"nginx": true, "nginx@sha256:a": true, "mirror.io/library/nginx:latest": true, "nginx:1": false, "my-nginx": false},
+	} {
+		for image, want := range verdicts {
+			if got := (origin{image: ours}).mayBe(image); got != want {
+				t.Errorf("%s may be %s: %t", image, ours, got)
+			}
 		}
 	}
 }

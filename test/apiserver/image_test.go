@@ -104,6 +104,7 @@ func TestUpdatesKeepACommandWithItsImage(t *testing.T) {
 			s.apply(s.manifest("https://127.0.0.1:"+harness.FreePort(), flag))
 			s.eventually(func() string { return s.setImage("pod/a", "web", "2", "--dry-run=server") }, "image.pods.keyferry", "refused")
 			harness.Contains(t, s.setImage("pod/exempt", "web", "3"), "image.pods.keyferry")
+			harness.Contains(t, s.setImage("pod/a", "web", "1"), "image.pods.keyferry") // as a second apply would undo the pin
 			harness.Contains(t, s.setImage("pod/a", "own", "3"), "image updated")
 			harness.Contains(t, s.setImage("pod/earlier", "web", "3"), "image updated")
 			s.kubectl("", "label", "pod", "a", "-n", "shop", "tier=front")
