@@ -37,6 +37,7 @@ type Container struct {
 	Rotation contract.Rotation
 
 	inPod       *pod.Container // as the request has it
+	ownArgs     []string       // its args in the request, unless an earlier lookup wrote those
 	uncopied    []wrap.Copy    // its mounts of selected volumes, if it cannot have copies
 	needsLookup bool           // it is to be wrapped, and its command is not known yet
 	lookup      *lookup        // nil unless a registry was asked

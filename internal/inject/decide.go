@@ -186,7 +186,7 @@ func (s *settings) isOnlyChecked(c *Container) bool {
 
 // unread returns a container whose variables and mounts have not been looked at.
 func (s *settings) unread(inPod *pod.Container) *Container {
-	return &Container{Target: wrap.Target{Container: inPod, Scope: s.scope}, inPod: inPod}
+	return &Container{Target: wrap.Target{Container: inPod, Scope: s.scope}, inPod: inPod, ownArgs: inPod.Args}
 }
 
 // read works out the variables and the copies of a container as its author wrote it.

@@ -45,7 +45,7 @@ func checkLimits(p *pod.Pod, containers []*Container) (problem diag.Diagnostic, 
 		expanded += c.Vars.Expanded
 		added += 4 * len(c.Resources) // we read them, and two init containers may copy them
 		if c.Decision == Wrap {
-			added += c.Growth(c.inPod)
+			added += c.Growth(len(c.ownArgs) == 0)
 		}
 		if c.needsLookup {
 			images[c.Image] = true

@@ -3,7 +3,6 @@ package inject
 import (
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -37,25 +36,19 @@ func (createPod) start(req Request) (settings, iter.Seq[*pod.Container]) {
 
 func (createPod) rules() (first, last []podRule) {
 	return []podRule{{checkSettings, always}, {checkUnnamed, always}, {checkVolumeDropped, always}, {checkVolumeReplaced, validating},
-			{checkEmbedded, mutating}},
+			{checkEmbedded, mutating}, {checkFixedOrigins, always}, {checkFinalOrigins, validating}},
 		[]podRule{{planDelivery, mutating}, {checkSkipped, validating}}
 }
 
 func (createPod) apply(a *Analysis, draft *pod.Draft, runnerImage string) {
 	a.findPeers()
-	var pinned []string
 	for _, c := range a.Containers {
-		if c.Decision != Wrap {
-			continue
-		}
-		c.Apply(draft.Edit(c.inPod), a.flags(c))
-		if c.Image != c.inPod.Image {
-			pinned = append(pinned, c.Name)
+		if c.Decision == Wrap {
+			c.Apply(draft.Edit(c.inPod), a.flags(c))
 		}
 	}
-	if pinned != nil {
-		earlier := strings.Fields(strings.ReplaceAll(a.request.Pod.Annotations()[contract.PinnedAnnotation], ",", " "))
-		draft.Annotate(contract.PinnedAnnotation, strings.Join(append(earlier, pinned...), ","))
+	if slices.ContainsFunc(a.Containers, (*Container).HasRunner) {
+		a.recordOrigins(draft)
 	}
 	a.placeGates(draft)
 	if a.delivery != nil {

@@ -108,7 +108,7 @@ func (s *settings) strays(c *Container) iter.Seq2[diag.Location, reference.Stray
 func (c *Container) ownWords() []string {
 	argv := c.Argv()
 	if c.lookup != nil {
-		argv = slices.Concat(make([]string, len(argv)-len(c.inPod.Args)), c.inPod.Args)
+		argv = slices.Concat(make([]string, len(argv)-len(c.ownArgs)), c.ownArgs)
 	}
 	return argv
 }

@@ -149,12 +149,16 @@ func (s *settings) readAnnotation(key, value string, containers map[string]int) 
 		s.report(unknownContainers(key, named, containers)...)
 	case contract.SkipAnnotation:
 		s.readContainers(key, value) // a later webhook may add them; see checkSkipped
+	case contract.PinAnnotation:
+		if value != contract.PinOff {
+			s.invalid(key, `it is not "off"`, `write "off", with the quotes, or remove it`)
+		}
 	case contract.OptInLabel:
 		s.report(diag.Warningf(diag.AnnotationUnused, "annotation %s does nothing", key).WithFix("it is a label"))
 	default:
 		if !slices.Contains(readElsewhere, key) {
 			s.report(diag.Warningf(diag.AnnotationUnused, "annotation %q does nothing", key).WithFix(
-				"Keyferry reads %s, skip, env, files, refresh and on-change, and %sCONTAINER",
+				"Keyferry reads %s, skip, env, files, refresh, on-change and pin, and %sCONTAINER",
 				contract.WrapKey, contract.CommandAnnotationPrefix))
 		}
 	}

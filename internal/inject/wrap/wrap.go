@@ -91,10 +91,11 @@ func (c *Target) Argument(index int) diag.Location {
 // ItemBytes is about what an entry in one of the Pod's lists takes.
 const ItemBytes = 100
 
-// Growth estimates the bytes that wrapping writes into the container that the Pod has, apart from a fixed amount.
-func (c *Target) Growth(inPod *pod.Container) int {
+// Growth estimates the bytes that wrapping writes into the container, apart from a fixed amount.
+// usesCmd says that its args are the image's CMD, which the Pod lacks.
+func (c *Target) Growth(usesCmd bool) int {
 	size := listBytes(c.Command) + c.helperBytes(c.HasData(), c.Command...) + c.helperBytes(c.HasData(), c.Args...) + c.dataBytes()
-	if len(inPod.Args) == 0 { // they are the image's CMD
+	if usesCmd {
 		size += listBytes(c.Args)
 	}
 	for _, h := range c.Handlers() {

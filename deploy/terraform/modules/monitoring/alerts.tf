@@ -13,7 +13,7 @@ locals {
     review_micros = {
       title = "reviews near their timeout"
       above = var.latency_threshold_seconds * 1e6
-      help  = "A slow registry is the usual cause. Set KEYFERRY_MIRRORS, or give the containers a command."
+      help  = "A slow registry is the usual cause. Give the containers a command."
     }
     denials = {
       title = "denials have jumped"
