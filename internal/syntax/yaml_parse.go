@@ -2,7 +2,6 @@ package syntax
 
 import (
 	"errors"
-	"io"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -37,10 +36,17 @@ func (s Scalar) IsPlain() bool { return s.style == 0 }
 // A yamlPosition is what a node's ancestors say about it.
 type yamlPosition struct{ inCollection, inFlow, inKey bool }
 
-// ParseYAML returns false if text is not YAML. It holds the nodes of one document at a time, and expands no alias.
+// ParseYAML returns false if text is not YAML. It holds the nodes of a few kilobytes at a time, and expands no alias.
 func ParseYAML(text string, wanted func(value string) bool) (YAMLStream, bool) {
+	return parseYAML(text, wanted, yamlPieceBytes)
+}
+
+func parseYAML(text string, wanted func(value string) bool, pieceBytes int) (YAMLStream, bool) {
+	if strings.HasPrefix(text, "\uFEFF") || strings.Contains(text, "%TAG") {
+		pieceBytes = len(text) // a piece's context has neither
+	}
 	direct := yamlReader{text: text, wanted: wanted}
-	if direct.read(text) {
+	if direct.read(text, pieceBytes) {
 		return direct.YAMLStream, true
 	}
 	substitute := standIn(text)
@@ -48,40 +54,79 @@ func ParseYAML(text string, wanted func(value string) bool) (YAMLStream, bool) {
 		return YAMLStream{}, false
 	}
 	indirect := yamlReader{text: text, wanted: wanted, YAMLStream: YAMLStream{NeedsYAML12: true}}
-	parses := indirect.read(substitute)
+	parses := indirect.read(substitute, pieceBytes)
 	return indirect.YAMLStream, parses
 }
 
 type yamlReader struct {
 	YAMLStream
-	text   string
-	wanted func(value string) bool
-	at     yamlCursor
+	text    string
+	wanted  func(value string) bool
+	at      yamlCursor // in the text, with the lines and columns of the current piece
+	anchors map[string]bool
+
+	firstLine int        // of the current piece, after its context
+	firstKey  string     // of the value that it starts with
+	next      *yaml.Node // the value that the next piece starts with
+	isAtNext  bool
 }
 
 // read parses source, which is the text or its stand-in.
-func (r *yamlReader) read(source string) (parses bool) {
-	r.at = yamlCursor{text: r.text, line: 1, column: 1}
-	decoder := yaml.NewDecoder(strings.NewReader(source))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); err != nil {
-			return errors.Is(err, io.EOF)
+func (r *yamlReader) read(source string, pieceBytes int) (parses bool) {
+	r.at, r.anchors = yamlCursor{text: r.text, line: 1, column: 1}, map[string]bool{}
+	from := yamlCursor{text: source, line: 1, column: 1}
+	context, firstEnd := "", 0
+	for size := pieceBytes; ; size *= 2 {
+		limit := min(firstEnd+size, len(source))
+		end := pieceEnd(source, limit)
+		stream, err := decodePiece(context, source[from.offset:end], r.anchors, end == len(source))
+		if errors.Is(err, errNotYAML) {
+			return false
+		} else if end == len(source) {
+			return r.visitPiece(stream, nil)
+		} else if err != nil {
+			continue
 		}
-		if !r.visit(document.Content[0], "", yamlPosition{}) {
+		next := yamlEntry{node: stream, at: from}.lastEntry(from, from.advance(limit))
+		if next.node == nil {
+			continue
+		}
+		if !r.visitPiece(stream, next.node) {
+			return false
+		}
+		context, firstEnd, size = next.context+next.padding(), next.likelyEnd(), (pieceBytes+1)/2
+		from, r.at = next.at.behind(context), r.at.moveTo(next.node.Line, next.node.Column).behind(context)
+	}
+}
+
+// visitPiece visits the nodes before next, or all if that is nil.
+func (r *yamlReader) visitPiece(stream, next *yaml.Node) bool {
+	r.firstLine, r.next, r.isAtNext = r.at.line, next, false
+	for _, root := range stream.Content {
+		if !r.visit(root, "", yamlPosition{}) {
 			return false
 		}
 	}
+	return true
 }
 
 // visit reports false if it cannot tell where a wanted scalar is written, or what it holds.
 func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) bool {
+	if node == r.next {
+		r.firstKey, r.isAtNext = key, true
+	}
+	if r.isAtNext {
+		return true
+	}
+	if node.Anchor != "" {
+		r.anchors[node.Anchor] = true
+	}
 	isCollection := node.Kind == yaml.MappingNode || node.Kind == yaml.SequenceNode
 	isBlock := node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0
 	r.hasCollection = r.hasCollection || isCollection
 	r.hasNesting = r.hasNesting || position.inCollection && (isCollection || isBlock)
 	if node.Kind == yaml.ScalarNode {
-		return r.visitScalar(node, key, position)
+		return node.Line < r.firstLine || r.visitScalar(node, key, position)
 	}
 
 	position.inCollection = true
@@ -90,6 +135,8 @@ func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) b
 		childKey, childPosition := "", position
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
 			childPosition.inKey = true
+		} else if node.Kind == yaml.MappingNode && node.Content[i-1].Line < r.firstLine {
+			childKey = r.firstKey
 		} else if node.Kind == yaml.MappingNode {
 			childKey = node.Content[i-1].Value
 		}

@@ -22,18 +22,33 @@ type yamlCursor struct {
 }
 
 func (c yamlCursor) moveTo(line, column int) yamlCursor {
-	for c.offset < len(c.text) && (c.line < line || c.line == line && c.column < column) {
-		r, width := utf8.DecodeRuneInString(c.text[c.offset:])
-		c.offset += width
-		c.column++
-		if strings.ContainsRune(yamlBreaks, r) {
-			if r == '\r' && strings.HasPrefix(c.text[c.offset:], "\n") {
-				c.offset++
-			}
-			c.line, c.column = c.line+1, 1
-		}
+	for c.offset < len(c.text) && c.isBefore(line, column) {
+		c.step()
 	}
 	return c
+}
+
+func (c yamlCursor) advance(offset int) yamlCursor {
+	for c.offset < offset {
+		c.step()
+	}
+	return c
+}
+
+func (c yamlCursor) isBefore(line, column int) bool {
+	return c.line < line || c.line == line && c.column < column
+}
+
+func (c *yamlCursor) step() {
+	r, width := utf8.DecodeRuneInString(c.text[c.offset:])
+	c.offset += width
+	c.column++
+	if (r < ' ' || r > '~') && strings.ContainsRune(yamlBreaks, r) {
+		if r == '\r' && strings.HasPrefix(c.text[c.offset:], "\n") {
+			c.offset++
+		}
+		c.line, c.column = c.line+1, 1
+	}
 }
 
 // scalarAt returns where a scalar is written, given where its node starts.
