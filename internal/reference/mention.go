@@ -95,3 +95,31 @@ func IsMentioned(text string) bool {
 	}
 	return false
 }
+
+// IsInFile reports whether FindInFile would find anything.
+func IsInFile(text string) bool {
+	for m := range mentions(text) {
+		if m.countsInFile(text) {
+			return true
+		}
+	}
+	return false
+}
+
+// HasMoreThanPlaceholders is IsInFile, but passes over the likes of sm://PROJECT/SECRET.
+func HasMoreThanPlaceholders(text string) bool {
+	for m, next := range withNext(text) {
+		if m.countsInFile(text) && !m.isPlaceholder(text[:next]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m mention) countsInFile(text string) bool { return m.opener(text) >= 0 || m.isBare(text) }
+
+// isPlaceholder reports whether a mention goes on as no project or bucket can, so that it names no secret wherever it ends.
+func (m mention) isPlaceholder(text string) bool {
+	name := strings.TrimPrefix(text[m.end:], "projects/")
+	return name != "" && consistsOf(name[:1], upper, "<{$") && guess(text[m.start:], m.encoded) == StrayError{}
+}

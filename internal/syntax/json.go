@@ -3,6 +3,7 @@ package syntax
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 	"unicode"
 )
@@ -39,31 +40,55 @@ var (
 
 // isJSON wants a string in the value, since brackets alone may as well hold an IPv6 address.
 func isJSON(value string) bool {
-	start := strings.TrimLeft(value, blanks)
-	return strings.Contains(start, `"`) && (start[0] == '{' || start[0] == '[') && jsonFields(value) != nil
+	return startsAsJSON(value) && strings.Contains(value, `"`) && isMaskedJSON(value)
 }
 
-// jsonFields returns nil unless the text is JSON, once each reference outside a string is taken for a value.
-func jsonFields(text string) (fields []Field) {
+func startsAsJSON(text string) bool {
+	start := strings.TrimLeft(text, blanks)
+	return strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")
+}
+
+// isMaskedJSON reports whether the text is JSON, once each reference outside a string is taken for a value.
+func isMaskedJSON(text string) bool {
 	checked := []byte(text)
-	for at := seek(text, 0, `"x`); at < len(text); at = seek(text, at+1, `"x`) {
-		if text[at] == '"' {
-			end := seekUnescaped(text, at+1, `"`)
-			fields = append(fields, Field{Start: at + 1, End: end, Escape: jsonEscape})
-			at = end
+	for start, end := range JSONSpans(text) {
+		if text[start] == 'x' {
+			copy(checked[start:], strings.Repeat("1", end-start))
+		}
+	}
+	return json.Valid(checked)
+}
+
+// JSONSpans yields the start and the end of each string, with its quotes, and of each masked reference outside one.
+func JSONSpans(text string) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for at := seek(text, 0, `"x`); at < len(text); {
+			end := skip(text, at, "x")
+			if text[at] == '"' {
+				end = min(seekUnescaped(text, at+1, `"`)+1, len(text))
+			}
+			if !yield(at, end) {
+				return
+			}
+			at = seek(text, end, `"x`)
+		}
+	}
+}
+
+func jsonFields(text string) (fields []Field) {
+	if !isMaskedJSON(text) {
+		return nil
+	}
+	for start, end := range JSONSpans(text) {
+		if text[start] == '"' {
+			fields = appendField(fields, text, Field{Start: start + 1, End: end - 1, Escape: jsonEscape})
 			continue
 		}
-		end := skip(text, at, "x")
-		copy(checked[at:], strings.Repeat("1", end-at))
 		bare := jsonValue
-		if strings.HasSuffix(strings.TrimRight(text[:at], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {
+		if strings.HasSuffix(strings.TrimRight(text[:start], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {
 			bare = jsonElements
 		}
-		fields = append(fields, Field{Start: at, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
-		at = end - 1
-	}
-	if !json.Valid(checked) {
-		return nil
+		fields = append(fields, Field{Start: start, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
 	}
 	return fields
 }

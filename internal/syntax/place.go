@@ -43,14 +43,11 @@ var errTwoFormats = Refusal{
 
 // Places returns the place of each hole. The holes must be in order, and so are the places.
 func Places(text string, holes []Hole, format *Format) []Place {
-	masked := []byte(text)
-	for _, h := range holes {
-		copy(masked[h.Start:], strings.Repeat("x", h.End-h.Start))
-	}
+	masked := mask(text, holes)
 	readings := map[*Format][]Place{}
 	as := func(f *Format) []Place {
 		if readings[f] == nil {
-			readings[f] = f.within(format).places(string(masked), holes, 0)
+			readings[f] = f.within(format).places(masked, holes, 0)
 		}
 		return readings[f]
 	}
@@ -79,6 +76,18 @@ func Places(text string, holes []Hole, format *Format) []Place {
 		}
 	}
 	return places
+}
+
+// mask returns the text with x's in its holes.
+func mask(text string, holes []Hole) string {
+	var b strings.Builder
+	b.Grow(len(text))
+	for _, h := range holes {
+		b.WriteString(text[b.Len():h.Start])
+		b.WriteString(strings.Repeat("x", h.End-h.Start))
+	}
+	b.WriteString(text[b.Len():])
+	return b.String()
 }
 
 // within returns how to read a text of the outer format for a reference that names f. In a script, f is the syntax of one string.

@@ -71,8 +71,12 @@ func eachRune(sequence func(rune) string) Escape {
 		if !utf8.ValidString(secret) {
 			return "", errNotText
 		}
+		size := 0 // a whole document in a string comes through here, so its copy must not grow in steps
+		for _, r := range secret {
+			size += max(len(sequence(r)), utf8.RuneLen(r))
+		}
 		var b strings.Builder
-		b.Grow(len(secret))
+		b.Grow(size)
 		for _, r := range secret {
 			if s := sequence(r); s != "" {
 				b.WriteString(s)

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/reference"
@@ -62,7 +63,7 @@ func asksForYAML(text string) bool { return strings.Contains(text, "encode=yaml"
 
 // isJSONText reports whether text is a JSON object or array, once its references are taken for values. A lone [$(…)] is not enough.
 func isJSONText(text string) bool {
-	return strings.Contains(text, `"`) && isJSON(strings.Join(around(text), yamlMask))
+	return startsAsJSON(text) && isJSON(strings.Join(around(text), yamlMask))
 }
 
 // around returns the parts of text that are not references.
@@ -75,10 +76,16 @@ func around(text string) (parts []string) {
 	return append(parts, text[from:])
 }
 
+// isOneWord takes each reference for a part of a word.
+func isOneWord(text string) bool {
+	isOther := func(part string) bool { return !consistsOf(part, alphanumeric+"_./-") }
+	return !slices.ContainsFunc(around(strings.TrimSpace(text)), isOther)
+}
+
 // OfString returns the format of a string in a JSON or YAML file, which may be a file in turn. key is the string's name.
 func OfString(key, text string) *Format {
 	// A key such as app.env is also a usual name for a setting, whose value is one word.
-	if consistsOf(strings.TrimSpace(strings.Join(around(text), "a")), alphanumeric+"_./-") {
+	if isOneWord(text) {
 		return Value
 	}
 	if f := byName(text, []string{key}); f != nil {

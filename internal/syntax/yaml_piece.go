@@ -195,10 +195,8 @@ func (e yamlEntry) likelyEnd() int {
 	text := e.at.text
 	rest := skipProperties(text[e.at.offset:])
 	switch {
-	case e.node.Style&yaml.DoubleQuotedStyle != 0:
-		rest, _ = skipQuotedScalar(rest, `"`, `\`)
-	case e.node.Style&yaml.SingleQuotedStyle != 0:
-		rest, _ = skipQuotedScalar(rest, `'`, `''`)
+	case isQuoted(e.node):
+		rest, _ = skipQuotedScalar(rest)
 	case e.node.Kind == yaml.ScalarNode && e.indent >= 0 && !isEmpty(e.node):
 		for isWithin := true; isWithin && rest != ""; {
 			_, rest = cutYAMLLine(rest)

@@ -56,10 +56,8 @@ func scalarAt(content string, at int, node *yaml.Node) (s Scalar, ok bool) {
 	rest := skipProperties(content[at:])
 	s.Start = len(content) - len(rest)
 	switch {
-	case node.Style&yaml.DoubleQuotedStyle != 0:
-		rest, ok = skipQuotedScalar(rest, `"`, `\`)
-	case node.Style&yaml.SingleQuotedStyle != 0:
-		rest, ok = skipQuotedScalar(rest, `'`, `''`)
+	case isQuoted(node):
+		rest, ok = skipQuotedScalar(rest)
 	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		// A header on a line of its own may be as far left as its key, and a quoted string may not.
 		last, _ := utf8.DecodeLastRuneInString(strings.TrimRight(content[:s.Start], " "))
@@ -115,8 +113,16 @@ func skipProperties(text string) string {
 	return text
 }
 
-// skipQuotedScalar skips a quoted scalar. Its escapes start with escape, and are two bytes long as far as quotes are concerned.
-func skipQuotedScalar(text, quote, escape string) (rest string, ok bool) {
+func isQuoted(node *yaml.Node) bool {
+	return node.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0
+}
+
+// skipQuotedScalar skips a quoted scalar. Its escapes are two bytes long as far as quotes are concerned.
+func skipQuotedScalar(text string) (rest string, ok bool) {
+	quote, escape := `"`, `\`
+	if strings.HasPrefix(text, "'") {
+		quote, escape = "'", "''"
+	}
 	for rest, ok = strings.CutPrefix(text, quote); ok && rest != ""; rest = rest[1:] {
 		if strings.HasPrefix(rest, escape) && len(rest) > 1 {
 			rest = rest[1:]

@@ -31,8 +31,13 @@ func reviewOf(containers, variables int, value func(i int) string) []byte {
 	return podtest.Review(podtest.JSON(podtest.Object{"spec": podtest.Object{"containers": list}}))
 }
 
-// growth calls the handler in this process, where its allocations can be counted.
-func growth() {
+func (b *bench) growth() {
+	b.references()
+	webhookGrowth()
+}
+
+// webhookGrowth calls the handler in this process, where its allocations can be counted.
+func webhookGrowth() {
 	handler := webhook.New(webhook.Settings{RunnerImage: harness.RunnerImage}, admission.NewLogger(io.Discard, slog.LevelInfo))
 	measure := func(review []byte) testing.BenchmarkResult {
 		return testing.Benchmark(func(b *testing.B) {

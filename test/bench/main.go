@@ -35,7 +35,7 @@ func main() {
 		run  func()
 	}{
 		{"cpu", b.cpu}, {"start", b.start}, {"runner", b.runners}, {"idle", b.idle},
-		{"memory", b.memory}, {"yaml", b.yaml}, {"cli", b.cli}, {"growth", growth},
+		{"memory", b.memory}, {"yaml", b.yaml}, {"cli", b.cli}, {"growth", b.growth},
 	} {
 		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
 			part.run()

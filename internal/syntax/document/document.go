@@ -57,7 +57,7 @@ func (l layer) parse(content string, names []string) *Document {
 	text := strings.TrimPrefix(content, byteOrderMark)
 	if whole, ok := l.wholeFile(content); ok {
 		d.body = whole
-	} else if HasReference(text) {
+	} else if l.hasReference(text) {
 		d.mark = content[:len(content)-len(text)]
 		d.body = l.read(text, syntax.OfFile(text, names...))
 	}
@@ -71,9 +71,9 @@ func (l layer) parse(content string, names []string) *Document {
 // Render returns the file with values in place of its uses. Each value must come from its use's Place.
 func (d *Document) Render(values []string) (string, error) {
 	r := renderer{values: values}
-	text, err := r.render(d.body, MaxBytes-len(d.mark))
+	parts, err := r.render(d.body, MaxBytes-len(d.mark))
 	if err != nil {
 		return "", err
 	}
-	return d.mark + text, nil
+	return strings.Join(slices.Insert(parts, 0, d.mark), ""), nil
 }

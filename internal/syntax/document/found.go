@@ -47,7 +47,7 @@ func isManifest(content string, names, kinds []string) bool {
 		return false // a script may have one in a here-document, and references of its own
 	}
 	var object struct{ APIVersion, Kind string }
-	if json.Unmarshal([]byte(content), &object) == nil {
+	if strings.HasPrefix(strings.TrimSpace(content), "{") && json.Unmarshal([]byte(content), &object) == nil {
 		return object.APIVersion != "" && slices.Contains(kinds, object.Kind)
 	}
 	var hasVersion, hasKind bool

@@ -2,8 +2,6 @@ package document
 
 import (
 	"encoding/json"
-	"errors"
-	"io"
 	"strings"
 	"unicode/utf8"
 
@@ -16,28 +14,29 @@ func jsonLiterals(text string) (literals []literal, parses bool) {
 	if !utf8.ValidString(text) || !json.Valid([]byte(text)) {
 		return nil, false
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber() // a number may be too large for a float64
-	previous := ""
-	for {
-		from := int(decoder.InputOffset())
-		token, err := decoder.Token()
-		if err != nil {
-			return literals, errors.Is(err, io.EOF)
-		}
-		value, _ := token.(string)
-		if HasReference(value) {
-			// Only white space, a comma or a colon comes between the last token and this one's opening quote.
-			separator, _, _ := strings.Cut(text[from:], `"`)
+	previous, previousEnd := "", 0
+	for start, end := range syntax.JSONSpans(text) {
+		if value := jsonValue(text[start:end]); HasReference(value) {
 			s := literal{
-				start: from + len(separator), end: int(decoder.InputOffset()), value: value, spell: syntax.JSONString,
+				start: start, end: end, value: value, spell: syntax.JSONString,
 				applies: []reference.Encoding{reference.JSON}, verbatim: []reference.Encoding{reference.Raw},
 			}
-			if strings.Contains(separator, ":") {
-				s.key = previous
+			if strings.TrimSpace(text[previousEnd:start]) == ":" {
+				s.key = jsonValue(previous)
 			}
 			literals = append(literals, s)
 		}
-		previous = value
+		previous, previousEnd = text[start:end], end
 	}
+	return literals, true
+}
+
+// jsonValue decodes a valid string. It copies only one that has escapes.
+func jsonValue(source string) string {
+	if !strings.Contains(source, `\`) {
+		return source[1 : len(source)-1]
+	}
+	var value string
+	_ = json.Unmarshal([]byte(source), &value)
+	return value
 }

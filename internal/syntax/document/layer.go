@@ -42,6 +42,9 @@ func (l layer) read(text string, format *syntax.Format) template {
 		}
 	case syntax.YAML, syntax.DetectedYAML:
 		isNamedFile := format == syntax.YAML && l.depth == 0
+		if isNamedFile && !l.hasReferenceOutsideComments(text) {
+			return template{}
+		}
 		if literals, parses := yamlLiterals(text, isNamedFile); parses {
 			return l.decoded(text, literals)
 		}

@@ -13,8 +13,14 @@ func MayHaveReference(content string) bool {
 }
 
 // HasReference is false for a text that has no reference in any format. It allows for one behind escapes, as in "sm:\/\/p\/s".
-func HasReference(text string) bool {
-	return isFound(text, func(text string) bool { return reference.FindInFile(text) != nil })
+func HasReference(text string) bool { return isFound(text, reference.IsInFile) }
+
+// hasReference also rules out a found file that has only placeholders, which are prose wherever they stand.
+func (l layer) hasReference(text string) bool {
+	if l.found {
+		return isFound(text, reference.HasMoreThanPlaceholders)
+	}
+	return HasReference(text)
 }
 
 // isFound looks in a text, and in what each layer of strings could decode it to.

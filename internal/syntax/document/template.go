@@ -67,37 +67,36 @@ func (t template) uses() (uses []Use) {
 // A renderer hands out the values of a document's uses, in order.
 type renderer struct{ values []string }
 
-func (r *renderer) render(t template, maxBytes int) (string, error) {
-	var out strings.Builder
-	out.Grow(len(t.text))
-	copied := 0
+// render returns the text in parts, so that a large one is copied once, and only when its strings have been spelt.
+func (r *renderer) render(t template, maxBytes int) (parts []string, err error) {
+	parts = make([]string, 0, 2*len(t.edits)+1)
+	copied, size := 0, 0
 	for _, e := range t.edits {
-		out.WriteString(t.text[copied:e.start])
-		text, err := r.replacement(e, maxBytes-out.Len())
+		size += e.start - copied
+		text, err := r.replacement(e, maxBytes-size)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		if out.Len()+len(text) > maxBytes {
-			return "", ErrTooLarge
+		if size += len(text); size > maxBytes {
+			return nil, ErrTooLarge
 		}
-		out.WriteString(text)
+		parts = append(parts, t.text[copied:e.start], text)
 		copied = e.end
 	}
-	out.WriteString(t.text[copied:])
-	if out.Len() > maxBytes {
-		return "", ErrTooLarge
+	if size+len(t.text)-copied > maxBytes {
+		return nil, ErrTooLarge
 	}
-	return out.String(), nil
+	return append(parts, t.text[copied:]), nil
 }
 
 func (r *renderer) replacement(e edit, maxBytes int) (string, error) {
 	switch {
 	case e.use == nil:
-		value, err := r.render(e.value, maxBytes)
+		parts, err := r.render(e.value, maxBytes)
 		if err != nil {
 			return "", err
 		}
-		return e.spell(value)
+		return e.spell(strings.Join(parts, ""))
 	case e.use.Escape:
 		return e.use.Literal, nil
 	default:

@@ -29,3 +29,13 @@ func yamlLiterals(text string, isNamedFile bool) (literals []literal, parses boo
 	}
 	return literals, parses
 }
+
+// hasReferenceOutsideComments is false if a YAML text is sure to have none, and so need not be parsed.
+func (l layer) hasReferenceOutsideComments(text string) bool {
+	for part := range syntax.OutsideYAMLComments(text) {
+		if l.hasReference(part) {
+			return true
+		}
+	}
+	return false
+}
