@@ -37,7 +37,7 @@ func (m *Match) read(written string, encoded bool) {
 		}
 		m.PercentEncoded = true
 	}
-	m.Reference, m.Err = parse(written)
+	m.Reference, m.Err = parse(strings.Clone(written)) // or the name of a secret would keep a whole file in memory
 }
 
 // maxValueBytes is the most that Linux passes in one variable or argument.

@@ -3,6 +3,7 @@ package resolve
 import (
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
@@ -116,6 +117,16 @@ func (p *Plan) Requests() (requests []Request) {
 		}
 	}
 	return requests
+}
+
+// WithoutFiles returns the plan without its files, which take memory. That one can do all but render them again.
+func (p *Plan) WithoutFiles() *Plan {
+	light := *p
+	light.trees = slices.Clone(p.trees)
+	for i := range light.trees {
+		light.trees[i].Files = nil
+	}
+	return &light
 }
 
 // HasVariable reports whether the input had a variable, unlike one that a secret's field has made.

@@ -105,7 +105,7 @@ var formats = []*Format{
 	cfg,
 	dotenv,
 	DetectedYAML,
-	possibleYAML, // the weakest guess, so keep it last
+	possibleYAML,
 }
 
 func named(name reference.Encoding) *Format {
@@ -140,7 +140,7 @@ func byContent(content string) *Format {
 			return f
 		}
 	}
-	return nil
+	return yamlByContent(content) // the weakest guess
 }
 
 // OfFile returns a file's format. names are what it is called.

@@ -8,10 +8,10 @@ import (
 )
 
 // DetectedYAML is a file that only its content shows to be YAML.
-var DetectedYAML = &Format{Detect: isSurelyYAML, Fields: yamlFields}
+var DetectedYAML = &Format{Fields: yamlFields}
 
 // possibleYAML is a file of flat "key: value" lines, which could as well be HTTP headers. So a secret cannot be quoted there.
-var possibleYAML = &Format{Detect: isYAMLCollection, Fields: possibleYAMLFields, Elsewhere: Unknown.Elsewhere}
+var possibleYAML = &Format{Fields: possibleYAMLFields, Elsewhere: Unknown.Elsewhere}
 
 var errPossibleYAML = Refusal{
 	`the file may be YAML, and the secret would need quotes there, as 007 does, or has white space, a quote or one of \$#;<>&`,
@@ -30,23 +30,19 @@ func possibleYAMLFields(text string) (fields []Field) {
 	return fields
 }
 
-// yamlCollection reports false unless text is a YAML mapping or sequence. A script can pass for one.
-func yamlCollection(text string) (YAMLStream, bool) {
+// yamlByContent returns nil unless text is a YAML mapping or sequence. A script can pass for one.
+func yamlByContent(text string) *Format {
 	if strings.HasPrefix(text, "#!") {
-		return YAMLStream{}, false
+		return nil
 	}
-	stream, parses := ParseYAML(text, func(string) bool { return false })
-	return stream, parses && stream.hasCollection
-}
-
-func isYAMLCollection(text string) bool {
-	_, is := yamlCollection(text)
-	return is
-}
-
-func isSurelyYAML(text string) bool {
-	stream, is := yamlCollection(text)
-	return is && (stream.hasNesting || hasDocumentStart(text) || asksForYAML(text))
+	switch stream, parses := ParseYAML(text, func(string) bool { return false }); {
+	case !parses || !stream.hasCollection:
+		return nil
+	case stream.hasNesting || hasDocumentStart(text) || asksForYAML(text):
+		return DetectedYAML
+	default:
+		return possibleYAML
+	}
 }
 
 // hasDocumentStart looks for ---, which also follows every directive.
@@ -100,7 +96,7 @@ func OfString(key, text string) *Format {
 	switch {
 	case mayBeYAML && isJSONText(text):
 		return JSON
-	case mayBeYAML && isYAMLCollection(text):
+	case mayBeYAML && yamlByContent(text) != nil:
 		return YAML
 	default:
 		return Value

@@ -42,8 +42,9 @@ func ParseYAML(text string, wanted func(value string) bool) (YAMLStream, bool) {
 }
 
 func parseYAML(text string, wanted func(value string) bool, pieceBytes int) (YAMLStream, bool) {
-	if strings.HasPrefix(text, "\uFEFF") || strings.Contains(text, "%TAG") {
-		pieceBytes = len(text) // a piece's context has neither
+	hasTagDirective := strings.Contains(text, "%TAG ") || strings.Contains(text, "%TAG\t")
+	if hasTagDirective || strings.HasPrefix(text, "\uFEFF") {
+		pieceBytes = len(text) // a piece's context cannot stand for these
 	}
 	direct := yamlReader{text: text, wanted: wanted}
 	if direct.read(text, pieceBytes) {

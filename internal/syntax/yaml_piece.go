@@ -3,7 +3,6 @@ package syntax
 import (
 	"errors"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,24 +18,16 @@ import (
 //	  - &b one          - &b one          -
 //	  - [two,           - [two,            [
 //	     three,            three,           three,
-//	     *b]          x]                    *b]
+//	     *b]          x                     *b]
+//	                  ]
 
 const (
 	yamlPieceBytes = 8 << 10
 	// maxKeyReach is how far the library looks along a line for the colon that makes a node a key.
 	maxKeyReach = 1025 * utf8.UTFMax
-	// These two keep the work linear. Past them, a piece grows instead.
-	maxClosers      = 32
-	maxContextBytes = 16 << 10
+	// maxClosers keeps the work linear. Past it, a piece grows instead.
+	maxClosers = 32
 )
-
-// A yamlEntry is a value at which a piece can start.
-type yamlEntry struct {
-	node    *yaml.Node
-	context string
-	at      yamlCursor
-	indent  int // of the block collection that it is in, or -1
-}
 
 // pieceEnd returns where to end a piece so that it shows, for each node before limit, whether that is a key.
 func pieceEnd(text string, limit int) int {
@@ -63,20 +54,58 @@ func anchorsFor(piece string, known map[string]bool) string {
 
 var errNotYAML = errors.New("the text is not YAML, however it goes on")
 
-// closers has the text that answers each of the library's errors for a piece that ends too early.
-var closers = map[string]string{
-	"did not find expected ',' or ']'":   "\n]",
-	"did not find expected ',' or '}'":   "\n}",
-	"did not find expected node content": "\nx",
-	"found unexpected end of stream":     "\n\" #'", // ends a string in either quotes
+// closerFor returns the text that answers the library's error for a piece that ends too early, or "".
+func closerFor(err error) string {
+	switch message := err.Error(); {
+	case strings.HasSuffix(message, "expected ',' or ']'"):
+		return "\n]"
+	case strings.HasSuffix(message, "expected ',' or '}'"):
+		return "\n}"
+	case strings.HasSuffix(message, "expected node content"):
+		return "\nx"
+	case strings.HasSuffix(message, "unexpected end of stream"):
+		return "\n\" #'" // ends a string in either quotes
+	default:
+		return ""
+	}
+}
+
+// likelyClosing counts brackets and quotes as in JSON, if the context is in a flow collection. That saves a parse for each closer.
+func likelyClosing(context, piece string) string {
+	const marks = `"[]{}`
+	if !strings.ContainsAny(context, marks) {
+		return ""
+	}
+	text, closing := context+piece, ""
+	for at := seek(text, 0, marks); at < len(text) && len(closing) < maxClosers; at = seek(text, at+1, marks) {
+		switch text[at] {
+		case '"':
+			if at = seekUnescaped(text, at+1, `"`); at == len(text) {
+				closing = `"` + closing
+			}
+		case '[':
+			closing = "]" + closing
+		case '{':
+			closing = "}" + closing
+		default:
+			if closing = closing[1:]; closing == "" {
+				return ""
+			}
+		}
+	}
+	return "\n" + closing
 }
 
 // decodePiece returns a node that holds the root of each document. An error other than errNotYAML may be due to where the piece ends.
 func decodePiece(context, piece string, anchors map[string]bool, isLast bool) (stream *yaml.Node, err error) {
+	guess := ""
+	if !isLast {
+		guess = likelyClosing(context, piece)
+	}
 	if context != "" {
 		context = anchorsFor(piece, anchors) + context
 	}
-	closing := ""
+	closing := guess
 	for range maxClosers {
 		unread := strings.NewReader(piece)
 		stream, err = decodeYAML(io.MultiReader(strings.NewReader(context), unread, strings.NewReader(closing)))
@@ -88,12 +117,13 @@ func decodePiece(context, piece string, anchors map[string]bool, isLast bool) (s
 			return stream, nil
 		case isLast || unread.Len() > 0:
 			return nil, errNotYAML
+		case guess != "":
+			guess, closing = "", ""
+		case closerFor(err) != "":
+			closing += closerFor(err)
+		default:
+			return nil, err
 		}
-		closer, known := closers[err.Error()[strings.LastIndex(err.Error(), ": ")+len(": "):]]
-		if !known {
-			break
-		}
-		closing += closer
 	}
 	return nil, err
 }
@@ -109,101 +139,4 @@ func decodeYAML(source io.Reader) (*yaml.Node, error) {
 		}
 		stream.Content = append(stream.Content, document.Content[0])
 	}
-}
-
-// behind returns the cursor with the line and column that it has at the start of a piece, after the anchors and the context.
-// It leaves out the blanks that follow an empty value, since a tab cannot start a line.
-func (c yamlCursor) behind(context string) yamlCursor {
-	c.offset = skip(c.text, c.offset, " \t")
-	c.line, c.column = 2+strings.Count(context, "\n"), len(context)-strings.LastIndexByte(context, '\n')
-	return c
-}
-
-// lastEntry returns the last value within e that starts after from and before limit. Its node is nil if there is none.
-func (e yamlEntry) lastEntry(from, limit yamlCursor) yamlEntry {
-	opener, indent := e.opener()
-	if opener == "" || len(e.context) > maxContextBytes {
-		return yamlEntry{}
-	}
-	for i, child := range slices.Backward(e.node.Content) {
-		isKey := e.node.Kind == yaml.MappingNode && i%2 == 0
-		// The place of an empty value is sure only if another entry follows.
-		mayGoOn := isEmpty(child) && i == len(e.node.Content)-1
-		if isKey || mayGoOn || limit.isBefore(child.Line, child.Column) {
-			continue
-		}
-		inner := yamlEntry{child, e.context + opener, e.at.moveTo(child.Line, child.Column), indent}
-		if last := inner.lastEntry(from, limit); last.node != nil {
-			return last
-		} else if inner.at.offset > from.offset {
-			return inner
-		}
-		break
-	}
-	return yamlEntry{}
-}
-
-func isEmpty(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.Value == "" && node.Style&^yaml.TaggedStyle == 0
-}
-
-// opener returns the line that opens a collection like e up to a value, or "" if there is none. indent is that of its values.
-func (e yamlEntry) opener() (line string, indent int) {
-	if e.node.Kind == yaml.DocumentNode {
-		return "---\n", -1
-	} else if len(e.node.Content) == 0 {
-		return "", -1
-	}
-	column, hasBrace := e.opening()
-	switch indent, isMapping := column-1, e.node.Kind == yaml.MappingNode; {
-	case e.node.Style&yaml.FlowStyle == 0 && isMapping:
-		return strings.Repeat(" ", indent) + "k:\n", indent
-	case e.node.Style&yaml.FlowStyle == 0:
-		return strings.Repeat(" ", indent) + "-\n", indent
-	case !isMapping:
-		return e.padding() + "[\n", -1
-	case hasBrace:
-		return e.padding() + "{k:\n", -1
-	default: // a pair without braces, as in [a: b]
-		return "", -1
-	}
-}
-
-// opening returns the column at which a collection starts after its own anchor and tag, and whether it has a brace of its own there.
-func (e yamlEntry) opening() (column int, hasBrace bool) {
-	if e.node.Line < e.at.line { // it is in the context
-		return e.node.Column, true
-	}
-	rest, first := skipProperties(e.at.text[e.at.offset:]), e.node.Content[0]
-	if start := e.at.advance(len(e.at.text) - len(rest)); start.isBefore(first.Line, first.Column) {
-		return start.column, strings.HasPrefix(rest, "{")
-	}
-	return first.Column, false
-}
-
-// padding puts e at its column. That means nothing in a flow collection, whose lines may be very long.
-func (e yamlEntry) padding() string {
-	if strings.ContainsAny(e.context, "[{") {
-		return " "
-	}
-	return strings.Repeat(" ", e.node.Column-1)
-}
-
-// likelyEnd returns where e seems to end if it is a scalar, and otherwise its start.
-// A piece that only doubled until it held a long scalar could take in as much again of short ones.
-func (e yamlEntry) likelyEnd() int {
-	text := e.at.text
-	rest := skipProperties(text[e.at.offset:])
-	switch {
-	case isQuoted(e.node):
-		rest, _ = skipQuotedScalar(rest)
-	case e.node.Kind == yaml.ScalarNode && e.indent >= 0 && !isEmpty(e.node):
-		for isWithin := true; isWithin && rest != ""; {
-			_, rest = cutYAMLLine(rest)
-			gap := leadingBlanks(rest)
-			rest = rest[len(gap):]
-			isWithin = len(gap)-len(strings.TrimRight(gap, " \t")) > e.indent || strings.HasPrefix(rest, "#")
-		}
-	}
-	return len(text) - len(rest)
 }

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -133,7 +134,48 @@ func TestYAMLInPiecesReadsAsItDoesWhole(t *testing.T) {
 		t.Errorf("%d texts parse and %d do not; want many of each", parsed[true], parsed[false])
 	}
 	for _, shape := range yamltest.Shapes {
-		checkPieces(t, shape.Text(30_000), 500, yamlPieceBytes)
+		checkPieces(t, strings.TrimPrefix(shape.Text(30_000), "\uFEFF"), 500, yamlPieceBytes)
+	}
+}
+
+func TestYAMLIsNotHeldWhole(t *testing.T) {
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for _, shape := range yamltest.Shapes {
+		text := strings.TrimPrefix(shape.Text(300_000), "\uFEFF")
+		before, peak, scalars := live(), 0, 0
+		ParseYAML(text, func(string) bool {
+			if scalars++; scalars%5000 == 1 {
+				peak = max(peak, live()-before)
+			}
+			return false
+		})
+		if peak > 1<<20 {
+			t.Errorf("%s: %d KiB are live", shape.Name, peak>>10)
+		}
+	}
+}
+
+func TestNoScalarIsTakenForAComment(t *testing.T) {
+	for seed := range uint64(3000) {
+		w := yamlWriter{rand.New(rand.NewPCG(seed, 1))}
+		text := w.damage(w.block(1, "", ":"))
+		text = strings.ReplaceAll(text, "#", "# HASH")
+		stream, parses := ParseYAML(text, func(value string) bool { return strings.Contains(value, "HASH") })
+		inScalars, outside := 0, 0
+		for _, s := range stream.Scalars {
+			inScalars += strings.Count(s.Value, "HASH")
+		}
+		for part := range OutsideYAMLComments(text) {
+			outside += strings.Count(part, "HASH")
+		}
+		if parses && outside < inScalars {
+			t.Fatalf("%q has %d in scalars, and only %d outside comments", text, inScalars, outside)
+		}
 	}
 }
 

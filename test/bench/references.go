@@ -73,7 +73,8 @@ func (b *bench) printGrowth(l layout, secrets string, env []string, distinct boo
 		starts = append(starts, func() time.Duration { return startCPU(root, append(variables, env...)) })
 	}
 	m := medians(5, starts...)
-	fmt.Printf("| %s | %s | %s | %s, %.1f× | %s, %.1f× |\n", l.name, secrets, ms(m[0]), ms(m[1]), ratio(m[1], m[0]), ms(m[2]), ratio(m[2], m[1]))
+	fmt.Printf("| %s | %s | %s | %s, %.1f× | %s, %.1f× |\n",
+		l.name, secrets, ms(m[0]), ms(m[1]), ratio(m[1], m[0]), ms(m[2]), ratio(m[2], m[1]))
 }
 
 func (l layout) fill(count int, distinct bool) (files map[string]string, variables []string) {
