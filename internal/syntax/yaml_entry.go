@@ -15,7 +15,6 @@ type yamlEntry struct {
 	node    *yaml.Node
 	context string // the lines that open the collections around it
 	at      yamlCursor
-	indent  int // of the block collection that it is in, or -1
 }
 
 // behind returns the cursor with the line and column that it has at the start of a piece, after the anchors and the context.
@@ -28,7 +27,7 @@ func (c yamlCursor) behind(context string) yamlCursor {
 
 // lastEntry returns the last value within e that starts after from and before limit. Its node is nil if there is none.
 func (e yamlEntry) lastEntry(from, limit yamlCursor) yamlEntry {
-	opener, indent := e.opener()
+	opener := e.opener()
 	if opener == "" || len(e.context) > maxContextBytes {
 		return yamlEntry{}
 	}
@@ -39,7 +38,7 @@ func (e yamlEntry) lastEntry(from, limit yamlCursor) yamlEntry {
 		if isKey || mayGoOn || limit.isBefore(child.Line, child.Column) {
 			continue
 		}
-		inner := yamlEntry{child, e.context + opener, e.at.moveTo(child.Line, child.Column), indent}
+		inner := yamlEntry{child, e.context + opener, e.at.moveTo(child.Line, child.Column)}
 		if last := inner.lastEntry(from, limit); last.node != nil {
 			return last
 		} else if inner.at.offset > from.offset {
@@ -54,25 +53,25 @@ func isEmpty(node *yaml.Node) bool {
 	return node.Kind == yaml.ScalarNode && node.Value == "" && node.Style&^yaml.TaggedStyle == 0
 }
 
-// opener returns the line that opens a collection like e up to a value, or "" if there is none. indent is that of its values.
-func (e yamlEntry) opener() (line string, indent int) {
+// opener returns the line that opens a collection like e up to a value, or "" if there is none.
+func (e yamlEntry) opener() string {
 	if e.node.Kind == yaml.DocumentNode {
-		return "---\n", -1
+		return "---\n"
 	} else if len(e.node.Content) == 0 {
-		return "", -1
+		return ""
 	}
 	column, hasBrace := e.opening()
-	switch indent, isMapping := column-1, e.node.Kind == yaml.MappingNode; {
+	switch isMapping := e.node.Kind == yaml.MappingNode; {
 	case e.node.Style&yaml.FlowStyle == 0 && isMapping:
-		return strings.Repeat(" ", indent) + "k:\n", indent
+		return strings.Repeat(" ", column-1) + "k:\n"
 	case e.node.Style&yaml.FlowStyle == 0:
-		return strings.Repeat(" ", indent) + "-\n", indent
+		return strings.Repeat(" ", column-1) + "-\n"
 	case !isMapping:
-		return e.padding() + "[\n", -1
+		return e.padding() + "[\n"
 	case hasBrace:
-		return e.padding() + "{k:\n", -1
+		return e.padding() + "{k:\n"
 	default: // a pair without braces, as in [a: b]
-		return "", -1
+		return ""
 	}
 }
 
@@ -94,23 +93,4 @@ func (e yamlEntry) padding() string {
 		return " "
 	}
 	return strings.Repeat(" ", e.node.Column-1)
-}
-
-// likelyEnd returns where e seems to end if it is a scalar, and otherwise its start.
-// A piece that only doubled until it held a long scalar could take in as much again of short ones.
-func (e yamlEntry) likelyEnd() int {
-	text := e.at.text
-	rest := skipProperties(text[e.at.offset:])
-	switch {
-	case isQuoted(e.node):
-		rest, _ = skipQuotedScalar(rest)
-	case e.node.Kind == yaml.ScalarNode && e.indent >= 0 && !isEmpty(e.node):
-		for isWithin := true; isWithin && rest != ""; {
-			_, rest = cutYAMLLine(rest)
-			gap := leadingBlanks(rest)
-			rest = rest[len(gap):]
-			isWithin = len(gap)-len(strings.TrimRight(gap, " \t")) > e.indent || strings.HasPrefix(rest, "#")
-		}
-	}
-	return len(text) - len(rest)
 }

@@ -76,26 +76,27 @@ type yamlReader struct {
 func (r *yamlReader) read(source string, pieceBytes int) (parses bool) {
 	r.at, r.anchors = yamlCursor{text: r.text, line: 1, column: 1}, map[string]bool{}
 	from := yamlCursor{text: source, line: 1, column: 1}
-	context, firstEnd := "", 0
-	for size := pieceBytes; ; size *= 2 {
-		limit := min(firstEnd+size, len(source))
+	for context, size := "", pieceBytes; ; {
+		limit := min(from.offset+size, len(source))
 		end := pieceEnd(source, limit)
 		stream, err := decodePiece(context, source[from.offset:end], r.anchors, end == len(source))
-		if errors.Is(err, errNotYAML) {
+		var next yamlEntry
+		switch {
+		case errors.Is(err, errNotYAML):
 			return false
-		} else if end == len(source) {
+		case end == len(source):
 			return r.visitPiece(stream, nil)
-		} else if err != nil {
-			continue
+		case err == nil:
+			next = yamlEntry{node: stream, at: from}.lastEntry(from, from.advance(limit))
 		}
-		next := yamlEntry{node: stream, at: from}.lastEntry(from, from.advance(limit))
 		if next.node == nil {
+			size += max(size/8, pieceBytes) // slowly, since many short values may follow one long string or comment
 			continue
 		}
 		if !r.visitPiece(stream, next.node) {
 			return false
 		}
-		context, firstEnd, size = next.context+next.padding(), next.likelyEnd(), (pieceBytes+1)/2
+		context, size = next.context+next.padding(), pieceBytes
 		from, r.at = next.at.behind(context), r.at.moveTo(next.node.Line, next.node.Column).behind(context)
 	}
 }

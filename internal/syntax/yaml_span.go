@@ -56,7 +56,7 @@ func scalarAt(content string, at int, node *yaml.Node) (s Scalar, ok bool) {
 	rest := skipProperties(content[at:])
 	s.Start = len(content) - len(rest)
 	switch {
-	case isQuoted(node):
+	case node.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
 		rest, ok = skipQuotedScalar(rest)
 	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		// A header on a line of its own may be as far left as its key, and a quoted string may not.
@@ -111,10 +111,6 @@ func skipProperties(text string) string {
 		text = strings.TrimLeft(text, yamlBlanks)
 	}
 	return text
-}
-
-func isQuoted(node *yaml.Node) bool {
-	return node.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0
 }
 
 // skipQuotedScalar skips a quoted scalar. Its escapes are two bytes long as far as quotes are concerned.
