@@ -20,7 +20,9 @@ var unparsed = only(func(secret string) bool { return isPlain(secret) && !string
 
 // jsonEscape writes the inside of a double-quoted string, with only the sequences that JSON, YAML, TOML and Python read alike.
 // It covers more than encoding/json does, because YAML folds or forbids some characters that JSON allows.
-var jsonEscape = eachRune(func(r rune) string {
+var jsonEscape = eachRune(jsonSequence)
+
+func jsonSequence(r rune) string {
 	switch {
 	case r == '"', r == '\\':
 		return `\` + string(r)
@@ -30,11 +32,11 @@ var jsonEscape = eachRune(func(r rune) string {
 		return fmt.Sprintf(`\u%04x`, r)
 	}
 	return ""
-})
+}
 
 // Outside a string, the author wants a secret that is JSON to stand as it is: a port's number, a whole object, or an array's elements.
 var (
-	jsonValue    = unless(func(secret string) bool { return json.Valid([]byte(secret)) }, quoted(`"`, jsonEscape, `"`))
+	jsonValue    = unless(func(secret string) bool { return json.Valid([]byte(secret)) }, JSONString)
 	jsonElements = unless(func(secret string) bool { return json.Valid([]byte("[" + secret + "]")) }, jsonValue)
 )
 

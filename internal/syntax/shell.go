@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -90,7 +89,7 @@ func (s *script) read(language sh.LangVariant) (failure error) {
 	parser := sh.NewParser(sh.Variant(language), sh.KeepComments(true))
 	var line []*sh.Stmt
 	statements, startsWithCommand := 0, false
-	for statement, err := range parser.StmtsSeq(shallowReader{bytes.NewReader(parsable(s.text))}) {
+	for statement, err := range parser.StmtsSeq(shallowReader{strings.NewReader(parsable(s.text))}) {
 		failure = cmp.Or(failure, err)
 		if failure != nil {
 			continue // the iterator may yield again, and so panic after a break
@@ -119,14 +118,18 @@ func (s *script) read(language sh.LangVariant) (failure error) {
 }
 
 // parsable replaces the bytes that are like any other to a shell, but that the parser would drop or refuse.
-func parsable(text string) []byte {
-	source, isText := []byte(text), utf8.ValidString(text)
+func parsable(text string) string {
+	isText := utf8.ValidString(text)
+	if isText && !strings.ContainsAny(text, "\r\x00") {
+		return text
+	}
+	source := []byte(text)
 	for i, c := range source {
 		if c == '\r' || c == 0 || c >= utf8.RuneSelf && !isText {
 			source[i] = '.'
 		}
 	}
-	return source
+	return string(source)
 }
 
 // A shallowReader fails once its caller's stack is deep. The parser has no limit of its own.

@@ -14,7 +14,7 @@ import (
 const maxKeyBytes = 1000
 
 // JSONString spells a whole string, with its quotes. YAML reads it alike.
-func JSONString(value string) (string, error) { return quoted(`"`, jsonEscape, `"`)(value) }
+func JSONString(value string) (string, error) { return eachRuneIn(`"`, jsonSequence)(value) }
 
 // Quote returns the scalar's source for a new value, between double quotes.
 func (s Scalar) Quote(value string) (string, error) { return then(JSONString, s.fit)(value) }
