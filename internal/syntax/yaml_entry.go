@@ -94,3 +94,20 @@ func (e yamlEntry) padding() string {
 	}
 	return strings.Repeat(" ", e.node.Column-1)
 }
+
+// blockBytes returns about how long e is if it is a block scalar, which may hold a whole document. Its piece then need not grow.
+func (e yamlEntry) blockBytes() (size int) {
+	if e.node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 || strings.TrimSpace(e.node.Value) == "" {
+		return 0
+	}
+	_, body := cutYAMLLine(e.at.text[e.at.offset:])
+	gap := leadingBlanks(body)
+	indent := gap[len(strings.TrimRight(gap, " ")):]
+	for line := range strings.Lines(body) {
+		if indent == "" || !strings.HasPrefix(line, indent) && strings.TrimSpace(line) != "" {
+			break
+		}
+		size += len(line)
+	}
+	return size
+}

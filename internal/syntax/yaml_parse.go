@@ -96,7 +96,7 @@ func (r *yamlReader) read(source string, pieceBytes int) (parses bool) {
 		if !r.visitPiece(stream, next.node) {
 			return false
 		}
-		context, size = next.context+next.padding(), pieceBytes
+		context, size = next.context+next.padding(), next.blockBytes()+pieceBytes
 		from, r.at = next.at.behind(context), r.at.moveTo(next.node.Line, next.node.Column).behind(context)
 	}
 }
@@ -135,11 +135,13 @@ func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) b
 	position.inFlow = node.Style&yaml.FlowStyle != 0
 	for i, child := range node.Content {
 		childKey, childPosition := "", position
-		if node.Kind == yaml.MappingNode && i%2 == 0 {
+		switch {
+		case node.Kind != yaml.MappingNode:
+		case i%2 == 0:
 			childPosition.inKey = true
-		} else if node.Kind == yaml.MappingNode && node.Content[i-1].Line < r.firstLine {
+		case node.Content[i-1].Line < r.firstLine:
 			childKey = r.firstKey
-		} else if node.Kind == yaml.MappingNode {
+		default:
 			childKey = node.Content[i-1].Value
 		}
 		if !r.visit(child, childKey, childPosition) {

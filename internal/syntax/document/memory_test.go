@@ -29,7 +29,7 @@ func TestAllocation(t *testing.T) {
 		"JSON": 2, "JSON with no telling name": 3, "JSON with a reference outside its strings": 3,
 	}
 	for _, shape := range yamltest.Shapes {
-		if got := allocated(Parse, shape.Text(256<<10), shape.File); got > bounds[shape.Name] {
+		if got := allocated(Parse, shape.Text(1<<20), shape.File); got > bounds[shape.Name] {
 			t.Errorf("%s: %.1f times its size", shape.Name, got)
 		}
 	}
