@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	pointers "unsafe" // the package has a function of that name
 	"weak"
 
 	"github.com/google/go-cmp/cmp"
@@ -99,5 +100,20 @@ func BenchmarkKeys(b *testing.B) {
 				render()
 			}
 		})
+	}
+}
+
+func TestPlanWithoutFilesHoldsNoneOfThem(t *testing.T) {
+	for name, content := range map[string]string{"a.yaml": "a: sm://p/s\n", "a.json": `["sm://p/s"]`, "a.properties": "a=sm://p/s\n"} {
+		plan, problems := Discover(Input{
+			Mounts: []Mount{{Path: "/conf", Source: "/source"}},
+			FS:     fstest.MapFS{"source/" + name: {Data: []byte(content + strings.Repeat("\n", 1000))}},
+		})
+		text := weak.Make(pointers.StringData(plan.trees[0].Files[1].Content))
+		plan = plan.WithoutFiles()
+		runtime.GC()
+		if text.Value() != nil || len(plan.Uses()) != 1 || problems != nil {
+			t.Errorf("%s: held is %v, with %d uses and %v", name, text.Value() != nil, len(plan.Uses()), problems)
+		}
 	}
 }
