@@ -1,16 +1,17 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
 // DetectedYAML is a file that only its content shows to be YAML.
-var DetectedYAML = &Format{Detect: isSurelyYAML, Fields: yamlFields}
+var DetectedYAML = &Format{Fields: yamlFields}
 
 // possibleYAML is a file of flat "key: value" lines, which could as well be HTTP headers. So a secret cannot be quoted there.
-var possibleYAML = &Format{Detect: isYAMLCollection, Fields: possibleYAMLFields, Elsewhere: Unknown.Elsewhere}
+var possibleYAML = &Format{Fields: possibleYAMLFields, Elsewhere: Unknown.Elsewhere}
 
 var errPossibleYAML = Refusal{
 	`the file may be YAML, and the secret would need quotes there, as 007 does, or has white space, a quote or one of \$#;<>&`,
@@ -29,23 +30,19 @@ func possibleYAMLFields(text string) (fields []Field) {
 	return fields
 }
 
-// yamlCollection reports false unless text is a YAML mapping or sequence. A script can pass for one.
-func yamlCollection(text string) (YAMLStream, bool) {
+// yamlByContent returns nil unless text is a YAML mapping or sequence. A script can pass for one.
+func yamlByContent(text string) *Format {
 	if strings.HasPrefix(text, "#!") {
-		return YAMLStream{}, false
+		return nil
 	}
-	stream, parses := ParseYAML(text, func(string) bool { return false })
-	return stream, parses && stream.hasCollection
-}
-
-func isYAMLCollection(text string) bool {
-	_, is := yamlCollection(text)
-	return is
-}
-
-func isSurelyYAML(text string) bool {
-	stream, is := yamlCollection(text)
-	return is && (stream.hasNesting || hasDocumentStart(text) || asksForYAML(text))
+	switch stream, parses := ParseYAML(text, func(string) bool { return false }); {
+	case !parses || !stream.hasCollection:
+		return nil
+	case stream.hasNesting || hasDocumentStart(text) || asksForYAML(text):
+		return DetectedYAML
+	default:
+		return possibleYAML
+	}
 }
 
 // hasDocumentStart looks for ---, which also follows every directive.
@@ -62,7 +59,7 @@ func asksForYAML(text string) bool { return strings.Contains(text, "encode=yaml"
 
 // isJSONText reports whether text is a JSON object or array, once its references are taken for values. A lone [$(…)] is not enough.
 func isJSONText(text string) bool {
-	return strings.Contains(text, `"`) && isJSON(strings.Join(around(text), yamlMask))
+	return startsAsJSON(text) && isJSON(strings.Join(around(text), yamlMask))
 }
 
 // around returns the parts of text that are not references.
@@ -75,10 +72,16 @@ func around(text string) (parts []string) {
 	return append(parts, text[from:])
 }
 
+// isOneWord takes each reference for a part of a word.
+func isOneWord(text string) bool {
+	isOther := func(part string) bool { return !consistsOf(part, alphanumeric+"_./-") }
+	return !slices.ContainsFunc(around(strings.TrimSpace(text)), isOther)
+}
+
 // OfString returns the format of a string in a JSON or YAML file, which may be a file in turn. key is the string's name.
 func OfString(key, text string) *Format {
 	// A key such as app.env is also a usual name for a setting, whose value is one word.
-	if consistsOf(strings.TrimSpace(strings.Join(around(text), "a")), alphanumeric+"_./-") {
+	if isOneWord(text) {
 		return Value
 	}
 	if f := byName(text, []string{key}); f != nil {
@@ -93,7 +96,7 @@ func OfString(key, text string) *Format {
 	switch {
 	case mayBeYAML && isJSONText(text):
 		return JSON
-	case mayBeYAML && isYAMLCollection(text):
+	case mayBeYAML && yamlByContent(text) != nil:
 		return YAML
 	default:
 		return Value

@@ -22,18 +22,33 @@ type yamlCursor struct {
 }
 
 func (c yamlCursor) moveTo(line, column int) yamlCursor {
-	for c.offset < len(c.text) && (c.line < line || c.line == line && c.column < column) {
-		r, width := utf8.DecodeRuneInString(c.text[c.offset:])
-		c.offset += width
-		c.column++
-		if strings.ContainsRune(yamlBreaks, r) {
-			if r == '\r' && strings.HasPrefix(c.text[c.offset:], "\n") {
-				c.offset++
-			}
-			c.line, c.column = c.line+1, 1
-		}
+	for c.offset < len(c.text) && c.isBefore(line, column) {
+		c.step()
 	}
 	return c
+}
+
+func (c yamlCursor) advance(offset int) yamlCursor {
+	for c.offset < offset {
+		c.step()
+	}
+	return c
+}
+
+func (c yamlCursor) isBefore(line, column int) bool {
+	return c.line < line || c.line == line && c.column < column
+}
+
+func (c *yamlCursor) step() {
+	r, width := utf8.DecodeRuneInString(c.text[c.offset:])
+	c.offset += width
+	c.column++
+	if (r < ' ' || r > '~') && strings.ContainsRune(yamlBreaks, r) {
+		if r == '\r' && strings.HasPrefix(c.text[c.offset:], "\n") {
+			c.offset++
+		}
+		c.line, c.column = c.line+1, 1
+	}
 }
 
 // scalarAt returns where a scalar is written, given where its node starts.
@@ -41,10 +56,8 @@ func scalarAt(content string, at int, node *yaml.Node) (s Scalar, ok bool) {
 	rest := skipProperties(content[at:])
 	s.Start = len(content) - len(rest)
 	switch {
-	case node.Style&yaml.DoubleQuotedStyle != 0:
-		rest, ok = skipQuotedScalar(rest, `"`, `\`)
-	case node.Style&yaml.SingleQuotedStyle != 0:
-		rest, ok = skipQuotedScalar(rest, `'`, `''`)
+	case node.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
+		rest, ok = skipQuotedScalar(rest)
 	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		// A header on a line of its own may be as far left as its key, and a quoted string may not.
 		last, _ := utf8.DecodeLastRuneInString(strings.TrimRight(content[:s.Start], " "))
@@ -100,8 +113,12 @@ func skipProperties(text string) string {
 	return text
 }
 
-// skipQuotedScalar skips a quoted scalar. Its escapes start with escape, and are two bytes long as far as quotes are concerned.
-func skipQuotedScalar(text, quote, escape string) (rest string, ok bool) {
+// skipQuotedScalar skips a quoted scalar. Its escapes are two bytes long as far as quotes are concerned.
+func skipQuotedScalar(text string) (rest string, ok bool) {
+	quote, escape := `"`, `\`
+	if strings.HasPrefix(text, "'") {
+		quote, escape = "'", "''"
+	}
 	for rest, ok = strings.CutPrefix(text, quote); ok && rest != ""; rest = rest[1:] {
 		if strings.HasPrefix(rest, escape) && len(rest) > 1 {
 			rest = rest[1:]
