@@ -9,10 +9,7 @@ WORKDIR /src
 COPY . .
 ARG TARGETARCH
 ARG VERSION=dev
-RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath -tags grpcnotrace \
-    -ldflags="-s -w -X github.com/keyferry/keyferry/internal/version.release=${VERSION}" \
-    -o /out/ ./cmd/keyferry-server ./cmd/keyferry-runner ./cmd/keyferry-shim ./cmd/keyferry-lookup ./cmd/keyferry \
-    && mv /out/keyferry /cli
+RUN GOARCH=${TARGETARCH} VERSION=${VERSION} sh cmd/build.sh -o /out/ ./cmd/... && mv /out/keyferry /cli
 
 FROM gcr.io/distroless/static:nonroot AS base
 

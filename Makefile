@@ -2,7 +2,7 @@
 # The other targets fetch their programs from conda-forge, or build them from Go modules.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-RELEASE := -trimpath -tags grpcnotrace -ldflags='-s -w -X github.com/keyferry/keyferry/internal/version.release=$(VERSION)'
+BUILD := VERSION=$(VERSION) sh cmd/build.sh
 
 export KEYFERRY_TOOLS ?= $(HOME)/.cache/keyferry
 LINT := golangci-lint-2.12.2
@@ -21,13 +21,13 @@ test e2e bench fuzz demo run: export GCE_METADATA_HOST = 127.0.0.1:9
 .PHONY: build dist demo run test e2e bench fuzz lint generate
 
 build:
-	CGO_ENABLED=0 go build $(RELEASE) -o bin/ ./cmd/...
+	$(BUILD) -o bin/ ./cmd/...
 
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 	  name=keyferry-$(VERSION)-$${platform%/*}-$${platform#*/}; \
-	  CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(RELEASE) -o dist/$$name/ ./cmd/...; \
+	  GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o dist/$$name/ ./cmd/...; \
 	  cp LICENSE README.md dist/$$name; \
 	  tar -C dist -czf dist/$$name.tar.gz $$name; \
 	  rm -r dist/$$name; \
@@ -74,7 +74,7 @@ lint:
 	test/scripts/tools.sh $(LINT)
 	go mod tidy -diff && go vet ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
 	cd test && go mod tidy -diff && go vet -tags=e2e ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
-	shellcheck --external-sources .ci/run deploy/*.sh deploy/helm-plugin/*.sh test/scripts/*.sh
+	shellcheck --external-sources .ci/run cmd/build.sh deploy/*.sh deploy/helm-plugin/*.sh test/scripts/*.sh
 
 # Rewrites deploy/chart/generated and the golden files. make test fails while they are stale.
 generate:

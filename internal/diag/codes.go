@@ -32,7 +32,6 @@ const (
 	SecretInProbe        Code = "secret-in-probe"
 	ReferenceInProbe     Code = "reference-in-probe"
 	VolumeUnsupported    Code = "volume-unsupported"
-	MemoryLimitInvalid   Code = "gomemlimit-invalid"
 	CapabilitiesLost     Code = "capabilities-lost"
 	ContainerRunsBerglas Code = "container-runs-berglas"
 	FileNotResolved      Code = "file-not-resolved"

@@ -16,22 +16,6 @@ import (
 
 // These rules are about containers that would behave differently under the runner, whatever their references.
 
-// checkMemoryLimit covers GOMEMLIMIT, which Go's runtime reads before the runner's first line. A value that is not a size is fatal.
-func checkMemoryLimit(_ *pod.Pod, c *Container) diag.List {
-	v := c.Vars.Get("GOMEMLIMIT")
-	if v == nil || !v.HoldsSecret() && (!v.Complete || isGoMemoryLimit(v.Text)) {
-		return nil
-	}
-	return diag.List{diag.Errorf(diag.MemoryLimitInvalid, "the runner's Go runtime reads this first, and stops unless it is a plain size").
-		WithFix("write it like 512MiB, or remove it").At(c.Variable(v.Name))}
-}
-
-func isGoMemoryLimit(text string) bool {
-	unit := strings.TrimLeft(text, "0123456789")
-	hasUnit := unit != text && slices.Contains([]string{"B", "KiB", "MiB", "GiB", "TiB"}, unit)
-	return unit == "" || hasUnit || text == "off"
-}
-
 // checkCapabilities covers a program with file capabilities (setcap) that does not run as root. Without privilege
 // escalation it gets only the capabilities that the process already has, and the process lost them when it started the runner.
 func checkCapabilities(p *pod.Pod, c *Container) diag.List {

@@ -39,7 +39,6 @@ var rules = []rule{
 	{checkPullPolicy, mutating, []Decision{Wrap}},
 	{checkReferences, always, []Decision{Wrap}},
 	{checkSubPaths, mutating, []Decision{Wrap}},
-	{checkMemoryLimit, mutating, []Decision{Wrap}},
 	{checkCapabilities, mutating, []Decision{Wrap}},
 	{checkMounts, mutating, []Decision{Wrap}},
 	{checkHelperNames, mutating, []Decision{Wrap}},

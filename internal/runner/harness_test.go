@@ -47,13 +47,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// build makes the command that binary is named after, with the race detector if the tests have it.
+// build makes the command that binary is named after as a release is made, with the race detector if the tests have it.
 func build(binary string, flags ...string) error {
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	args := slices.Concat([]string{"build", fmt.Sprint("-race=", race), "-o", binary}, flags,
-		[]string{"../../cmd/" + filepath.Base(binary)})
-	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+	args := []string{"../../cmd/build.sh", "-o", binary}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race", "-trimpath=false", "-tags=") // which reuses the packages that the tests were built from
+	}
+	args = slices.Concat(args, flags, []string{"../../cmd/" + filepath.Base(binary)})
+	if out, err := exec.Command("sh", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	return nil
@@ -96,6 +97,13 @@ func openContainer(t *testing.T, env ...string) *container {
 	c.env = slices.Concat(google.Env(c.write("ca.pem", string(google.CA))),
 		[]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + c.dir, "KUBERNETES_SERVICE_HOST=127.0.0.1"}, env)
 	c.flags = []string{"--termination-log=" + c.write("termination-log", "")}
+	return c
+}
+
+// traceable gives the container a runner with no shim and with Go's own entry point, whose runtime obeys GODEBUG.
+func (c *container) traceable() *container {
+	c.binary = filepath.Join(c.TempDir(), contract.RunnerName)
+	check(c.T, build(c.binary, "-ldflags=-s -w"))
 	return c
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,6 +44,38 @@ func TestValuesForTheAppDoNotReachTheRunner(t *testing.T) {
 			}
 		})
 	}
+}
+
+// forTheRuntime would stop Go's runtime, or make it print, before main. The last three only look like its variables.
+var forTheRuntime = []string{"GOMEMLIMIT=1Gi", "GODEBUG=fips140=x,inittrace=1", "GO=", "G=O", "\xc7=\xc7O"}
+
+func TestGoRuntimeDoesNotSeeTheAppsVariables(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has the entry point that hides them")
+	}
+	c := newContainer(t, append(forTheRuntime, "DB=sm://shop-prod/db")...).installed()
+	want := func(p *started, separator string) {
+		t.Helper()
+		stdout, stderr := p.wait(0)
+		got := strings.Split(stdout, separator)
+		if stderr != "" || slices.ContainsFunc(forTheRuntime, func(v string) bool { return !slices.Contains(got, v) }) {
+			t.Errorf("with %s: want %q in %q, and no more in: %s", p.flags, forTheRuntime, got, stderr)
+		}
+	}
+	want(c.with("--container=web").start("env"), "\n")
+	want(c.with("--container=web", "--refresh=1h").start("sh", "-c", "cat /proc/$PPID/environ"), "\x00")
+	defer c.startApp()()
+	c.flags = []string{"--reuse"}
+	want(c.start("env"), "\n")
+}
+
+func TestMemoryLimitMayBeASecret(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has the entry point that hides it")
+	}
+	c := newContainer(t, "GOMEMLIMIT=sm://p/limit")
+	c.google.Set("p/limit", "512MiB")
+	c.start().wantEnv(map[string]string{"GOMEMLIMIT": "512MiB"})
 }
 
 func TestSettingsThatWaitForASecretAreNotOurs(t *testing.T) {
@@ -96,7 +130,7 @@ func TestBadTimeout(t *testing.T) {
 
 // Every library that reads the environment imports os, so none can run before that package does.
 func TestQuarantineInitialisesFirst(t *testing.T) {
-	_, trace := newContainer(t, "GODEBUG=inittrace=1").start("true").wait(0)
+	_, trace := newContainer(t, "GODEBUG=inittrace=1").traceable().start("true").wait(0)
 	before, _, found := strings.Cut(trace, "init os @")
 	if !found || !strings.Contains(before, "/quarantine @") {
 		t.Errorf("want quarantine before os in:\n%s", trace)

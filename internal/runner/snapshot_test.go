@@ -149,7 +149,7 @@ func TestProbeRefusesAFileThatIsNoSnapshot(t *testing.T) {
 
 // With no shim in front, as with an image volume, the runner runs probes itself.
 func TestProbeStartsBeforeTheLibrariesDo(t *testing.T) {
-	c := newContainer(t, "DB=sm://shop-prod/db").withoutShim().installed()
+	c := newContainer(t, "DB=sm://shop-prod/db").traceable().installed()
 	defer c.startApp()()
 	c.flags, c.env = []string{"--reuse"}, append(c.env, "GODEBUG=inittrace=1")
 	stdout, trace := c.start("printenv", "DB").wait(0)

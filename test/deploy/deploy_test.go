@@ -138,9 +138,7 @@ func (s *shell) addCluster() *cluster.Cluster {
 
 // addCLI gives the shell the keyferry of the release that useRelease makes.
 func (s *shell) addCLI() {
-	harness.Check(s, harness.Go(harness.Root(), nil, "build", "-trimpath", "-tags=grpcnotrace",
-		"-ldflags=-s -w -X github.com/keyferry/keyferry/internal/version.release="+release,
-		"-o", filepath.Join(s.dir, "bin"), "./cmd/keyferry"))
+	harness.Check(s, harness.BuildRelease(harness.Root(), "./cmd/keyferry", filepath.Join(s.dir, "bin"), "VERSION="+release))
 }
 
 func (s *shell) wantAllRemoved() {

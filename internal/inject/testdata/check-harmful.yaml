@@ -7,7 +7,6 @@ spec:
   - {name: private, image: unknown, volumeMounts: &mounts [{name: conf, mountPath: /conf}]}
   - {name: windows, image: windows, volumeMounts: *mounts}
   - {name: local, image: cmd, imagePullPolicy: Never, volumeMounts: *mounts}
-  - {name: limit, command: [/app], env: [{name: GOMEMLIMIT, value: 1G}], volumeMounts: *mounts}
   - {name: in-the-way, command: [/app], volumeMounts: [{name: conf, mountPath: /keyferry}]}
   - name: setcap
     command: [/app]

@@ -12,4 +12,3 @@ spec:
     - {name: OPTION, value: "sm://shop-prod/db?dest=/a"}
     - {name: UNDEFINED, value: sm://$(PROJETC)/db}
     - {name: NESTED, value: sm://shop-prod/$(GOOD)}
-    - {name: GOMEMLIMIT, value: sm://shop-prod/limit}

@@ -2,8 +2,7 @@ metadata:
   annotations: {keyferry/wrap: "*"}
 spec:
   containers:
-  - {name: good, command: [/app], env: [{name: GOMEMLIMIT, value: 512MiB}]}
-  - {name: bad, command: [/app], env: [{name: GOMEMLIMIT, value: 512Mi}]}
+  - {name: limit, command: [/app], env: [{name: GOMEMLIMIT, value: 512Mi}]}
   - name: dns
     command: [/coredns]
     securityContext: {allowPrivilegeEscalation: false, capabilities: {add: [NET_BIND_SERVICE]}}

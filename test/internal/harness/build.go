@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 )
 
@@ -23,17 +22,21 @@ var Root = sync.OnceValue(func() string {
 
 // Go runs the go command in dir, without cgo and with more in its environment.
 func Go(dir string, env []string, args ...string) error {
-	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env = dir, append(append(os.Environ(), "CGO_ENABLED=0"), env...)
+	return run(dir, append([]string{"CGO_ENABLED=0"}, env...), "go", args...)
+}
+
+func run(dir string, env []string, program string, args ...string) error {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, out)
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
 	return nil
 }
 
-// BuildRelease builds a package of the module in dir with the release flags.
-func BuildRelease(dir, pkg, binary string) error {
-	return Go(dir, nil, "build", "-trimpath", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, pkg)
+// BuildRelease builds a package of the module in dir as a release is built. env may set VERSION or GOARCH.
+func BuildRelease(dir, pkg, binary string, env ...string) error {
+	return run(dir, append([]string{"VERSION="}, env...), "sh", filepath.Join(Root(), "cmd/build.sh"), "-o", binary, pkg)
 }
 
 // Build builds one of Keyferry's commands into dir, and returns its path.
