@@ -22,7 +22,6 @@ LABEL org.opencontainers.image.title="Keyferry runner" \
 COPY --from=base /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/keyferry-shim /keyferry-runner
 COPY --from=build /out/keyferry-runner /keyferry-runner-full
-COPY --from=build /out/keyferry-lookup /
 # Numeric, so that the kubelet can check runAsNonRoot.
 USER 65532
 ENTRYPOINT ["/keyferry-runner"]

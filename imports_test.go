@@ -20,7 +20,6 @@ func TestImportGraph(t *testing.T) {
 		"./cmd/keyferry-server":        inWebhook + `|functions-framework`,
 		"./cmd/keyferry-runner":        `k8s\.io/|goccy/go-json|^cloud\.google\.com/go/(storage|kms)|go-containerregistry|` + ours + `(webhook|cli)|` + forTests,
 		"./cmd/keyferry-shim":          `^(fmt|reflect|strings)$|` + ours + `(contract|diag|runner$)`,
-		"./cmd/keyferry-lookup":        inWebhook + `|` + ours + `webhook`,
 		"./cmd/keyferry":               forTests,
 		"./internal/cli/check":         `^k8s\.io/client-go`,
 		"./internal/cli/syncer":        `^k8s\.io/client-go/(kubernetes|informers)`,

@@ -12,8 +12,6 @@ import (
 //
 // The installer leaves an Entrypoint, as JSON, in BinDir.
 const (
-	// LookupName is the program that asks the registry. It is beside the runner in the Keyferry image.
-	LookupName = "keyferry-lookup"
 	// LookupFlag starts each of the installer's args. CONTAINER=IMAGE follows.
 	LookupFlag = "--lookup="
 	// FromImageFlag is Exec.FromImage.

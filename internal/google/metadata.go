@@ -54,6 +54,15 @@ func (m *metadataServer) Token(ctx context.Context) (*auth.Token, error) {
 	return &auth.Token{Value: reply.Token, Expiry: time.Now().Add(time.Duration(reply.Seconds) * time.Second)}, nil
 }
 
+// MetadataToken returns an access token from the metadata server.
+func MetadataToken(ctx context.Context) (string, error) {
+	token, err := newMetadataServer(false).Token(ctx)
+	if err != nil {
+		return "", err
+	}
+	return token.Value, nil
+}
+
 // member serves an error message only, so it does not wait long and leaves blank what it cannot learn.
 func (m *metadataServer) member(account string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

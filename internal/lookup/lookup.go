@@ -1,7 +1,7 @@
-// Package lookup is keyferry-lookup: it reads, from inside a Pod, the entrypoints that the webhook could not.
+// Package lookup reads, from inside a Pod, the entrypoints that the webhook could not. The installer calls it.
 //
-// The installer becomes this program once it has copied the runner. It is a program of its own so that
-// the runner, which every wrapped container loads, does not link a registry client.
+// It is part of the runner, because a program of its own would nearly double what a node pulls. So it makes its few
+// requests with net/http alone, and has no initialisation: a registry library's would delay every container's start.
 package lookup
 
 import (
@@ -22,7 +22,6 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/image"
 )
 
 const (
@@ -34,35 +33,24 @@ const (
 	maxPause   = 10 * time.Second
 )
 
-// Main runs "keyferry-lookup DIR --lookup=CONTAINER=IMAGE...", and returns the exit code.
-func Main(args []string) int {
-	if len(args) < 2 {
-		fmt.Fprintf(os.Stderr, "Usage: %s DIR %sCONTAINER=IMAGE...\n", contract.LookupName, contract.LookupFlag)
-		return 2
-	}
+// Run leaves in dir the entrypoint that each contract.LookupArg asks for.
+func Run(dir string, args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-
-	reader := image.PodReader{Secrets: image.ReadPullSecrets(os.DirFS(contract.PullDir)), Transport: http.DefaultTransport}
-	// The installer's terminationMessagePolicy makes stderr its termination message.
-	if err := (lookups{reader, args[0], os.Stderr}).run(ctx, args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return 0
+	return lookups{reader{readPullSecrets(os.DirFS(contract.PullDir)), http.DefaultTransport}, dir, os.Stderr}.run(ctx, args)
 }
 
 type lookups struct {
-	reader image.PodReader
+	reader reader
 	dir    string
 	log    io.Writer
 }
 
 // run looks up every image, so that one message lists every problem.
 func (l lookups) run(ctx context.Context, args []string) error {
-	for _, file := range l.reader.Secrets.Unreadable {
+	for _, file := range l.reader.secrets.unreadable {
 		fmt.Fprintf(l.log, "keyferry: the pull secret in %s is not Docker's JSON, and is ignored\n", file)
 	}
 	errs := make([]error, len(args))
@@ -70,9 +58,7 @@ func (l lookups) run(ctx context.Context, args []string) error {
 	group.SetLimit(4) // the installer has the app's memory limit
 	for i, arg := range args {
 		group.Go(func() error {
-			if err := l.one(ctx, arg); err != nil {
-				errs[i] = fmt.Errorf("keyferry: %w", err)
-			}
+			errs[i] = l.one(ctx, arg)
 			return nil
 		})
 	}
@@ -109,11 +95,11 @@ func (l lookups) read(ctx context.Context, name string) (contract.Entrypoint, er
 	var cause error
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
-		found, err := l.reader.Read(attempt, name)
+		found, err := l.reader.read(attempt, name)
 		cancel()
 		switch {
-		case !image.IsTransient(err):
-			return found.Entrypoint, err
+		case !errors.Is(err, errUnavailable):
+			return found, err
 		case cause == nil:
 			fmt.Fprintf(l.log, "keyferry: waiting for the registry of %q: %v\n", name, err)
 			cause = err

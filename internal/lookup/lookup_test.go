@@ -18,8 +18,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-
-	"github.com/keyferry/keyferry/internal/image"
 )
 
 func TestLookupWaitsOutARateLimit(t *testing.T) {
@@ -39,7 +37,7 @@ func TestLookupWaitsOutARateLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	var said strings.Builder
-	l := lookups{image.PodReader{Transport: http.DefaultTransport}, t.TempDir(), &said}
+	l := lookups{reader{transport: http.DefaultTransport}, t.TempDir(), &said}
 
 	limited.Store(4)
 	err := l.run(t.Context(), []string{"--lookup=web=" + host + "/app"})

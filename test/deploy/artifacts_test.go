@@ -53,13 +53,13 @@ func checkImage(t *testing.T, source string) {
 		}
 		wantPrograms(t, files, map[string]string{
 			"keyferry-server": "keyferry-server", "keyferry-runner": "keyferry-runner", "keyferry-shim": "keyferry-shim",
-			"keyferry-lookup": "keyferry-lookup", "usr/local/bin/keyferry": "keyferry",
+			"usr/local/bin/keyferry": "keyferry",
 		})
 	})
 	t.Run("the upload builds the runner image", func(t *testing.T) {
 		_, files := buildImage(t, source, "--target=runner")
 		wantPrograms(t, files, map[string]string{
-			"keyferry-runner": "keyferry-shim", "keyferry-runner-full": "keyferry-runner", "keyferry-lookup": "keyferry-lookup",
+			"keyferry-runner": "keyferry-shim", "keyferry-runner-full": "keyferry-runner",
 		})
 		harness.Contains(t, string(files["etc/ssl/certs/ca-certificates.crt"]), "BEGIN CERTIFICATE")
 	})

@@ -192,7 +192,6 @@ func (s *shell) runnerLog() string {
 	google.Set("p/s", "1")
 	s.write("google.pem", string(google.CA))
 	runner, log := s.build("keyferry-runner"), ""
-	s.build("keyferry-lookup")
 	start := func(secret string, args ...string) *harness.Process {
 		cmd := exec.Command(runner, slices.Concat([]string{"exec", "--container=web", "--termination-log=/dev/null"}, args)...)
 		cmd.Env = append(google.Env(s.dir+"/google.pem"), "KEYFERRY_TIMEOUT=2s", "DB=sm://p/"+secret)

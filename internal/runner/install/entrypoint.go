@@ -5,10 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/lookup"
 )
 
 // BesideSelf returns the path of a file in the running program's directory.
@@ -17,12 +18,13 @@ func BesideSelf(name string) string {
 	return filepath.Join(filepath.Dir(self), name)
 }
 
-// becomeLookup replaces the installer with the program that reads entrypoints. It returns only if it fails.
-func becomeLookup(dir string, lookups, environ []string) error {
-	program := BesideSelf(contract.LookupName)
-	err := syscall.Exec(program, append([]string{program, dir}, lookups...), environ) //nolint:gosec // our own program
-	return diag.Errorf(diag.EntrypointUnknown, "the Pod has to read an image's entrypoint, and cannot run %s: %v", program, err).
-		WithFix("add that program to the webhook's KEYFERRY_RUNNER_IMAGE, or set the container's command")
+// lookUp reads entrypoints into dir. The installer's variables are its own and not an app's, so they all apply, such as a proxy.
+func lookUp(dir string, lookups, environ []string) error {
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		_ = os.Setenv(name, value) // it came from an environment, so it fits in one
+	}
+	return lookup.Run(dir, lookups)
 }
 
 // WithEntrypoint returns the argv that the container runtime would make from the image and args, and how many items precede args.

@@ -19,7 +19,7 @@ func Run(dir string, lookups, environ []string) error {
 		return diag.Errorf(diag.WriteFailed, "cannot install the runner: %v", err).WithFix("it needs a writable directory with 16 MB free")
 	}
 	if len(lookups) > 0 {
-		return becomeLookup(dir, lookups, environ)
+		return lookUp(dir, lookups, environ)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package image
+package lookup
 
 import (
 	"encoding/base64"
@@ -18,13 +18,13 @@ func (w *world) inPod(image string, files map[string]string) string {
 	for name, content := range files {
 		dir[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	secrets := ReadPullSecrets(dir)
-	found, err := PodReader{secrets, w.transport}.Read(w.Context(), image)
-	return fmt.Sprint(found.Entrypoint.Entrypoint, secrets.Unreadable, err)
+	secrets := readPullSecrets(dir)
+	found, err := reader{secrets, w.transport}.read(w.Context(), image)
+	return fmt.Sprint(found.Entrypoint, secrets.unreadable, err)
 }
 
 func TestPodUsesItsPullSecretsAsTheKubeletDoes(t *testing.T) {
-	w := newWorld(t, Policy{})
+	w := newWorld(t)
 	w.push("r.example.com/shop/app", "private")
 	w.push("shop/app", "private")
 	w.requireLogin("auth.example.com", "robot", "pw")
@@ -59,8 +59,12 @@ func TestPodUsesItsPullSecretsAsTheKubeletDoes(t *testing.T) {
 }
 
 func TestPodUsesItsGoogleIdentity(t *testing.T) {
-	startMetadataServer(t)
-	w := newWorld(t, Policy{})
+	google, err := fakegoogle.Start("127.0.0.1")
+	check(t, err)
+	t.Cleanup(google.Close)
+	name, host, _ := strings.Cut(google.Env("")[0], "=")
+	t.Setenv(name, host)
+	w := newWorld(t)
 	w.push("us-docker.pkg.dev/shop/app", "private")
 	w.push("r.example.com/shop/app", "private")
 	for _, c := range [][4]string{
@@ -77,7 +81,7 @@ func TestPodUsesItsGoogleIdentity(t *testing.T) {
 }
 
 func TestPullSecretIsTriedAfterA404AndNeverSentInTheClear(t *testing.T) {
-	w := newWorld(t, Policy{})
+	w := newWorld(t)
 	w.push("r.example.com/app", "private")
 	var passwords []string
 	login := func(rw http.ResponseWriter, r *http.Request) bool {
