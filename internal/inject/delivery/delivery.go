@@ -23,11 +23,29 @@ type Options struct {
 }
 
 // MountsImage reports whether a new Pod gets the runner's image as a volume, in place of an installer.
-// We do not know the node, so two kinds of Pod never do: containerd cannot mount it into a user namespace
-// before 2.1.7 and 2.2.2, and a node's versions say nothing of what its sandboxed runtimes can mount.
 func (o Options) MountsImage(p *pod.Pod) bool {
+	return o.Method == contract.DeliveryImageVolume && !needsInstaller(p)
+}
+
+// needsInstaller reports whether a Pod may be unable to mount an image, though the cluster's nodes can. containerd cannot
+// mount one into a user namespace before 2.1.7 and 2.2.2. A node's versions say nothing of its sandboxed runtimes.
+// And a ComputeClass may run the Pod in GKE's Autopilot mode, which allows no image volume.
+func needsInstaller(p *pod.Pod) bool {
 	hasUserNamespace := p.Spec.HostUsers != nil && !*p.Spec.HostUsers
-	return o.Method == contract.DeliveryImageVolume && !hasUserNamespace && p.Spec.RuntimeClassName == ""
+	return hasUserNamespace || p.Spec.RuntimeClassName != "" || selectsComputeClass(p)
+}
+
+func selectsComputeClass(p *pod.Pod) bool {
+	const label = "cloud.google.com/compute-class"
+	selects := func(r corev1.NodeSelectorRequirement) bool {
+		return r.Key == label && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpExists)
+	}
+	for _, term := range p.Spec.Affinity.NodeAffinity.Required.NodeSelectorTerms {
+		if slices.ContainsFunc(term.MatchExpressions, selects) {
+			return true
+		}
+	}
+	return p.Spec.NodeSelector[label] != ""
 }
 
 // A Request says what a new Pod needs.
@@ -62,10 +80,12 @@ func NewPlan(req Request) (plan *Plan, problems diag.List) {
 		return nil, nil
 	}
 
-	// A Pod keeps the delivery that it has, whatever the setting. But only an installer can read an entrypoint.
+	// A Pod keeps the delivery that it has, whatever the setting. But only an installer can read an entrypoint,
+	// and another webhook may since have added what rules out an image volume.
 	_, mounted := RunnerImage(p)
 	isNew := p.Volume(contract.BinVolume) == nil && !HasInstaller(p)
-	plan = &Plan{Request: req, mountsImage: (mounted || isNew && req.Options.MountsImage(p)) && len(req.Lookups) == 0}
+	keepsMount := mounted && (!wraps || !needsInstaller(p))
+	plan = &Plan{Request: req, mountsImage: (keepsMount || isNew && req.Options.MountsImage(p)) && len(req.Lookups) == 0}
 	if !plan.mountsImage {
 		problems = plan.addInstaller()
 	}
