@@ -24,6 +24,8 @@ type Exec struct {
 	Format int
 	// Account is the Pod's NAMESPACE/SERVICEACCOUNT, for the grant that an error suggests.
 	Account string
+	// HostNetwork says that the Pod cannot get Workload Identity, for the fix that an error suggests.
+	HostNetwork bool
 	// TerminationLog replaces DefaultTerminationLog.
 	TerminationLog string
 	// Declared lists the container's env entries in order. They win over a
@@ -77,6 +79,7 @@ func (e Exec) Prefix() []string {
 		add("--format", strconv.Itoa(e.Format))
 	}
 	add("--account", e.Account)
+	set("--host-network", e.HostNetwork)
 	add("--termination-log", e.TerminationLog)
 	if e.Declared != nil {
 		args = append(args, "--declared="+JoinNames(e.Declared))
@@ -155,6 +158,8 @@ func (e *Exec) set(flag, value string) (err error) {
 		}
 	case "--account":
 		e.Account = value
+	case "--host-network":
+		e.HostNetwork = true
 	case "--termination-log":
 		e.TerminationLog = value
 	case "--declared":

@@ -9,22 +9,28 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/auth"
 	googlecredentials "cloud.google.com/go/auth/credentials"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 )
 
 // CredentialsVariable names the file of Application Default Credentials.
-const CredentialsVariable = "GOOGLE_APPLICATION_CREDENTIALS" //nolint:gosec // a name
+const CredentialsVariable = contract.CredentialsVariable
 
 // credentials are Application Default Credentials: a file if there is one, else the metadata server.
 type credentials struct {
+	caller   Caller
 	metadata *metadataServer // nil if there is a file
+	warned   sync.Once       // of the node's token
 
 	// No lock is held while a token is fetched, so a request that hangs does not hold up the next.
 	usual, forStorage atomic.Pointer[accessToken]
@@ -43,9 +49,9 @@ func findCredentials(caller Caller) *credentials {
 	_, err := os.ReadFile(filepath.Join(home, ".config/gcloud/application_default_credentials.json")) //nolint:gosec // gcloud's own path
 	hasGcloudFile := home != "" && err == nil
 	if hasGcloudFile || os.Getenv(CredentialsVariable) != "" {
-		return &credentials{}
+		return &credentials{caller: caller}
 	}
-	return &credentials{metadata: newMetadataServer(caller.Impatient)}
+	return &credentials{caller: caller, metadata: newMetadataServer(caller.Impatient)}
 }
 
 // readFile reads the file again for each token, since it may have been renewed.
@@ -106,7 +112,26 @@ func (c *credentials) newToken(ctx context.Context, forStorage bool) (token *acc
 	if token.Token, err = provider.Token(ctx); err != nil {
 		return nil, c.explain(err)
 	}
+	if c.isNodes() && c.caller.Warn != nil {
+		c.warned.Do(func() {
+			c.caller.Warn(diag.Warningf(diag.NodeIdentity, "this Pod reads secrets as its node, and every Pod there can read the same").
+				WithFix("%s", c.ownIdentityFix()))
+		})
+	}
 	return token, nil
+}
+
+// isNodes reports whether a Pod has been given its node's token.
+func (c *credentials) isNodes() bool {
+	return c.caller.InPod && c.metadata != nil && c.metadata.isVM.Load()
+}
+
+// ownIdentityFix says how a Pod gets a token of its own.
+func (c *credentials) ownIdentityFix() string {
+	if c.caller.HostNetwork {
+		return "a hostNetwork Pod never gets Workload Identity, so " + diag.HostNetworkFix
+	}
+	return "enable Workload Identity for the cluster (--workload-pool) and this node pool (--workload-metadata=GKE_METADATA)"
 }
 
 func (c *credentials) explain(err error) error {
@@ -118,7 +143,11 @@ func (c *credentials) explain(err error) error {
 	if c.metadata != nil {
 		// GKE's metadata server can return any error during a Pod's first seconds, so all errors are retried.
 		d := diag.Errorf(diag.TokenUnavailable, "no token from the metadata server (%s)", OneLine(err.Error()))
-		if _, d.IsDenial = errors.AsType[deniedError](err); d.IsDenial {
+		_, d.IsDenial = errors.AsType[deniedError](err)
+		switch {
+		case c.caller.HostNetwork:
+			return d.WithFix("%s", c.ownIdentityFix())
+		case d.IsDenial:
 			return d.WithFix("the Pod's ServiceAccount needs roles/iam.workloadIdentityUser on its linked Google service account")
 		}
 		return d.WithFix("on GKE enable Workload Identity for the cluster and the node pool, elsewhere set %s", CredentialsVariable)
@@ -135,19 +164,34 @@ func (c *credentials) explain(err error) error {
 			WithFix("renew it")
 	}
 	return diag.Errorf(diag.TokenUnavailable, "no token for the credentials file").
-		WithFix("try it with gcloud auth application-default print-access-token")
+		WithFix("if it exchanges a token, check the file's audience and that token's; " +
+			"otherwise try it with gcloud auth application-default print-access-token")
 }
 
 // member returns who we are to IAM, with placeholders in capitals for what cannot be found out.
-func (c *credentials) member(account string) string {
+func (c *credentials) member() string {
 	if c.metadata != nil {
-		return c.metadata.member(account)
+		return c.metadata.member(c.caller.Account)
 	}
-	var key struct {
-		Email string `json:"client_email"`
+	var fields struct {
+		Email         string `json:"client_email"`
+		Impersonation string `json:"service_account_impersonation_url"`
+		Audience      string `json:"audience"`
 	}
-	if file, err := readFile(false); err != nil || json.Unmarshal(file.JSON(), &key) != nil || key.Email == "" {
-		return "MEMBER"
+	if file, err := readFile(false); err == nil {
+		_ = json.Unmarshal(file.JSON(), &fields) // the library has read it
 	}
-	return diag.GoogleAccount(key.Email)
+	impersonated, impersonates := strings.CutSuffix(path.Base(fields.Impersonation), ":generateAccessToken")
+	pool, isCluster := strings.CutPrefix(fields.Audience, "identitynamespace:")
+	project, _, isGKE := strings.Cut(pool, diag.PoolSuffix+":")
+	switch {
+	case fields.Email != "":
+		return diag.GoogleAccount(fields.Email)
+	case impersonates:
+		return diag.GoogleAccount(impersonated)
+	case isCluster && isGKE:
+		namespace, name, _ := strings.Cut(c.caller.Account, "/")
+		return diag.KubernetesAccount(project, "", namespace, name)
+	}
+	return "MEMBER"
 }

@@ -82,9 +82,9 @@ func (e *APIError) IsIAMDenial() bool {
 
 // Denied explains an IAM denial. grant returns what would give a member access.
 func (c *Client) Denied(e *APIError, grant func(member string) diag.Grant) diag.Diagnostic {
-	if c.inPodWithoutFile() && c.credentials.metadata.isVM.Load() {
+	if c.credentials.isNodes() {
 		return diag.Errorf(diag.NodeIdentity, "permission denied to the node's own service account (%s)", OneLine(e.Message)).
-			WithFix("%s; a grant to that account would reach every Pod on the node", fixWorkloadIdentity)
+			WithFix("%s; a grant to that account would reach every Pod on the node", c.credentials.ownIdentityFix())
 	}
 	d, member := diag.Errorf(diag.SecretDenied, "permission denied (%s)", OneLine(e.Message)), c.Member()
 	if c.caller.ReadsBerglas && diag.IsKubernetesAccount(member) { // the link changes the member of every grant
@@ -94,9 +94,6 @@ func (c *Client) Denied(e *APIError, grant func(member string) diag.Grant) diag.
 	}
 	return d.WithFix("if it exists, this command grants access; %s\n%s", diag.GrantDelay, grant(member).Command())
 }
-
-const fixWorkloadIdentity = "enable Workload Identity for the cluster (--workload-pool) " +
-	"and this node pool (--workload-metadata=GKE_METADATA)"
 
 // Explain explains the errors that need no knowledge of what was asked.
 func (c *Client) Explain(e *APIError) diag.Diagnostic {
@@ -108,7 +105,7 @@ func (c *Client) Explain(e *APIError) diag.Diagnostic {
 	switch e.Reason {
 	case reasonScope:
 		if c.inPodWithoutFile() {
-			return explain(diag.NodeIdentity, "the token is the node's own, and lacks the cloud-platform scope", fixWorkloadIdentity)
+			return explain(diag.NodeIdentity, "the token is the node's own, and lacks the cloud-platform scope", c.credentials.ownIdentityFix())
 		}
 		return explain(diag.CredentialsRejected, "the token lacks the cloud-platform scope", "give the VM or the credentials that scope")
 	case reasonDisabled:
@@ -126,7 +123,7 @@ func (c *Client) Explain(e *APIError) diag.Diagnostic {
 	case codes.ResourceExhausted:
 		return explain(diag.StoreOverQuota, e.Host+" is over quota", "raise the project's quota for it")
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Aborted, codes.Internal, codes.Unknown:
-		return explain(diag.StoreUnreachable, "no answer from "+e.Host, "check that the Pod may reach it on port 443")
+		return explain(diag.StoreUnreachable, "no answer from "+e.Host, "check that the Pod may reach it on port 443; "+PrivateRoute(e.Host))
 	case codes.Unauthenticated:
 		return explain(diag.CredentialsRejected, e.Host+" refused our credentials", "check the Pod's Workload Identity set-up")
 	}
@@ -134,6 +131,14 @@ func (c *Client) Explain(e *APIError) diag.Diagnostic {
 }
 
 func (c *Client) inPodWithoutFile() bool { return c.caller.InPod && c.credentials.metadata != nil }
+
+// PrivateRoute says how nodes with no public address reach one of Google's hosts.
+func PrivateRoute(host string) string {
+	if strings.HasSuffix(host, ".rep.googleapis.com") {
+		return "private nodes need Private Service Connect or Cloud NAT for a regional endpoint"
+	}
+	return "private nodes need Private Google Access or Cloud NAT"
+}
 
 // TooSlow is the error for a call that reached host, and was still open when its time ran out.
 func TooSlow(host string) diag.Diagnostic {

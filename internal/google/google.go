@@ -25,6 +25,10 @@ type Caller struct {
 	InPod        bool
 	// Account is the Pod's NAMESPACE/SERVICEACCOUNT, if known.
 	Account string
+	// HostNetwork says that the Pod is on its node's network, where Workload Identity does not apply.
+	HostNetwork bool
+	// Warn, unless it is nil, is told once if a Pod gets its node's token.
+	Warn func(diag.Diagnostic)
 	// Impatient makes it a permanent failure that there is no metadata server to connect to, as on a laptop.
 	Impatient bool
 }
@@ -40,7 +44,7 @@ type Client struct {
 // NewClient finds the credentials.
 func NewClient(caller Caller) *Client {
 	c := findCredentials(caller)
-	return &Client{caller: caller, credentials: c, Member: sync.OnceValue(func() string { return c.member(caller.Account) })}
+	return &Client{caller: caller, credentials: c, Member: sync.OnceValue(c.member)}
 }
 
 // Awaited says what a call that has not returned yet is waiting for.

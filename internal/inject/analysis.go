@@ -93,6 +93,7 @@ func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 func (a *Analysis) flags(c *Container) contract.Exec {
 	flags := contract.Exec{Format: a.settings.format, FromImage: c.fromImage, Rotation: c.Rotation, Debug: c.debug}
 	flags.Selects = a.request.Selects || a.settings.earlier.selects
+	flags.HostNetwork = a.request.Pod.Spec.HostNetwork && flags.Format >= contract.Format // an earlier runner lacks the flag
 	namespace, account := a.request.Namespace, cmp.Or(a.request.Pod.Spec.ServiceAccountName, "default")
 	// Names are validated only after admission, and these are copied into every container.
 	if namespace != "" && len(namespace)+len(account) <= validation.DNS1123LabelMaxLength+validation.DNS1123SubdomainMaxLength {

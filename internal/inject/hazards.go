@@ -31,6 +31,29 @@ func checkCapabilities(p *pod.Pod, c *Container) diag.List {
 		WithFix("if it needs them, list the container in %s", contract.SkipAnnotation).At(c.Location())}
 }
 
+// checkHostNetwork warns only of references that the Pod shows. The runner speaks for the others, and a container with none is not at risk.
+func checkHostNetwork(a *Analysis) diag.List {
+	if !a.request.Pod.Spec.HostNetwork {
+		return nil
+	}
+	for _, c := range a.Containers {
+		if c.Decision != Wrap || c.hasSetting(contract.CredentialsVariable) || c.hasSetting(contract.SecretsDirVariable) {
+			continue
+		}
+		inVolume := slices.ContainsFunc(c.Complete(a.flags(c)).Copies, func(copied contract.Copy) bool { return copied.Found })
+		if inVolume || c.HasReference() || a.settings.readsAnnotatedReference(c) {
+			return diag.List{diag.HostNetwork()}
+		}
+	}
+	return nil
+}
+
+// hasSetting reports whether the container has a variable that the runner can use before it has read a secret.
+func (c *Container) hasSetting(name string) bool {
+	v := c.Vars.Get(name)
+	return v != nil && !v.HoldsSecret() && (v.Text != "" || !v.Complete)
+}
+
 func checkHelperNames(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, v := range c.Env {
 		if contract.IsHelper(v.Name) {

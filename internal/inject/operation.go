@@ -38,7 +38,7 @@ func (createPod) start(req Request) (settings, iter.Seq[*pod.Container]) {
 func (createPod) rules() (first, last []podRule) {
 	return []podRule{{checkSettings, always}, {checkUnnamed, always}, {checkVolumeDropped, always}, {checkVolumeReplaced, validating},
 			{checkEmbedded, mutating}},
-		[]podRule{{planDelivery, mutating}, {checkSkipped, validating}}
+		[]podRule{{checkHostNetwork, mutating}, {planDelivery, mutating}, {checkSkipped, validating}}
 }
 
 func (createPod) apply(a *Analysis, draft *pod.Draft, runnerImage string) {

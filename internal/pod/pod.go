@@ -59,6 +59,7 @@ type Spec struct {
 	GracePeriodSeconds  *int64                        `json:"terminationGracePeriodSeconds"`
 	RuntimeClassName    string                        `json:"runtimeClassName"`
 	HostUsers           *bool                         `json:"hostUsers"`
+	HostNetwork         bool                          `json:"hostNetwork"`
 	NodeSelector        map[string]string             `json:"nodeSelector"`
 	OS                  corev1.PodOS                  `json:"os"`
 	Affinity            struct {

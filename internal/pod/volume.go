@@ -30,6 +30,8 @@ type projected struct {
 		Secret      *keys `json:"secret"`
 		ConfigMap   *keys `json:"configMap"`
 		DownwardAPI *keys `json:"downwardAPI"`
+
+		Token corev1.ServiceAccountTokenProjection `json:"serviceAccountToken"`
 	} `json:"sources"`
 }
 

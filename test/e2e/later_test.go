@@ -41,6 +41,7 @@ var laterWebhooks = map[string]func(*corev1.PodSpec){
 	"no-metadata": setVariable("GCE_METADATA_HOST", func() string { return harness.NoMetadata }),
 	"no-egress":   setVariable("HTTPS_PROXY", func() string { return "http://127.0.0.1:9" }),
 	"node-token":  setVariable("GCE_METADATA_HOST", func() string { return nodeMetadata }),
+	"node-grant":  setVariable("GCE_METADATA_HOST", func() string { return grantedNodeMetadata }),
 
 	"shell": func(spec *corev1.PodSpec) {
 		c, script := &spec.Containers[0], "exec"
@@ -69,16 +70,18 @@ func setVariable(name string, value func() string) func(*corev1.PodSpec) {
 	}
 }
 
-// nodeMetadata is the metadata server of a node without Workload Identity.
-var nodeMetadata string
+// These are the metadata servers of nodes without Workload Identity. The second node may read the secrets.
+var nodeMetadata, grantedNodeMetadata string
 
 func deployLaterWebhook() error {
-	node, err := fakegoogle.Start(cluster.NodeIP())
-	if err != nil {
-		return err
+	for mode, address := range map[fakegoogle.Mode]*string{fakegoogle.Node: &nodeMetadata, fakegoogle.NodeWithFullScopes: &grantedNodeMetadata} {
+		node, err := fakegoogle.Start(cluster.NodeIP())
+		if err != nil {
+			return err
+		}
+		node.SetMetadataMode(mode)
+		_, *address, _ = strings.Cut(node.Env("")[0], "=")
 	}
-	node.SetMetadataMode(fakegoogle.Node)
-	_, nodeMetadata, _ = strings.Cut(node.Env("")[0], "=")
 
 	server := harness.ServeTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
@@ -104,7 +107,7 @@ func deployLaterWebhook() error {
 			"sideEffects":       "None", "admissionReviewVersions": []string{"v1"},
 		})
 	}
-	_, err = kube.Kubectl(string(podtest.JSON(podtest.Object{
+	_, err := kube.Kubectl(string(podtest.JSON(podtest.Object{
 		"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": podtest.Object{"name": "zz-later"}, "webhooks": webhooks,
 	})), "apply", "-f", "-")
 	return err

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
@@ -48,6 +49,26 @@ func TestFullImageAsTheRunners(t *testing.T) {
 
 	compareTwins(t, string(harness.ReadFile(t, "test/e2e/testdata/twins/probes.yaml")), everyDelivery(byDefault, withInstaller))
 	compareTwins(t, string(harness.ReadFile(t, "test/e2e/testdata/twins/private-image.yaml")), []route{byDefault})
+}
+
+// The Pod is that of docs/access.md. Its node's token cannot read the secret.
+func TestHostNetworkPodReadsAsItsServiceAccount(t *testing.T) {
+	t.Parallel()
+	_, page, _ := strings.Cut(string(harness.ReadFile(t, "docs/access.md")), "### hostNetwork")
+	_, manifests, _ := strings.Cut(page, "```yaml\n")
+	manifests, _, _ = strings.Cut(manifests, "```")
+	manifests = strings.NewReplacer("PROJECT_ID", fakegoogle.Project, "LOCATION", fakegoogle.Region, "CLUSTER", fakegoogle.Cluster,
+		"IMAGE", busyboxImage+"\n    command: [printenv, DB]", "\nspec:", "\nspec:\n  restartPolicy: Never").Replace(manifests)
+
+	for _, labels := range []map[string]string{{"later": "node-token"}, {"later": "node-token", "keyferry/wrap": "auto"}} {
+		ns := newNamespace(t, viaServer, labels)
+		ns.apply(manifests)
+		harness.Contains(t, ns.outcome(), "Succeeded", password)
+	}
+
+	ns := newNamespace(t, viaServer, map[string]string{"later": "node-token"})
+	ns.apply(strings.Replace(manifests, "GOOGLE_APPLICATION_CREDENTIALS", "UNUSED", 1))
+	harness.Contains(t, ns.outcome(), "Failed", "[node-identity]", "docs/access.md shows under hostNetwork")
 }
 
 // startWaiting returns once a Pod's runner has said that it waits for Google. fields are more of its container's.

@@ -79,7 +79,8 @@ func Check(ctx context.Context, all []*objects.Object, o Options) (*Report, erro
 	report := &Report{Findings: []Finding{}, Unseen: slices.AppendSeq([]string{}, maps.Keys(c.inventory.Unseen))}
 	slices.Sort(report.Unseen)
 	for _, w := range c.workloads {
-		report.Findings = append(report.Findings, slices.Concat(w.findings(), w.predictions(), w.mistakes(), w.overQuota())...)
+		found := slices.Concat(w.findings(), w.predictions(), w.mistakes(), w.nodeIdentity(), w.overQuota())
+		report.Findings = append(report.Findings, found...)
 		if cost, refreshes := w.cost(); refreshes {
 			report.Costs = append(report.Costs, cost)
 		}

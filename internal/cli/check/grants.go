@@ -39,7 +39,7 @@ type identity struct {
 }
 
 func (w *workload) identity(c *container) identity {
-	if c.HasKeyFile {
+	if c.HasKeyFile && !w.mountsPoolToken(c) {
 		return identity{account{namespace: w.Namespace}, w.Object.String() + ", container " + c.Name}
 	}
 	return identity{account: w.account()}

@@ -40,7 +40,9 @@ func (w *workload) findings() (findings []Finding) {
 			}
 		}
 	}
-	hasVerdict := func(d diag.Diagnostic) bool { return d.Code == diag.ReferenceEmbedded || failed[d.Location] }
+	hasVerdict := func(d diag.Diagnostic) bool {
+		return d.Code == diag.ReferenceEmbedded || d.Code == diag.NodeIdentity || failed[d.Location]
+	}
 	for _, d := range w.advice.Revise(slices.DeleteFunc(slices.Clone(w.analysis.Diagnostics), hasVerdict)) {
 		f := w.finding(d.Location)
 		if d.Severity == diag.Error {

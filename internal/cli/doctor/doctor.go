@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -134,7 +135,7 @@ func (e *exam) diagnose() *Report {
 		if result == nil {
 			continue
 		}
-		result.Name, result.Title = c.name, c.title
+		result.Name, result.Title = c.name, cmp.Or(result.Title, c.title)
 		result.Cause, result.Fix = e.hideTokens(result.Cause), e.hideTokens(result.Fix)
 		report.Checks = append(report.Checks, *result)
 		if result.Status == diag.Error && c.decisive {

@@ -16,6 +16,7 @@ import (
 	"github.com/keyferry/keyferry/internal/cli/kube"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/google"
 )
 
 const (
@@ -32,6 +33,8 @@ type realRun struct {
 	name    string
 	refusal error       // why the Pod was not created
 	last    *corev1.Pod // as it was when we stopped watching
+	log     string      // the runner's, once it has ended
+	unread  error       // why there is no log
 	left    error       // why it could not be deleted
 }
 
@@ -62,6 +65,10 @@ func (e *exam) runRealPod(ctx context.Context, c kube.Client, image string) (*re
 		return run, nil // it does not exist, and we may not be allowed to delete
 	}
 	err := run.follow(ctx, c, path)
+	if err == nil && run.refusal == nil && run.ended() != nil {
+		log, err := c.Get().AbsPath(path, "log").Param("container", referenceContainer).DoRaw(ctx)
+		run.log, run.unread = string(log), err
+	}
 	if failed := c.Delete().AbsPath(path).Do(uninterrupted).Error(); !apierrors.IsNotFound(failed) {
 		run.left = failed
 	}
@@ -141,15 +148,30 @@ func (e *exam) imagePulled() *Result {
 	return ok()
 }
 
+// hasIdentity reads the runner's log too, because a Pod on its node's token may well get the secret.
 func (e *exam) hasIdentity() *Result {
-	return e.runnerStep("docs/deploy.md says how to enable Workload Identity; a NetworkPolicy must also allow the metadata server",
+	result := e.runnerStep("docs/deploy.md says how to enable Workload Identity; a NetworkPolicy must also allow the metadata server",
 		diag.TokenUnavailable, diag.CredentialsRejected, diag.NodeIdentity)
+	if result.Status != diag.OK {
+		return result
+	}
+	switch {
+	case e.run.unread != nil:
+		result = warn(diag.TrialInconclusive, "only its log tells, and that cannot be read: "+e.run.unread.Error(),
+			"run this as someone who may get pods/log")
+		result.Title = "the Pod has a Google identity, which may be its node's"
+	case strings.Contains(e.run.log, "["+string(diag.NodeIdentity)+"]"):
+		result = warn(diag.NodeIdentity, "its node pool lacks Workload Identity, so every Pod on the node can read the same secrets",
+			"docs/deploy.md says how to enable Workload Identity; then make the grants that keyferry check prints")
+		result.Title = "the Pod uses its node's Google identity"
+	}
+	return result
 }
 
 func (e *exam) reachesGoogle() *Result {
-	return e.runnerStep("allow egress to "+e.Secret.Host()+" on port 443; private nodes need Private Google Access or Cloud NAT; "+
-		"if Pods use a proxy, add --env HTTPS_PROXY=URL",
-		diag.StoreUnreachable, diag.SecretCorrupted)
+	host := e.Secret.Host()
+	fix := "allow egress to " + host + " on port 443; " + google.PrivateRoute(host) + "; if Pods use a proxy, add --env HTTPS_PROXY=URL"
+	return e.runnerStep(fix, diag.StoreUnreachable, diag.SecretCorrupted)
 }
 
 func (e *exam) readsSecret() *Result {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/google"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
@@ -22,7 +23,10 @@ func Connect(plan *resolve.Plan, env *environ.Env, flags contract.Exec, log repo
 		adoptSettings(plan, log)
 	}
 	readsBerglas := slices.ContainsFunc(plan.Requests(), func(r resolve.Request) bool { return r.Secret.Scheme() == reference.Berglas })
-	return stores.Connect(env.Get, google.Caller{InPod: flags.Container != "", Account: flags.Account, ReadsBerglas: readsBerglas})
+	return stores.Connect(env.Get, google.Caller{
+		InPod: flags.Container != "", Account: flags.Account, HostNetwork: flags.HostNetwork, ReadsBerglas: readsBerglas,
+		Warn: func(d diag.Diagnostic) { log.Say(d.Message()) },
+	})
 }
 
 // honoured are the app's variables that apply to the runner too: where its

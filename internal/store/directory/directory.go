@@ -9,13 +9,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/store"
 )
 
 // Variable names the directory.
-const Variable = "KEYFERRY_SECRETS_DIR"
+const Variable = contract.SecretsDirVariable
 
 // maxBytes is the most that any store holds.
 const maxBytes = 16 << 20

@@ -72,6 +72,8 @@ func Start(host string, more ...func(*Server, *grpc.Server, *http.ServeMux)) (*S
 	s.rest.HandleFunc("GET storage.googleapis.com/storage/v1/b/{bucket}/o/{object}", s.serveObject)
 	s.rest.HandleFunc("POST cloudkms.googleapis.com/v1/{key...}", s.serveDecrypt)
 	s.rest.HandleFunc("POST oauth2.googleapis.com/token", s.serveToken)
+	s.rest.HandleFunc("POST sts.googleapis.com/v1/token", s.serveExchange)
+	s.rest.HandleFunc("POST iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/{call}", s.serveImpersonation)
 	for _, place := range []string{"", Region + ".rep."} {
 		s.rest.HandleFunc("GET secretmanager."+place+"googleapis.com/v1/{name...}", s.serveSecretMetadata)
 		s.rest.HandleFunc("GET parametermanager."+place+"googleapis.com/v1/{name...}", s.serveParameter)

@@ -49,7 +49,7 @@ func (s *Server) ServeMetadata(listener net.Listener) {
 
 func (m *metadataServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.count.Add(1)
-	mode, server, email, token := Mode(m.mode.Load()), "GKE Metadata Server", Project+".svc.id.goog", Token //nolint:gosec // a fake's
+	mode, server, email, token := Mode(m.mode.Load()), "GKE Metadata Server", Pool, Token //nolint:gosec // a fake's
 	if mode == Node || mode == NodeWithFullScopes {
 		server, email = "Metadata Server for VM", NodeAccount
 	}
