@@ -58,7 +58,7 @@ func TestHostNetworkPodReadsAsItsServiceAccount(t *testing.T) {
 	_, manifests, _ := strings.Cut(page, "```yaml\n")
 	manifests, _, _ = strings.Cut(manifests, "```")
 	manifests = strings.NewReplacer("PROJECT_ID", fakegoogle.Project, "LOCATION", fakegoogle.Region, "CLUSTER", fakegoogle.Cluster,
-		"IMAGE", busyboxImage+"\n    command: [printenv, DB]", "\nspec:", "\nspec:\n  restartPolicy: Never").Replace(manifests)
+		"IMAGE", busyboxImage+"\n    command: [sh, -c, env]", "\nspec:", "\nspec:\n  restartPolicy: Never").Replace(manifests)
 
 	for _, labels := range []map[string]string{{"later": "node-token"}, {"later": "node-token", "keyferry/wrap": "auto"}} {
 		ns := newNamespace(t, viaServer, labels)
