@@ -25,6 +25,7 @@ func TestImportGraph(t *testing.T) {
 		"./internal/cli/syncer":        `^k8s\.io/client-go/(kubernetes|informers)`,
 		"./internal/cli/registration":  ours + `(inject|webhook)`,
 		"./internal/reference":         notStd,
+		"./internal/oci":               `^regexp|go-containerregistry|k8s\.io/`,
 		"./internal/contract":          notStd,
 		"./internal/runner/quarantine": `^os$|` + notStd,
 		"./internal/webhook/admission": ours + `(pod|inject)`,

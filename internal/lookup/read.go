@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
-	"slices"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/google"
+	"github.com/keyferry/keyferry/internal/oci"
 )
-
-var errNotLinux = errors.New("it is not a Linux image")
 
 // A reader reads images as the Pod's kubelet would. It may call any host, since the Pod can reach those anyway.
 type reader struct {
@@ -58,67 +56,11 @@ func (r reader) readWithGoogleIdentity(ctx context.Context, image image) (contra
 	return e, err
 }
 
-// A manifest is an index if it has Manifests, and otherwise one platform's image.
-type manifest struct {
-	Manifests []descriptor
-	Config    descriptor
-}
-
-type descriptor struct {
-	Digest   string
-	Platform *struct{ OS, Architecture string }
-}
-
 func readEntrypoint(ctx context.Context, r *repository) (contract.Entrypoint, error) {
-	id, err := configDigest(ctx, r)
-	if err != nil {
-		return contract.Entrypoint{}, err
+	fetch := func(path string) ([]byte, error) { return r.get(ctx, path) }
+	e, _, err := oci.ReadEntrypoint(fetch, r.image.version, runtime.GOARCH)
+	if errors.Is(err, oci.ErrUnreadable) {
+		err = errUnreadable
 	}
-	var file struct {
-		OS     string
-		Config contract.Entrypoint
-	}
-	if err := r.get(ctx, "blobs", id, &file); err != nil {
-		return contract.Entrypoint{}, err
-	}
-	if file.OS != "linux" && file.OS != "" {
-		return contract.Entrypoint{}, errNotLinux
-	}
-	return file.Config, nil
-}
-
-func configDigest(ctx context.Context, r *repository) (string, error) {
-	id := r.image.version
-	for range 3 { // an index may hold an index
-		var m manifest
-		err := r.get(ctx, "manifests", id, &m)
-		switch {
-		case err != nil:
-			return "", err
-		case m.Config.Digest != "":
-			return m.Config.Digest, nil
-		case m.Manifests == nil:
-			return "", errors.New("its manifest is of neither Docker's schema 2 nor OCI's")
-		}
-		if id, err = choosePlatform(m.Manifests); err != nil {
-			return "", err
-		}
-	}
-	return "", errors.New("its indexes are nested too deeply")
-}
-
-// choosePlatform returns the digest for the node's architecture, else for amd64, else for any Linux platform.
-func choosePlatform(manifests []descriptor) (string, error) {
-	isLinux := func(d descriptor) bool { return d.Platform != nil && d.Platform.OS == "linux" }
-	for _, suits := range []func(descriptor) bool{
-		func(d descriptor) bool { return isLinux(d) && d.Platform.Architecture == runtime.GOARCH },
-		func(d descriptor) bool { return isLinux(d) && d.Platform.Architecture == "amd64" },
-		isLinux,
-		func(d descriptor) bool { return d.Platform == nil },
-	} {
-		if i := slices.IndexFunc(manifests, suits); i >= 0 {
-			return manifests[i].Digest, nil
-		}
-	}
-	return "", errNotLinux
+	return e, err
 }

@@ -3,7 +3,6 @@ package lookup
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/google"
+	"github.com/keyferry/keyferry/internal/oci"
 )
 
 const (
@@ -24,14 +24,11 @@ const (
 	maxRedirects = 5
 )
 
-const manifestTypes = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " +
-	"application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json"
-
 // No error here quotes a registry's body, or a URL, which may be signed.
 var (
 	// errUnavailable is a failure that may pass.
 	errUnavailable = errors.New("the registry is unavailable")
-	errUnreadable  = fmt.Errorf("%w (its answer was cut short, or cannot be read)", errUnavailable)
+	errUnreadable  = fmt.Errorf("%w (%w)", errUnavailable, oci.ErrUnreadable)
 	errNoSuchImage = errors.New("the registry has no such image (HTTP 404)")
 	// errRefused is also what most registries say of an image that does not exist.
 	errRefused = errors.New("it does not exist, or it is private")
@@ -47,40 +44,32 @@ type repository struct {
 	authorization string // the answer to its challenge
 }
 
-// get decodes a manifest or a blob, and checks it if id is a digest.
-func (r *repository) get(ctx context.Context, kind, id string, into any) error {
-	res, err := r.call(ctx, kind+"/"+id)
-	if err == nil && res.StatusCode == http.StatusUnauthorized && res.Request.URL.Host == r.image.host {
-		_ = res.Body.Close()
-		if r.authorization, err = r.answer(ctx, res.Header.Values("WWW-Authenticate")); err != nil {
-			return err
+// get returns the body at a path under the repository, and logs in if it is asked to.
+func (r *repository) get(ctx context.Context, path string) ([]byte, error) {
+	got, err := r.call(ctx, path)
+	if err == nil && got.challenges != nil {
+		if r.authorization, err = r.answer(ctx, got.challenges); err == nil {
+			got, err = r.call(ctx, path)
 		}
-		res, err = r.call(ctx, kind+"/"+id)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	body, err := decode(res, into)
-	if err == nil && strings.HasPrefix(id, "sha256:") && id != fmt.Sprintf("sha256:%x", sha256.Sum256(body)) {
-		return fmt.Errorf("%w (its answer does not match the digest)", errUnavailable)
-	}
-	return err
+	return got.body, got.err()
 }
 
-func (r *repository) call(ctx context.Context, path string) (*http.Response, error) {
+func (r *repository) call(ctx context.Context, path string) (reply, error) {
 	u := url.URL{Scheme: cmp.Or(r.scheme, "https"), Host: r.image.host, Path: "/v2/" + r.image.repository + "/" + path}
-	res, err := r.send(ctx, u, manifestTypes, r.authorization)
-	if err != nil && r.scheme == "" && isLocal(u.Host) {
+	got, err := r.send(ctx, u, oci.Accept, r.authorization)
+	if errors.Is(err, errUnavailable) && r.scheme == "" && isLocal(u.Host) {
 		u.Scheme = "http"
 		// A TLS server answers plain HTTP with 400, which would hide why HTTPS failed.
-		if plain, plainErr := r.send(ctx, u, manifestTypes, ""); plainErr == nil && plain.StatusCode != http.StatusBadRequest {
-			res, err = plain, nil
-		} else if plainErr == nil {
-			_ = plain.Body.Close()
+		if plain, plainErr := r.send(ctx, u, oci.Accept, ""); plainErr == nil && plain.status != http.StatusBadRequest {
+			got, err = plain, nil
 		}
 	}
 	r.scheme = u.Scheme
-	return res, err
+	return got, err
 }
 
 // answer returns the Authorization header that a registry's challenges ask for.
@@ -104,16 +93,18 @@ func (r *repository) answer(ctx context.Context, challenges []string) (string, e
 	}
 	realm.RawQuery = query.Encode()
 
-	res, err := r.send(ctx, *realm, "application/json", basic)
-	if err != nil {
-		return "", err
+	got, err := r.send(ctx, *realm, "application/json", basic)
+	if err != nil || got.status != http.StatusOK {
+		return "", cmp.Or(err, got.err())
 	}
-	var reply struct {
+	var grant struct {
 		Token       string `json:"token"`
 		AccessToken string `json:"access_token"`
 	}
-	_, err = decode(res, &reply)
-	return "Bearer " + cmp.Or(reply.AccessToken, reply.Token), err
+	if json.Unmarshal(got.body, &grant) != nil {
+		return "", errUnreadable
+	}
+	return "Bearer " + cmp.Or(grant.AccessToken, grant.Token), nil
 }
 
 // bearerParameters reads a challenge such as: Bearer realm="https://auth.docker.io/token",service="registry.docker.io".
@@ -131,60 +122,67 @@ func bearerParameters(challenges []string) map[string]string {
 }
 
 // send makes a GET. Only u's own host gets the authorization, over HTTPS: a blob's redirect leads to someone else's storage.
-func (r *repository) send(ctx context.Context, u url.URL, accept, authorization string) (*http.Response, error) {
+func (r *repository) send(ctx context.Context, u url.URL, accept, authorization string) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a host", u.Host)
+		return reply{}, fmt.Errorf("%q is not a host", u.Host)
 	}
 	req.Header = http.Header{"Accept": {accept}, "User-Agent": {google.UserAgent()}}
 	if authorization != "" {
 		if u.Scheme != "https" {
-			return nil, fmt.Errorf("%s is not reached by https, so no pull secret is sent to it", u.Host)
+			return reply{}, fmt.Errorf("%s is not reached by https, so no pull secret is sent to it", u.Host)
 		}
 		req.Header.Set("Authorization", authorization)
 	}
-	client := http.Client{Transport: r.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.URL.Host != u.Host || next.URL.Scheme != u.Scheme {
-			next.Header.Del("Authorization")
-		}
-		if len(via) > maxRedirects {
-			return errors.New("it redirects too often")
-		}
-		return nil
-	}}
+	client := http.Client{Transport: r.transport, CheckRedirect: checkRedirect}
 	res, err := client.Do(req)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("%w (%.200s)", errUnavailable, failed.Err.Error())
+	if err != nil {
+		return reply{}, fmt.Errorf("%w (%.200s)", errUnavailable, errors.Unwrap(err).Error()) // always a *url.Error
 	}
-	return res, err
-}
-
-// decode reads and closes a reply in JSON, and returns its body.
-func decode(res *http.Response, into any) ([]byte, error) {
 	defer res.Body.Close()
-	if res.StatusCode != http.StatusOK {
-		return nil, statusError(res.StatusCode)
+
+	got := reply{status: res.StatusCode}
+	if got.status == http.StatusUnauthorized && res.Request.URL.Host == u.Host {
+		got.challenges = res.Header.Values("WWW-Authenticate")
 	}
-	body, err := io.ReadAll(io.LimitReader(res.Body, maxReplyBytes+1))
-	if len(body) > maxReplyBytes {
-		return nil, fmt.Errorf("the registry's answer is over %d MiB", maxReplyBytes>>20)
+	if got.body, err = io.ReadAll(io.LimitReader(res.Body, maxReplyBytes+1)); err != nil {
+		return reply{}, errUnreadable
 	}
-	if err != nil || json.Unmarshal(body, into) != nil {
-		return nil, errUnreadable
+	if len(got.body) > maxReplyBytes {
+		return reply{}, fmt.Errorf("the registry's answer is over %d MiB", maxReplyBytes>>20)
 	}
-	return body, nil
+	return got, nil
 }
 
-func statusError(status int) error {
-	switch {
-	case status == http.StatusTooManyRequests:
-		return fmt.Errorf("%w (HTTP 429, a rate limit)", errUnavailable)
-	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout:
-		return fmt.Errorf("%w (HTTP %d)", errUnavailable, status)
-	case status == http.StatusNotFound:
-		return errNoSuchImage
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return fmt.Errorf("%w (HTTP %d)", errRefused, status)
+// checkRedirect is stricter than net/http, which passes the authorization on to a subdomain, another port, or plain HTTP.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if first := via[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme {
+		next.Header.Del("Authorization")
 	}
-	return fmt.Errorf("the registry answers HTTP %d", status)
+	if len(via) > maxRedirects {
+		return errors.New("it redirects too often")
+	}
+	return nil
+}
+
+type reply struct {
+	status     int
+	body       []byte
+	challenges []string // if the host that was asked wants a login
+}
+
+func (r reply) err() error {
+	switch {
+	case r.status == http.StatusOK:
+		return nil
+	case r.status == http.StatusTooManyRequests:
+		return fmt.Errorf("%w (HTTP 429, a rate limit)", errUnavailable)
+	case r.status >= http.StatusInternalServerError, r.status == http.StatusRequestTimeout:
+		return fmt.Errorf("%w (HTTP %d)", errUnavailable, r.status)
+	case r.status == http.StatusNotFound:
+		return errNoSuchImage
+	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
+		return fmt.Errorf("%w (HTTP %d)", errRefused, r.status)
+	}
+	return fmt.Errorf("the registry answers HTTP %d", r.status)
 }

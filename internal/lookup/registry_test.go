@@ -197,12 +197,12 @@ func TestBadAnswersAreNotQuoted(t *testing.T) {
 		return func(rw http.ResponseWriter, _ *http.Request) { http.Error(rw, body, status) }
 	}
 	for want, blob := range map[string]http.Handler{
-		"does not match the digest": answer(http.StatusOK, `{"config": {"Entrypoint": ["`+private+`"]}}`),
-		"cannot be read":            answer(http.StatusOK, private),
-		"over 2 MiB":                answer(http.StatusOK, strings.Repeat(private, maxReplyBytes/4)),
-		"unavailable (HTTP 503)":    answer(http.StatusServiceUnavailable, private),
-		"answers HTTP 418":          answer(http.StatusTeapot, private),
-		"redirects too often":       http.RedirectHandler("/blobs/x?signature="+private, http.StatusFound),
+		"cut short":              answer(http.StatusOK, `{"config": {"Entrypoint": ["`+private+`"]}}`), // not the digest's
+		"cannot be read":         answer(http.StatusOK, private),
+		"over 2 MiB":             answer(http.StatusOK, strings.Repeat(private, maxReplyBytes/4)),
+		"unavailable (HTTP 503)": answer(http.StatusServiceUnavailable, private),
+		"answers HTTP 418":       answer(http.StatusTeapot, private),
+		"redirects too often":    http.RedirectHandler("/blobs/x?signature="+private, http.StatusFound),
 	} {
 		w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
 			isBlob := strings.Contains(r.URL.Path, "/blobs/")
