@@ -1,4 +1,8 @@
 // Command keyferry-server serves the admission webhook, for Cloud Run or any other container platform.
+//
+// No caller speaks Multipath TCP, and a listener is ready sooner without it.
+//
+//go:debug multipathtcp=0
 package main
 
 import (

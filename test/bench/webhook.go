@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -109,6 +110,11 @@ func (b *bench) cpu() {
 	}
 }
 
+// pause sleeps for 50 µs. An idle Go program's time.Sleep takes at least a millisecond, which is a fifth of what start measures.
+func pause() {
+	syscall.Select(0, nil, nil, nil, &syscall.Timeval{Usec: 50}) //nolint:errcheck // a signal only shortens it
+}
+
 func (b *bench) start() {
 	review := readReview("typical.json")
 	untilReply := func(binary string) func() time.Duration {
@@ -119,7 +125,7 @@ func (b *bench) start() {
 			defer p.Kill()
 			c, err := dial(port, review)
 			for ; err != nil && time.Since(began) < 10*time.Second; c, err = dial(port, review) {
-				time.Sleep(100 * time.Microsecond)
+				pause()
 			}
 			check(err)
 			defer c.conn.Close()
@@ -127,7 +133,7 @@ func (b *bench) start() {
 			return time.Since(began)
 		}
 	}
-	m := medians(41, untilReply(b.server), untilReply(b.function), untilReply(b.peer))
+	m := medians(201, untilReply(b.server), untilReply(b.function), untilReply(b.peer))
 	for i, name := range []string{"server", "function"} {
 		fmt.Printf("| Process start to first reply, %s | %s | %s | %.2f |\n", name, ms(m[i]), ms(m[2]), ratio(m[i], m[2]))
 	}
