@@ -5,5 +5,5 @@ const (
 	// CredentialsVariable names the file of Application Default Credentials.
 	CredentialsVariable = "GOOGLE_APPLICATION_CREDENTIALS" //nolint:gosec // a name
 	// SecretsDirVariable names a directory that takes Google's place.
-	SecretsDirVariable = "KEYFERRY_SECRETS_DIR" //nolint:gosec // a name
+	SecretsDirVariable = "KEYFERRY_SECRETS_DIR"
 )

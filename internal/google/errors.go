@@ -105,7 +105,8 @@ func (c *Client) Explain(e *APIError) diag.Diagnostic {
 	switch e.Reason {
 	case reasonScope:
 		if c.inPodWithoutFile() {
-			return explain(diag.NodeIdentity, "the token is the node's own, and lacks the cloud-platform scope", c.credentials.ownIdentityFix())
+			const cause = "the token is the node's own, and lacks the cloud-platform scope"
+			return explain(diag.NodeIdentity, cause, c.credentials.ownIdentityFix())
 		}
 		return explain(diag.CredentialsRejected, "the token lacks the cloud-platform scope", "give the VM or the credentials that scope")
 	case reasonDisabled:
@@ -123,7 +124,8 @@ func (c *Client) Explain(e *APIError) diag.Diagnostic {
 	case codes.ResourceExhausted:
 		return explain(diag.StoreOverQuota, e.Host+" is over quota", "raise the project's quota for it")
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Aborted, codes.Internal, codes.Unknown:
-		return explain(diag.StoreUnreachable, "no answer from "+e.Host, "check that the Pod may reach it on port 443; "+PrivateRoute(e.Host))
+		fix := "check that the Pod may reach it on port 443; " + PrivateRoute(e.Host)
+		return explain(diag.StoreUnreachable, "no answer from "+e.Host, fix)
 	case codes.Unauthenticated:
 		return explain(diag.CredentialsRejected, e.Host+" refused our credentials", "check the Pod's Workload Identity set-up")
 	}

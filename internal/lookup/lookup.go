@@ -1,7 +1,7 @@
 // Package lookup reads, from inside a Pod, the entrypoints that the webhook could not. The installer calls it.
 //
 // It is part of the runner, because a program of its own would nearly double what a node pulls. So it makes its few
-// requests with net/http alone, and has no initialisation: a registry library's would delay every container's start.
+// requests with net/http alone: a registry library's initialisation would delay every container's start.
 package lookup
 
 import (

@@ -79,9 +79,12 @@ func (r *repository) answer(ctx context.Context, challenges []string) (string, e
 		basic = "Basic " + base64.StdEncoding.EncodeToString([]byte(r.login.username+":"+r.login.password))
 	}
 	bearer := bearerParameters(challenges)
-	realm, err := url.Parse(bearer["realm"])
-	if err != nil || realm.Host == "" {
+	if bearer["realm"] == "" {
 		return basic, nil
+	}
+	realm, err := url.Parse(bearer["realm"])
+	if err != nil {
+		return "", errUnreadable
 	}
 	if r.login.isGoogleToken && !isGoogle(realm.Host) {
 		return "", fmt.Errorf("the registry wants our credentials sent to %s, which is not Google's", realm.Host)

@@ -48,9 +48,10 @@ func newWorld(t *testing.T) *world {
 	server.TLS = cert.ServerConfig()
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	w.transport = &http.Transport{TLSClientConfig: cert.ClientConfig(), DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
-	}}
+	}
+	w.transport = &http.Transport{TLSClientConfig: cert.ClientConfig(), DialContext: dial}
 	return w
 }
 
@@ -97,7 +98,8 @@ func (w *world) requireLogin(realm, user, password string) {
 // image returns an image for OS/ARCH with one word as its ENTRYPOINT.
 func (w *world) image(platform, entrypoint string) v1.Image {
 	os, arch, _ := strings.Cut(platform, "/")
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: os, Architecture: arch, Config: v1.Config{Entrypoint: []string{entrypoint}}})
+	config := &v1.ConfigFile{OS: os, Architecture: arch, Config: v1.Config{Entrypoint: []string{entrypoint}}}
+	image, err := mutate.ConfigFile(empty.Image, config)
 	check(w.T, err)
 	return image
 }
@@ -124,7 +126,8 @@ func (w *world) push(image, entrypoint string) { w.put(image, w.image("linux/amd
 // The webhook reads names with this library, and only passes on those that it has read.
 func TestNamesMeanWhatTheyDoToTheWebhook(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("0a", 32)
-	for _, host := range []string{"", "docker.io/", "index.docker.io/", "gcr.io/", "localhost/", "localhost:5000/", "10.0.0.1:80/", "[::1]:5000/"} {
+	hosts := []string{"", "docker.io/", "index.docker.io/", "gcr.io/", "localhost/", "localhost:5000/", "10.0.0.1:80/", "[::1]:5000/"}
+	for _, host := range hosts {
 		for _, repository := range []string{"nginx", "my.app", "shop/web_app-2", "a1/b.2/c__3"} {
 			for _, version := range []string{"", ":1.2-Alpine_3", ":5000", digest, ":v1" + digest} {
 				text := host + repository + version

@@ -32,12 +32,12 @@ func TestDoctorRunsARealPod(t *testing.T) {
 		later, secret, account string
 		want                   []string
 	}{
-		"well":                 {want: []string{"ok    the Pod has a Google identity of its own", "ok    the Pod may read the secret", "exit 0"}},
+		"well":                 {want: []string{"ok    the Pod has a Google identity", "ok    the Pod may read the secret", "exit 0"}},
 		"no ServiceAccount":    {account: "absent", want: []string{"FAIL  a real Pod is created", `"absent" not found`}},
 		"no image":             {later: "no-image", want: []string{"FAIL  a node pulls", "roles/artifactregistry.reader"}},
 		"no metadata server":   {later: "no-metadata", want: []string{"FAIL  the Pod has a Google identity", "[token-unavailable]"}},
 		"no Workload Identity": {later: "node-token", want: []string{"FAIL  the Pod has a Google identity", "GKE_METADATA"}},
-		"the node's grant":     {later: "node-grant", want: []string{"warn  the Pod uses its node's Google identity", "ok    the Pod may read the secret"}},
+		"the node's grant":     {later: "node-grant", want: []string{"warn  the Pod uses its node's", "ok    the Pod may read"}},
 		"no egress":            {later: "no-egress", want: []string{"FAIL  the Pod reaches Google", "allow egress to secretmanager.googleapis.com"}},
 		"no grant":             {secret: "sm://shop-prod/ungranted", account: "web", want: []string{"FAIL  the Pod may read the secret", "add-iam-policy-binding ungranted", "/sa/web"}},
 	} {

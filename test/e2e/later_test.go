@@ -74,7 +74,8 @@ func setVariable(name string, value func() string) func(*corev1.PodSpec) {
 var nodeMetadata, grantedNodeMetadata string
 
 func deployLaterWebhook() error {
-	for mode, address := range map[fakegoogle.Mode]*string{fakegoogle.Node: &nodeMetadata, fakegoogle.NodeWithFullScopes: &grantedNodeMetadata} {
+	nodes := map[fakegoogle.Mode]*string{fakegoogle.Node: &nodeMetadata, fakegoogle.NodeWithFullScopes: &grantedNodeMetadata}
+	for mode, address := range nodes {
 		node, err := fakegoogle.Start(cluster.NodeIP())
 		if err != nil {
 			return err
