@@ -120,17 +120,16 @@ func (b *bench) start() {
 	untilReply := func(binary string) func() time.Duration {
 		return func() time.Duration {
 			port := harness.FreePort()
-			began := time.Now()
 			p := must(harness.Start(b.dir, harness.WebhookCommand(binary, port, oneCPU, withMetrics())))
 			defer p.Kill()
 			c, err := dial(port, review)
-			for ; err != nil && time.Since(began) < 10*time.Second; c, err = dial(port, review) {
+			for ; err != nil && time.Since(p.Started) < 10*time.Second; c, err = dial(port, review) {
 				pause()
 			}
 			check(err)
 			defer c.conn.Close()
 			c.send()
-			return time.Since(began)
+			return time.Since(p.Started)
 		}
 	}
 	m := medians(201, untilReply(b.server), untilReply(b.function), untilReply(b.peer))

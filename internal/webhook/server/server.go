@@ -46,8 +46,15 @@ func Main() int {
 }
 
 func run(listen listenSettings, settings webhook.Settings, log *slog.Logger) error {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	// This comes first, so that a caller can connect and send its review while the rest is set up.
+	listener, err := net.Listen("tcp", listen.address)
+	if err != nil {
+		return fmt.Errorf("cannot start: PORT: %w; choose a free port", err)
+	}
+	defer listener.Close()
+	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
+	go stopAtSignal(stop)
 
 	if listen.metricsAddress != "" {
 		listener, err := net.Listen("tcp", listen.metricsAddress)
@@ -61,12 +68,16 @@ func run(listen listenSettings, settings webhook.Settings, log *slog.Logger) err
 			log.Error("serving metrics: " + newServer(recorder.Handler(), nil, log).Serve(listener).Error())
 		}()
 	}
-	listener, err := net.Listen("tcp", listen.address)
-	if err != nil {
-		return fmt.Errorf("cannot start: PORT: %w; choose a free port", err)
-	}
 	log.Info("listening", "address", listener.Addr().String(), "tls", listen.tls != nil, "version", version.String())
 	return serve(ctx, listener, newServer(webhook.New(settings, log), listen.tls, log))
+}
+
+// stopAtSignal has a goroutine of its own because signal.Notify starts three threads, which a first review need not wait for.
+func stopAtSignal(stop func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	<-signals
+	stop()
 }
 
 func newServer(handler http.Handler, tlsConfig *tls.Config, log *slog.Logger) *http.Server {

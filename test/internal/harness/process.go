@@ -15,6 +15,8 @@ import (
 // A Process is a server that we started.
 type Process struct {
 	*exec.Cmd
+	Started time.Time
+
 	log    string
 	exited chan struct{}
 }
@@ -27,10 +29,11 @@ func Start(dir string, cmd *exec.Cmd) (*Process, error) {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
+	started := time.Now()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &Process{Cmd: cmd, log: log.Name(), exited: make(chan struct{})}
+	p := &Process{Cmd: cmd, Started: started, log: log.Name(), exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome
 		close(p.exited)
