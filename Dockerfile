@@ -9,10 +9,7 @@ WORKDIR /src
 COPY . .
 ARG TARGETARCH
 ARG VERSION=dev
-RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath -tags grpcnotrace \
-    -ldflags="-s -w -X github.com/keyferry/keyferry/internal/version.release=${VERSION}" \
-    -o /out/ ./cmd/keyferry-server ./cmd/keyferry-runner ./cmd/keyferry-shim ./cmd/keyferry-lookup ./cmd/keyferry \
-    && mv /out/keyferry /cli
+RUN GOARCH=${TARGETARCH} VERSION=${VERSION} sh cmd/build.sh -o /out/ ./cmd/... && mv /out/keyferry /cli
 
 FROM gcr.io/distroless/static:nonroot AS base
 
@@ -25,7 +22,6 @@ LABEL org.opencontainers.image.title="Keyferry runner" \
 COPY --from=base /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/keyferry-shim /keyferry-runner
 COPY --from=build /out/keyferry-runner /keyferry-runner-full
-COPY --from=build /out/keyferry-lookup /
 # Numeric, so that the kubelet can check runAsNonRoot.
 USER 65532
 ENTRYPOINT ["/keyferry-runner"]

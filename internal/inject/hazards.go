@@ -16,22 +16,6 @@ import (
 
 // These rules are about containers that would behave differently under the runner, whatever their references.
 
-// checkMemoryLimit covers GOMEMLIMIT, which Go's runtime reads before the runner's first line. A value that is not a size is fatal.
-func checkMemoryLimit(_ *pod.Pod, c *Container) diag.List {
-	v := c.Vars.Get("GOMEMLIMIT")
-	if v == nil || !v.HoldsSecret() && (!v.Complete || isGoMemoryLimit(v.Text)) {
-		return nil
-	}
-	return diag.List{diag.Errorf(diag.MemoryLimitInvalid, "the runner's Go runtime reads this first, and stops unless it is a plain size").
-		WithFix("write it like 512MiB, or remove it").At(c.Variable(v.Name))}
-}
-
-func isGoMemoryLimit(text string) bool {
-	unit := strings.TrimLeft(text, "0123456789")
-	hasUnit := unit != text && slices.Contains([]string{"B", "KiB", "MiB", "GiB", "TiB"}, unit)
-	return unit == "" || hasUnit || text == "off"
-}
-
 // checkCapabilities covers a program with file capabilities (setcap) that does not run as root. Without privilege
 // escalation it gets only the capabilities that the process already has, and the process lost them when it started the runner.
 func checkCapabilities(p *pod.Pod, c *Container) diag.List {
@@ -45,6 +29,29 @@ func checkCapabilities(p *pod.Pod, c *Container) diag.List {
 	return diag.List{diag.Warningf(diag.CapabilitiesLost,
 		"a program with file capabilities (setcap) loses them under the runner when allowPrivilegeEscalation is false").
 		WithFix("if it needs them, list the container in %s", contract.SkipAnnotation).At(c.Location())}
+}
+
+// checkHostNetwork warns only of references that the Pod shows. The runner speaks for the others, and a container with none is not at risk.
+func checkHostNetwork(a *Analysis) diag.List {
+	if !a.request.Pod.Spec.HostNetwork {
+		return nil
+	}
+	for _, c := range a.Containers {
+		if c.Decision != Wrap || c.hasSetting(contract.CredentialsVariable) || c.hasSetting(contract.SecretsDirVariable) {
+			continue
+		}
+		inVolume := slices.ContainsFunc(c.Complete(a.flags(c)).Copies, func(copied contract.Copy) bool { return copied.Found })
+		if inVolume || c.HasReference() || a.settings.readsAnnotatedReference(c) {
+			return diag.List{diag.HostNetwork()}
+		}
+	}
+	return nil
+}
+
+// hasSetting reports whether the container has a variable that the runner can use before it has read a secret.
+func (c *Container) hasSetting(name string) bool {
+	v := c.Vars.Get(name)
+	return v != nil && !v.HoldsSecret() && (v.Text != "" || !v.Complete)
 }
 
 func checkHelperNames(_ *pod.Pod, c *Container) (problems diag.List) {
