@@ -3,20 +3,21 @@ package image
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
+	"net/url"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
-	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/oci"
 	"github.com/keyferry/keyferry/internal/version"
 )
 
@@ -25,7 +26,7 @@ const (
 	maxArgvBytes = 16 << 10
 
 	// These bound all the replies of one lookup. Real ones have tens of kB, and a few hundred values.
-	// The library would read 100 MiB, and turn the three bytes of "{}," into a struct of 170.
+	// Values are counted because each takes more memory than its text.
 	maxReplyBytes  = 2 << 20
 	maxReplyValues = 20_000
 )
@@ -37,87 +38,78 @@ func unusable(format string, args ...any) error {
 // read asks one registry about an image. If the name still leads to known's digest, it returns known.
 func read(ctx context.Context, ref name.Reference, auth authn.Authenticator, carrier http.RoundTripper,
 	architecture string, known inject.Image) (inject.Image, error) {
-	puller, err := remote.NewPuller(
-		remote.WithAuth(auth),
-		remote.WithTransport(&meter{RoundTripper: carrier}),
-		remote.WithUserAgent("keyferry/"+version.String()),
-		remote.WithRetryBackoff(remote.Backoff{Duration: 100 * time.Millisecond, Jitter: 1, Steps: 2}), // the default sleeps 4 s
-	)
+	repo, err := connect(ctx, ref.Context(), auth, carrier)
 	if err != nil {
 		return inject.Image{}, err
 	}
-
 	// Docker Hub does not count a HEAD against its rate limit.
 	if known.Digest != "" {
-		if head, err := puller.Head(ctx, ref); err == nil && head.Digest.String() == known.Digest {
+		header, _, err := repo.call(ctx, http.MethodHead, "manifests/"+ref.Identifier())
+		if err == nil && header.Get("Docker-Content-Digest") == known.Digest {
 			return known, nil
 		}
 	}
-	top, err := puller.Get(ctx, ref)
-	if err != nil {
+	fetch := func(path string) ([]byte, error) {
+		_, body, err := repo.call(ctx, http.MethodGet, path)
+		return body, err
+	}
+	e, digest, err := oci.ReadEntrypoint(fetch, ref.Identifier(), architecture)
+	fault, isUnusable := errors.AsType[oci.UnusableError](err)
+	switch {
+	case fault == oci.ErrNotLinux:
+		return inject.Image{}, inject.ErrNotLinux
+	case isUnusable:
+		return inject.Image{}, unusable("%s", fault)
+	case err != nil:
 		return inject.Image{}, err
+	case e.Size() > maxArgvBytes:
+		return inject.Image{}, unusable("its ENTRYPOINT and CMD are over %d KiB", maxArgvBytes>>10)
 	}
-	manifest := top
-	for range 2 { // an index may hold an index
-		if !manifest.MediaType.IsIndex() {
-			break
-		}
-		digest, err := choosePlatform(manifest, architecture)
-		if err != nil {
-			return inject.Image{}, err
-		}
-		if manifest, err = puller.Get(ctx, ref.Context().Digest(digest)); err != nil {
-			return inject.Image{}, err
-		}
-	}
-	entrypoint, err := readConfig(manifest)
-	return inject.Image{Entrypoint: entrypoint, Digest: top.Digest.String()}, err
+	return inject.Image{Entrypoint: e, Digest: digest}, nil
 }
 
-// choosePlatform returns the digest for the architecture, else for amd64, else for any Linux platform.
-func choosePlatform(descriptor *remote.Descriptor, architecture string) (string, error) {
-	index, err := descriptor.ImageIndex()
-	if err != nil {
-		return "", err
-	}
-	manifest, err := index.IndexManifest()
-	if err != nil {
-		return "", err
-	}
-	isLinux := func(d v1.Descriptor) bool { return d.Platform != nil && d.Platform.OS == "linux" }
-	for _, suits := range []func(v1.Descriptor) bool{
-		func(d v1.Descriptor) bool { return isLinux(d) && d.Platform.Architecture == architecture },
-		func(d v1.Descriptor) bool { return isLinux(d) && d.Platform.Architecture == "amd64" },
-		isLinux,
-		func(d v1.Descriptor) bool { return d.Platform == nil },
-	} {
-		if i := slices.IndexFunc(manifest.Manifests, suits); i >= 0 {
-			return manifest.Manifests[i].Digest.String(), nil
-		}
-	}
-	return "", inject.ErrNotLinux
+// A repository is one that we have logged in to.
+type repository struct {
+	name.Repository
+	client *http.Client
 }
 
-func readConfig(manifest *remote.Descriptor) (contract.Entrypoint, error) {
-	if manifest.MediaType.IsIndex() {
-		return contract.Entrypoint{}, unusable("its indexes are nested too deeply")
-	}
-	image, err := manifest.Image()
+// connect uses only the library's transport. Its package remote would link the code for layers, which delays every cold start.
+func connect(ctx context.Context, repo name.Repository, auth authn.Authenticator, carrier http.RoundTripper) (repository, error) {
+	carrier = transport.NewRetry(&meter{RoundTripper: carrier},
+		transport.WithRetryBackoff(transport.Backoff{Duration: 100 * time.Millisecond, Jitter: 1, Steps: 2}),
+		transport.WithRetryPredicate(isFleeting),
+		transport.WithRetryStatusCodes(http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+			http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout),
+	)
+	carrier = transport.NewUserAgent(carrier, "keyferry/"+version.String())
+	carrier, err := transport.NewWithContext(ctx, repo.Registry, auth, carrier, []string{repo.Scope(transport.PullScope)})
+	return repository{repo, &http.Client{Transport: carrier}}, err
+}
+
+// isFleeting reports whether a request is worth a second try at once.
+func isFleeting(err error) bool {
+	_, hasRetryStatus := errors.AsType[*transport.Error](err)
+	return hasRetryStatus || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
+}
+
+func (r repository) call(ctx context.Context, method, path string) (http.Header, []byte, error) {
+	u := url.URL{Scheme: r.Scheme(), Host: r.RegistryStr(), Path: "/v2/" + r.RepositoryStr() + "/" + path}
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
 	if err != nil {
-		return contract.Entrypoint{}, err
+		return nil, nil, err
 	}
-	file, err := image.ConfigFile()
+	req.Header.Set("Accept", oci.Accept)
+	res, err := r.client.Do(req)
 	if err != nil {
-		return contract.Entrypoint{}, err
+		return nil, nil, err
 	}
-	if file.OS != "linux" && file.OS != "" {
-		return contract.Entrypoint{}, inject.ErrNotLinux
+	defer res.Body.Close()
+	if err := transport.CheckError(res, http.StatusOK); err != nil {
+		return nil, nil, err
 	}
-	e := contract.Entrypoint{Entrypoint: file.Config.Entrypoint, Cmd: file.Config.Cmd}
-	if e.Size() > maxArgvBytes {
-		return contract.Entrypoint{}, unusable("its ENTRYPOINT and CMD are over %d KiB", maxArgvBytes>>10)
-	}
-	return e, nil
+	body, err := io.ReadAll(res.Body)
+	return res.Header, body, err
 }
 
 // A meter carries the requests of one lookup, and ends it once the replies are too large.
