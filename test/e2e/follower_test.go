@@ -14,9 +14,11 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/testing/podtest"
+	"github.com/keyferry/keyferry/internal/testing/yamltest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
@@ -183,4 +185,34 @@ func TestReloaderSidecarNeverSignalsFirst(t *testing.T) {
 		ns.setConf("nginx.conf", fmt.Sprintf(reloadedNginx, n))
 		ns.await(fmt.Sprint("reload ", n), func() bool { return ns.sh("wget -qO- 127.0.0.1:8080") == fmt.Sprint(n, " alice") })
 	}
+}
+
+// The app uses all but 12 MiB of its limit, and is the process that the kernel would kill.
+func TestEditOfALargeFileLeavesTheAppItsMemory(t *testing.T) {
+	t.Parallel()
+	const limit, hog = "128Mi", `dd if=/dev/zero bs=116M count=1 | sleep inf`
+	text := yamltest.Shapes[0].Text(900_000)
+	text = strings.Replace(text, "sm://p/s", "sm://shop-prod/user", 1)
+	ns := newNamespace(t, viaServer, nil)
+	ns.setConf("values.yaml", text)
+	resources := corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(limit)}}
+	ns.startFollowed(corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Command: []string{"sh", "-c", hog}, Resources: resources}}})
+	memory := ns.cgroup("memory")
+	ns.await("the app to fill its memory", func() bool {
+		usage, _ := os.ReadFile(memory + "/memory.usage_in_bytes")
+		bytes, _ := strconv.Atoi(strings.TrimSpace(string(usage)))
+		return bytes > 116<<20
+	})
+
+	root := fmt.Sprint("/proc/", ns.processes("sleep")[0], "/root")
+	for _, edit := range []string{"edit: 1\n", "edit: 2\n"} {
+		ns.setConf("values.yaml", text+edit)
+		ns.await("the edit", func() bool {
+			copied, _ := os.ReadFile(root + "/conf/values.yaml")
+			return strings.HasSuffix(string(copied), edit) && strings.Contains(string(copied), "alice")
+		})
+	}
+	control, err := os.ReadFile(memory + "/memory.oom_control")
+	harness.Check(t, err)
+	harness.Contains(t, string(control), "oom_kill 0\n")
 }

@@ -58,7 +58,7 @@ func (p *Pipeline) Start(first State, earlier diag.List) diag.List {
 	problems = update.Commit()
 	p.Current, p.startedWith = first, first.Secrets
 	p.noteFiles(first, update.Current)
-	p.Current.Output.Trees = nil // they are written, and take memory
+	p.dropFiles()
 	return problems
 }
 
@@ -85,7 +85,6 @@ func (p *Pipeline) Refresh(next State, earlier diag.List) (changed bool, problem
 	problems = slices.Concat(earlier, problems)
 	if len(problems) == 0 {
 		p.Current, p.fileRows = next, nil
-		p.Current.Output.Trees = nil
 	} else {
 		p.Current.Plan, p.Current.Secrets = next.Plan, maps.Clone(p.Current.Secrets)
 		for _, use := range next.Plan.Uses() {
@@ -95,7 +94,13 @@ func (p *Pipeline) Refresh(next State, earlier diag.List) (changed bool, problem
 		}
 	}
 	p.noteFiles(next, update.Current)
+	p.dropFiles()
 	return update.Changed, problems
+}
+
+// dropFiles frees the text of the files once they are written, so that an edit does not hold two versions of each.
+func (p *Pipeline) dropFiles() {
+	p.Current.Plan, p.Current.Output.Trees = p.Current.Plan.WithoutFiles(), nil
 }
 
 func (p *Pipeline) commitWithPeers(out resolve.Output) (*mounts.Update, diag.List) {
