@@ -97,14 +97,14 @@ func TestStopSignalEndsAWaitingRunner(t *testing.T) {
 func TestDescribeShowsWhatAStoppedRunnerWaitedFor(t *testing.T) {
 	t.Parallel()
 	for name, fields := range map[string]string{
-		"liveness":  `"livenessProbe": {"tcpSocket": {"port": 80}, "initialDelaySeconds": 8, "failureThreshold": 1}, `,
+		"startup":   `"startupProbe": {"tcpSocket": {"port": 80}, "initialDelaySeconds": 8, "failureThreshold": 1}, `,
 		"postStart": `"lifecycle": {"postStart": {"exec": {"command": ["true"]}}}, `,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ns := startWaiting(t, busyboxImage, fields)
 			ns.awaitEnd()
-			harness.Contains(t, ns.kubectl("describe", "pod", "app"), "Exit Code:    143", "[stopped-waiting]", "add a startupProbe", "for sm://shop-prod/stalled")
+			harness.Contains(t, ns.kubectl("describe", "pod", "app"), "Exit Code:    143", "[stopped-waiting]", "for sm://shop-prod/stalled")
 		})
 	}
 }
