@@ -1,13 +1,13 @@
 package reference
 
 import (
+	"errors"
 	"iter"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // A StrayError is text that looks like a reference, in a place where it is not resolved.
@@ -26,22 +26,38 @@ func (e StrayError) Form() string {
 	return "$(" + e.Secret.String() + ")"
 }
 
-// FindInFile is Find for the text of a selected file, where a bare reference counts too if it stands alone.
-// Other bare ones come back with a StrayError.
-func FindInFile(text string) []Match {
-	var matches []Match
-	for m, next := range withNext(text) {
-		switch start := m.opener(text); {
-		case matches != nil && max(start, m.start) < matches[len(matches)-1].End:
-		case start >= 0:
-			match := inline(text, m, start)
-			match.Prose = match.Err != nil && guess(text[m.start:next], m.encoded) == StrayError{}
-			matches = append(matches, match)
-		case m.isBare(text):
-			matches = append(matches, bare(text, m, next))
-		}
+// FindInFile is [Text.Find] for a config file.
+func FindInFile(text string) []Match { return Text{}.Find(text) }
+
+// Find returns the references in the text of a Secret or a ConfigMap, where position decides what a bare one is.
+// It leaves out comments and sentences. A reference whose position or end is not clear comes back with a StrayError.
+func (t Text) Find(text string) []Match {
+	return WithoutFields(slices.Collect(t.matches(text, place.match)))
+}
+
+// Has reports whether Find would find anything.
+func (t Text) Has(text string) bool {
+	for range t.matches(text, place.match) {
+		return true
 	}
-	return WithoutFields(matches)
+	return false
+}
+
+// match reads the reference or the escape at a place. It reports false for text that only talks of one.
+func (p place) match(text string) (match Match, counts bool) {
+	start := p.opener(text)
+	switch {
+	case p.inComment:
+		return match, false
+	case start >= 0:
+		match = inline(text, p.mention, start)
+		isPlaceholder := match.Err != nil && guess(text[p.start:p.next], p.encoded) == StrayError{}
+		return match, !isPlaceholder || !p.talksOf(text, start, match.End)
+	case p.isBare(text):
+		match, at := p.bare(text)
+		return match, at != sentence
+	}
+	return match, false
 }
 
 // HasMore reports whether a text that starts with a reference goes on after it, as a list or a sentence does.
@@ -51,22 +67,27 @@ func HasMore(text string) bool {
 		return len(matches) > 1
 	}
 	_, err := parse(unwrapFile(trimFile(text)))
-	return err != nil && !matches[0].Prose && (matches[0].Err == nil || strings.ContainsAny(trimFile(text), " \t"))
+	stray, _ := errors.AsType[StrayError](matches[0].Err)
+	return err != nil && (matches[0].Err == nil || stray != StrayError{} && strings.ContainsAny(trimFile(text), " \t"))
 }
 
-// Strays returns the bare references in a Pod's own text that Find leaves as they are. Prose is not among them.
+// Strays returns the bare references in a Pod's own text that Find leaves as they are.
 func Strays(text string) []StrayError { return InURLs.Strays(text) }
 
 // Strays is for a Pod's own text. With NoBare, the references in URLs are among them.
+// There a command is more likely than a sentence, so a sentence may hold only a placeholder, or end in a reference.
 func (s Scope) Strays(text string) (strays []StrayError) {
-	for m, next := range withNext(text) {
-		if _, isInURL := inURL(text, m, next); isInURL && s != NoBare || !m.isBare(text) {
+	for p := range StringText(text).places(text) {
+		if _, isInURL := inURL(text, p.mention, p.next); isInURL && s != NoBare || !p.isBare(text) {
 			continue
 		}
-		word, _ := cutWord(text, m, next)
+		word, _ := cutWord(text, p.mention, p.next)
 		_, use, _ := strings.Cut(word, "$(")
-		if hasVariable := strings.Contains(use, ")"); hasVariable || !bare(text, m, next).Prose {
-			strays = append(strays, guess(word, m.encoded))
+		stray, hasVariable := guess(word, p.encoded), strings.Contains(use, ")")
+		_, at := p.bare(text)
+		isTalkedOf := (at == sentence || p.inComment) && (stray == StrayError{} || strings.HasSuffix(word, "."))
+		if hasVariable || !isTalkedOf {
+			strays = append(strays, stray)
 		}
 	}
 	return strays
@@ -97,37 +118,43 @@ func cutWord(text string, m mention, next int) (word string, ends bool) {
 	return word, next == len(text)
 }
 
-// bare reads a reference that has no $(…). It must be a URL's user or password,
-// or be set off by white space, quotes, =, commas or semicolons.
-func bare(text string, m mention, next int) Match {
-	if match, ok := inURL(text, m, next); ok {
-		return match
+// bare reads a reference that has no $(…). It is resolved only as a value whose end is clear.
+func (p place) bare(text string) (Match, position) {
+	if match, ok := inURL(text, p.mention, p.next); ok {
+		return match, value
 	}
-	word, ends := cutWord(text, m, next)
-	if end := endOfItem(word, ends, m); end >= 0 {
+	word, ends := cutWord(text, p.mention, p.next)
+	if end := endOfItem(word, ends, p.mention); end >= 0 {
 		word, ends = word[:end], true
 	}
-	before, _ := utf8.DecodeLastRuneInString(text[:m.start])
-	standsAlone := ends && (m.start == 0 || isDelimiter(before) || strings.ContainsRune("=,;\x00", before))
-	match := m.read(word)
-	if standsAlone && match.Err == nil {
-		match.InList = before == ',' || strings.HasPrefix(text[match.End:], ",")
-		return match
+	stray := guess(word, p.encoded)
+	end := p.start + len(strings.TrimRight(word, ".:!?)"))
+	at := p.positionOf(text, p.start, end)
+	if at == unsure && stray == (StrayError{}) && p.talksOf(text, p.start, end) {
+		at = sentence
 	}
 
-	stray := guess(word, m.encoded)
-	endsSentence := before == ' ' && strings.HasSuffix(word, ".") && m.read(word[:len(word)-1]).Err == nil
-	match.End, match.Reference, match.PercentEncoded = m.end, Reference{}, false
-	match.Prose = stray == StrayError{} || endsSentence
-	if isMalformed := standsAlone && (stray == StrayError{} || strings.Contains(word, "?")); !isMalformed {
+	match := p.read(word)
+	if at == value && ends && match.Err == nil {
+		match.InList = strings.HasSuffix(text[:p.start], ",") || strings.HasPrefix(text[match.End:], ",")
+		return match, at
+	}
+	match.End, match.Reference, match.PercentEncoded = p.end, Reference{}, false
+	if isMalformed := at == value && ends && (stray == StrayError{} || strings.Contains(word, "?")); !isMalformed {
 		match.Err = stray // such as sm://p/s} in a template
 	}
-	return match
+	return match, at
 }
 
 // endOfItem returns where a separator ends the reference that starts a word, or -1.
 // An option's value and a berglas object's name may have a comma or an =, so those end it only if they have to.
 func endOfItem(word string, ends bool, m mention) int {
+	if end := endOfEnclosed(word); end >= 0 {
+		if item := endOfItem(word[:end], true, m); item >= 0 {
+			return item
+		}
+		return end
+	}
 	separators := ",;"
 	if m.encoded {
 		separators += "&" // a part of the reference would be encoded too
@@ -146,6 +173,15 @@ func endOfItem(word string, ends bool, m mention) int {
 	return -1
 }
 
+// endOfEnclosed returns where a closing tag, or the end of a list, ends the reference that starts a word, or -1.
+func endOfEnclosed(word string) int {
+	end := strings.IndexAny(word, "<[]")
+	if end >= 0 && (word[end] == ']' || strings.HasPrefix(word[end:], "</")) {
+		return end
+	}
+	return -1
+}
+
 // inURL reads a bare reference that is a URL's user or password, as in postgres://app:sm://shop/db@db.
 func inURL(text string, m mention, next int) (match Match, ok bool) {
 	isUser := strings.HasSuffix(text[:m.start], "://")
@@ -155,6 +191,11 @@ func inURL(text string, m mention, next int) (match Match, ok bool) {
 	word, ends := cutWord(text, m, next)
 	userinfo, _, hasHost := strings.Cut(word, "@")
 	if match = m.read(userinfo); hasHost && match.Err == nil {
+		return match, true
+	}
+	// The kubelet may yet complete one that has a $(VAR).
+	isMalformedPassword := hasHost && !isUser && !strings.Contains(userinfo, "$(") && guess(userinfo, m.encoded) == StrayError{}
+	if isMalformedPassword {
 		return match, true
 	}
 	scheme := m.end - m.start

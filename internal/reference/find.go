@@ -2,6 +2,7 @@ package reference
 
 import (
 	"errors"
+	"iter"
 	"net/url"
 	"strings"
 )
@@ -23,8 +24,6 @@ type Match struct {
 	Bare bool
 	// InList goes with Bare. It says that a comma sets it off.
 	InList bool
-	// Prose goes with Err. It says that the text only talks of a reference, as do sm://PROJECT/SECRET and a sentence that ends in one.
-	Prose bool
 }
 
 // read parses a reference as it is written. A chart may have encoded it, as it would have encoded the secret.
@@ -64,23 +63,38 @@ const (
 	NoBare Scope = iota
 	// InURLs is for a Pod's own text, where a program may want a reference's name. Only a URL's user and password count.
 	InURLs
-	// AllBare is for the text of a Secret or a ConfigMap. It is read as a file is, but for prose.
+	// AllBare is for the text of a Secret or a ConfigMap. It is read as a string in a file is.
 	AllBare
 )
 
 // Find is InURLs.Find.
 func Find(text string) []Match { return InURLs.Find(text) }
 
-// match reads the reference or the escape at a mention, if it counts.
-func (s Scope) match(text string, m mention, next int) (match Match, counts bool) {
-	switch start := m.opener(text); {
+// matches yields what read makes of each place, unless that does not count or is inside the match before it.
+func (t Text) matches(text string, read func(place, string) (Match, bool)) iter.Seq[Match] {
+	return func(yield func(Match) bool) {
+		end := 0
+		for p := range t.places(text) {
+			match, counts := read(p, text)
+			if !counts || match.Start < end {
+				continue
+			}
+			if end = match.End; !yield(match) {
+				return
+			}
+		}
+	}
+}
+
+// match reads the reference or the escape at a place, if it counts.
+func (s Scope) match(p place, text string) (match Match, counts bool) {
+	switch start := p.opener(text); {
+	case s == AllBare:
+		return p.match(text)
 	case start >= 0:
-		return inline(text, m, start), true
+		return inline(text, p.mention, start), true
 	case s == InURLs:
-		return inURL(text, m, next)
-	case s == AllBare && m.isBare(text):
-		match = bare(text, m, next)
-		return match, !match.Prose
+		return inURL(text, p.mention, p.next)
 	}
 	return match, false
 }
@@ -88,11 +102,8 @@ func (s Scope) match(text string, m mention, next int) (match Match, counts bool
 // Find returns the references in a variable's value or an argument, in order.
 func (s Scope) Find(text string) []Match {
 	var matches []Match
-	for m, next := range withNext(text) {
-		match, counts := s.match(text, m, next)
+	for match := range StringText(text).matches(text, s.match) {
 		switch {
-		case !counts, matches != nil && match.Start < matches[len(matches)-1].End:
-			continue
 		case len(text) > maxValueBytes:
 			return []Match{{End: len(text), Err: errTooLong}}
 		case match.hasIdleMode():
@@ -112,7 +123,7 @@ func (s Scope) Find(text string) []Match {
 // HasInline reports whether Find would find anything.
 func HasInline(text string) bool {
 	for m, next := range withNext(text) {
-		if _, counts := InURLs.match(text, m, next); counts {
+		if _, counts := InURLs.match(place{mention: m, next: next}, text); counts {
 			return true
 		}
 	}

@@ -65,14 +65,14 @@ func (m mention) opener(text string) int {
 	return m.start - bracket - dollar
 }
 
-// isBare tells a reference without $(…) from the end of wasm://, from Spring's sm:// and ${sm://…}, and from an argument of berglas.
+// isBare tells a reference without $(…) from the end of another scheme, from Spring's sm:// and ${sm://…}, and from an argument of berglas.
 func (m mention) isBare(text string) bool {
 	before := text[:m.start]
 	brace := charBefore(text, m.start, '{')
 	switch {
 	case m.end == len(text) || !consistsOf(text[m.end:m.end+1], letters|digits, "$/<{"), m.opener(text) >= 0:
 		return false
-	case isBerglasArgument(before):
+	case m.endsOtherScheme(before), isBerglasArgument(before):
 		return false
 	case brace > 0:
 		return charBefore(text, m.start-brace, '$') == 0
@@ -80,6 +80,14 @@ func (m mention) isBare(text string) bool {
 		return true
 	}
 	return before == "" || !consistsOf(before[len(before)-1:], letters|digits, "")
+}
+
+// endsOtherScheme is for aws+sm:// and aws-sm://. In percent-encoded text, a + is a space.
+func (m mention) endsOtherScheme(before string) bool {
+	joiner := max(charBefore(before, len(before), '+'), charBefore(before, len(before), '-'), charBefore(before, len(before), '.'))
+	rest := before[:len(before)-joiner]
+	isSpace := m.encoded && strings.HasSuffix(before, "+")
+	return joiner > 0 && !isSpace && consistsOf(rest[max(0, len(rest)-1):], letters|digits, "")
 }
 
 // endsInShortFlag is for mysql -psm://shop/db.
@@ -96,30 +104,20 @@ func IsMentioned(text string) bool {
 	return false
 }
 
-// IsInFile reports whether FindInFile would find anything.
+// CountMentions returns how often text has one of our schemes, plain or percent-encoded.
+func CountMentions(text string) (count int) {
+	for range mentions(text) {
+		count++
+	}
+	return count
+}
+
+// IsInFile reports whether the text has something that would be a reference in some position.
 func IsInFile(text string) bool {
 	for m := range mentions(text) {
-		if m.countsInFile(text) {
+		if m.opener(text) >= 0 || m.isBare(text) {
 			return true
 		}
 	}
 	return false
-}
-
-// HasMoreThanPlaceholders is IsInFile, but passes over the likes of sm://PROJECT/SECRET.
-func HasMoreThanPlaceholders(text string) bool {
-	for m, next := range withNext(text) {
-		if m.countsInFile(text) && !m.isPlaceholder(text[:next]) {
-			return true
-		}
-	}
-	return false
-}
-
-func (m mention) countsInFile(text string) bool { return m.opener(text) >= 0 || m.isBare(text) }
-
-// isPlaceholder reports whether a mention goes on as no project or bucket can, so that it names no secret wherever it ends.
-func (m mention) isPlaceholder(text string) bool {
-	name := strings.TrimPrefix(text[m.end:], "projects/")
-	return name != "" && consistsOf(name[:1], upper, "<{$") && guess(text[m.start:], m.encoded) == StrayError{}
 }

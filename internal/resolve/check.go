@@ -51,13 +51,13 @@ func (p *Plan) findReference(c contract.Check, file, name string) (at diag.Locat
 	at.File = path.Join(c.MountPath, name)
 	info, err := fs.Stat(p.in.FS, file)
 	isFollowed := func(s *source) bool { return s.Problem == nil && p.in.SameFile(s.file, info) } // by a *_FILE variable
-	if err != nil || info.Size() > document.MaxBytes || p.in.isDataFile(at.File) || slices.ContainsFunc(p.sources, isFollowed) {
+	if err != nil || info.Size() > document.MaxBytes || slices.ContainsFunc(p.sources, isFollowed) {
 		return at, false
 	}
 	data, _ := fs.ReadFile(p.in.FS, file)
 	content := string(data)
-	parsed := document.ParseFound(content, at.File, path.Join(c.SubPath, name))
-	if parsed == nil || IsExempt(c, name, content) {
+	parsed := p.in.parse(content, at.File, path.Join(c.SubPath, name))
+	if parsed == nil || parsed.Uses == nil || IsExempt(c, name, content) {
 		return at, false
 	}
 	at.Line = parsed.Uses[0].Line

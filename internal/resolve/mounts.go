@@ -160,20 +160,21 @@ func (f *File) read(fsys fs.FS, name string, buffer []byte) (err error) {
 
 func (t Tree) location(f File) diag.Location { return diag.Location{File: path.Join(t.Path, f.Name)} }
 
+// parse returns nil for a file that is copied as it is. subPath is its name in its volume.
+func (in Input) parse(content, file, subPath string) *document.Document {
+	if in.isDataFile(file) || !in.Bare.Never && document.MakesPods(content, file, subPath) {
+		return nil
+	}
+	return document.Parse(content, file, subPath)
+}
+
 // findInFile adds a source for each of a file's references.
 func (d *discovery) findInFile(t Tree, f *File) {
 	at := t.location(*f)
 	if f.Content == "" {
 		return
 	}
-	names := []string{at.File, path.Join(t.SubPath, f.Name)}
-	switch {
-	case d.in.isDataFile(at.File):
-	case t.Found:
-		f.document = document.ParseFound(f.Content, names...)
-	case d.in.Bare.Never || !document.MakesPods(f.Content, names...):
-		f.document = document.Parse(f.Content, names...)
-	}
+	f.document = d.in.parse(f.Content, at.File, path.Join(t.SubPath, f.Name))
 	if f.document == nil {
 		f.Content = ""
 		return

@@ -50,7 +50,6 @@ type Mount struct {
 	Path    string // where the app sees it
 	SubPath string // the author's; for a single file, its extension may tell the format
 	Source  string // the absolute path at which FS has it
-	Found   bool   // no author has selected it; see [document.ParseFound]
 }
 
 // A Request asks for one version of a secret.

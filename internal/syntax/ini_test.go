@@ -8,7 +8,7 @@ func TestINI(t *testing.T) {
 		{"a.ini", "url = postgres://app:@R?encode=configparser@@db/shop", "p@ss", "url = postgres://app:p%%40ss@db/shop"},
 		{"a.ini", "url = postgres://app:@R?encode=go-ini@@db/shop", "p@ss", "url = postgres://app:p%40ss@db/shop"},
 		{"a.ini", "url = postgres://app:@R?encode=url@@db/shop", "p@ss", "url = postgres://app:p%40ss@db/shop"},
-		{"a.ini", "; @R@\r\n[a]\r\nb = @R@\r\n", "p!=ss", "; p!=ss\r\n[a]\r\nb = p!=ss\r\n"},
+		{"a.ini", "; @R@\r\n[a]\r\nb = @R@\r\n", "p!=ss", "; $(sm://p/s)\r\n[a]\r\nb = p!=ss\r\n"},
 		{"a.ini", `a = "@R@"`, "a %", `a = "a %"`},
 		{"a.cfg", "# a\n[a]\nb = @R@", "%", refused},
 		{"zoo.cfg", "b=@R@", "%", "b=%"},

@@ -13,7 +13,7 @@ func TestMySQL(t *testing.T) {
 		{"a.cnf", "[mysqld]\na='#@R@'", "'\n", "[mysqld]\n" + `a='#\'\n'`},
 		{"a.cnf", "[galera]\nwsrep_sst_auth=\"sst:@R?encode=json@\"", "\t", "[galera]\n" + `wsrep_sst_auth="sst:\t"`},
 		{"my.cnf", "[client]\na=(@R@)", "a#", refused},
-		{"my.cnf", "[client]\n; a=@R@", "a\nb", refused},
+		{"my.cnf", "[client]\n; a=@R@", "a\nb", "[client]\n; a=$(sm://p/s)"},
 		{"my.cnf", "[client]\na=@R@", strings.Repeat("a", 4100), refused},
 		{"/etc/cnf/my.cnf", "[client]\npassword=@R@", "a #b", "[client]\npassword=\"a #b\""},
 		{"/etc/cnf/my.cnf", "[client]\npassword=@R@", `a\b`, refused},

@@ -8,7 +8,7 @@ func TestPgBouncer(t *testing.T) {
 		{"userlist.txt", "; \"\r\n \"a\"\"\" \"\" \"\r\n\"@R@\"\t\"@R@\"\r\n", `"\`,
 			"; \"\r\n \"a\"\"\" \"\" \"\r\n\"\"\"\\\"\t\"\"\"\\\"\r\n"},
 		{"users", `"app" "@R?encode=pgbouncer@"`, `"`, `"app" """"`},
-		{"userlist.txt", `;"app" "@R@"`, "a\nb", refused},
+		{"userlist.txt", `;"app" "@R@"`, "a\nb", `;"app" "$(sm://p/s)"`},
 		{"userlist.txt", `"app" "@R@"`, "a\x00", refused},
 	})
 }

@@ -10,7 +10,7 @@ func TestPgpass(t *testing.T) {
 		{"pgpass.conf", "@R@:*:*:@R@:@R@", "#a", `\#a:*:*:#a:#a`},
 		{"other", "*:*:*:app:@R?encode=pgpass@", ":", `*:*:*:app:\:`},
 		{"pgpass", "@R@:*:app:a\n@R@\n", "db:5432", "db:5432:*:app:a\ndb:5432\n"},
-		{"pgpass", "#*:*:*:app:@R@", "a\nb", refused},
+		{"pgpass", "#*:*:*:app:@R@", "a\nb", "#*:*:*:app:$(sm://p/s)"},
 		{"pgpass", "*:*:*:app:@R@", "a\nb", refused},
 		{"pgpass", "*:*:*:app:@R@", "a ", refused},
 		{"pgpass", "*:*:*:app:@R@b", "a ", "*:*:*:app:a b"},

@@ -9,7 +9,7 @@ func TestProperties(t *testing.T) {
 		{"a.properties", "password=@R@", "a b#c", "password=a b#c"},
 		{"a.properties", "a=@R@\r\nb @R@\n", "=:!", "a==:!\r\nb \\=:!\n"},
 		{"a.properties", "\uFEFF# a\\\na = x,\\\r\n  @R@", ` a\`, "\uFEFF# a\\\na = x,\\\r\n  \\ a\\\\"},
-		{"a.properties", "# @R@\n@R@=1", "a", "# a\na=1"},
+		{"a.properties", "# @R@\n@R@=1", "a", "# $(sm://p/s)\na=1"},
 		{"a.properties", "@R@=1", "a b", refused},
 		{"a.properties", "a=@R?encode=properties@", "a =", `a=a\ \=`},
 		{"a.properties", "url=pg://u:@R@@h", `a\`, "url=pg://u:a%5C@h"},

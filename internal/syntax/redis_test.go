@@ -12,7 +12,7 @@ func TestRedis(t *testing.T) {
 		{"redis.conf", "user default on >@R@ ~*", "a b", `user default on ">a b" ~*`},
 		{"redis.conf", `user default on >"@R@" ~*`, `"`, `user default on >"\"" ~*`},
 		{"redis.conf", "user default on ~@R@*", "a b", refused},
-		{"redis.conf", "appendonly yes\n # @R@", "a\nb", refused},
+		{"redis.conf", "appendonly yes\n # @R@", "a\nb", "appendonly yes\n # $(sm://p/s)"},
 		{"users.acl", "user app on >@R@ ~*", `"a"`, `user app on >"a" ~*`},
 		{"users.acl", "user app on >@R@", " ", "user app on #36a9e7f1c95b82ffb99743e0c5c4ce95d83c9a430aac59f84ef3cbfab6145068"},
 		{"users.acl", "user @R@ on", "a b", refused},

@@ -11,7 +11,6 @@ func TestYAMLThatTheLibraryRefuses(t *testing.T) {
 		{"a.yaml", "%24%28sm%3A%2F%2Fp%2Fs%29", "a", "a"},
 		{"a.yaml", `{a: "b\/c", d: @R@}`, "0123", `{a: "b\/c", d: "0123"}`},
 		{"a.yaml", `a: "sm:\/\/p\/s"`, "a b", `a: "a b"`},
-		{"a.yaml", "a: \"\\x73m:/\\\n  \\U0000002Fp/s\"", "a b", `a: "a b"`},
 		{"a.yaml", `["\ud83d\uDE00\\/\/ @R@", '\/\ud83d @R@', \/ @R@]`, "a", `["😀\\// a", '\/\ud83d a', \/ a]`},
 		{"a.yaml", "{a: sm://p/s?trim=true, b: [@R?trim=true@, ::1]}", "a,b\n", `{a: "a,b", b: ["a,b", ::1]}`},
 		{"a.yaml", "a: &b.c '@R@'\n\t\n\t# why\nd:\n-\t*b.c\n- \"\x7f\"\n", "' ", "a: &b.c ''' '\n\t\n\t# why\nd:\n-\t*b.c\n- \"\x7f\"\n"},

@@ -62,7 +62,7 @@ func (m *mounts) discover() (uses []Use) {
 func (w *Workload) FoundVolumes() (names []string) {
 	for _, v := range w.Pod.Spec.Volumes {
 		var m mounts
-		if m.add(v.Name, resolve.Mount{Path: "/", Found: true}, w.volumeFiles(v.Name)); m.discover() != nil {
+		if m.add(v.Name, resolve.Mount{Path: "/"}, w.volumeFiles(v.Name)); m.discover() != nil {
 			names = append(names, v.Name)
 		}
 	}
@@ -76,16 +76,16 @@ func (w *Workload) mount(c *pod.Container, env *environment, copies []contract.C
 		mountPaths[wrap.MountPath(mount)] = true
 	}
 	for _, mount := range c.VolumeMounts {
-		into, at := &others, resolve.Mount{Path: wrap.MountPath(mount), SubPath: mount.SubPath + mount.SubPathExpr, Found: true}
+		into, at := &others, resolve.Mount{Path: wrap.MountPath(mount), SubPath: mount.SubPath + mount.SubPathExpr}
 		n := slices.IndexFunc(copies, func(copied contract.Copy) bool { return copied.MountPath == at.Path })
 		if n >= 0 {
-			into, at.Found = &selected, copies[n].Found
+			into = &selected
 		}
 		all := w.volumeFiles(mount.Name)
 		subPath := path.Join("/", cmp.Or(mount.SubPath, env.expand(mount.SubPathExpr).Value))
 		if strings.Contains(subPath, resolve.Unknown) { // it may be any of the volume's files
 			for _, name := range slices.Sorted(maps.Keys(all)) {
-				candidate := resolve.Mount{Path: at.Path + " (" + name[1:] + ")", SubPath: name, Found: at.Found}
+				candidate := resolve.Mount{Path: at.Path + " (" + name[1:] + ")", SubPath: name}
 				into.add(mount.Name, candidate, map[string]Key{"/": all[name]})
 			}
 			continue

@@ -105,7 +105,7 @@ func (s *Source) references(keys []string) []Use {
 		files[path.Join("/", key)] = Key{s, key}
 	}
 	var m mounts
-	m.add("", resolve.Mount{Path: "/", Found: true}, files)
+	m.add("", resolve.Mount{Path: "/"}, files)
 	return m.discover()
 }
 

@@ -41,9 +41,10 @@ type Use struct {
 
 // Parse returns nil for a file that is copied as it is.
 // names are what the file is called; the first that tells a format wins.
-func Parse(content string, names ...string) *Document { return layer{}.parse(content, names) }
-
-func (l layer) parse(content string, names []string) *Document {
+func Parse(content string, names ...string) *Document {
+	if slices.ContainsFunc(names, isDocumentation) {
+		return nil
+	}
 	if isUTF16(content) && HasReference(strings.ReplaceAll(content[2:], "\x00", "")) {
 		err := errors.New("it is in a UTF-16 file; save the file as UTF-8")
 		return &Document{Uses: []Use{{Line: 1, Match: reference.Match{Err: err}}}}
@@ -52,12 +53,13 @@ func (l layer) parse(content string, names []string) *Document {
 		return nil
 	}
 
-	l.doublesDollars = slices.ContainsFunc(names, isGrafanaProvisioning)
+	l := layer{doublesDollars: slices.ContainsFunc(names, isGrafanaProvisioning)}
+	l.text, _ = textOf(names...)
 	d := &Document{}
 	text := strings.TrimPrefix(content, byteOrderMark)
-	if whole, ok := l.wholeFile(content); ok {
+	if whole, ok := wholeFile(content); ok {
 		d.body = whole
-	} else if l.hasReference(text) {
+	} else if needsParsing(text) {
 		d.mark = content[:len(content)-len(text)]
 		d.body = l.read(text, syntax.OfFile(text, names...))
 	}

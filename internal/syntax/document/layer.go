@@ -17,7 +17,9 @@ type layer struct {
 	depth int // the number of strings around it
 	// applied are the encodings that spelling those strings carries out. A reference that names one does not get it twice.
 	applied []reference.Encoding
-	found   bool // see ParseFound
+	text    reference.Text
+	// hidden says that a string around it has a scheme in a spelling that is not resolved.
+	hidden bool
 	// doublesDollars is for a reader that expands $NAME in each string, and takes $$ for a $.
 	doublesDollars bool
 }
@@ -42,7 +44,7 @@ func (l layer) read(text string, format *syntax.Format) template {
 		}
 	case syntax.YAML, syntax.DetectedYAML:
 		isNamedFile := format == syntax.YAML && l.depth == 0
-		if isNamedFile && !l.hasReferenceOutsideComments(text) {
+		if isNamedFile && !hasReferenceOutsideComments(text) {
 			return template{}
 		}
 		if literals, parses := yamlLiterals(text, isNamedFile); parses {
@@ -58,11 +60,13 @@ func (l layer) decoded(text string, literals []literal) template {
 	for _, s := range literals {
 		e := edit{start: s.start, end: s.end, spell: s.spell}
 		source := text[s.start:s.end]
+		inner := l
+		inner.text, inner.hidden = reference.StringText(s.value), l.hidden || hidesScheme(source, s.value)
 		if s.isVerbatim(source) {
-			e.value = l.undecoded(source, syntax.Value)
+			e.value = inner.undecoded(source, syntax.Value)
 			e.spell = syntax.Encoder(reference.Raw)
 		} else {
-			e.value = l.within(s)
+			e.value = inner.within(s)
 		}
 		if len(e.value.edits) > 0 {
 			t.edits = append(t.edits, e)
@@ -81,19 +85,31 @@ func (s literal) isVerbatim(source string) bool {
 
 // within reads a string's value, which may be a document in turn.
 func (l layer) within(s literal) template {
-	inner := l
-	inner.depth, inner.applied = l.depth+1, slices.Concat(l.applied, s.applies)
-	if inner.depth > maxDepth {
-		return inner.undecoded(s.value, syntax.Unknown)
+	l.depth, l.applied = l.depth+1, slices.Concat(l.applied, s.applies)
+	if l.depth > maxDepth {
+		return l.undecoded(s.value, syntax.Unknown)
 	}
-	return inner.read(s.value, syntax.OfString(s.key, s.value))
+	format := syntax.OfString(s.key, s.value)
+	l.text = textOfString(s.key, s.value, format)
+	return l.read(s.value, format)
+}
+
+// find returns the references of a text that is not decoded any further.
+func (l layer) find(text string) []reference.Match {
+	matches := l.text.Find(text)
+	if strings.Contains(text, `\`) && l.hasEscapedReference(text) {
+		return []reference.Match{{Err: errSpelling}}
+	}
+	for i := range matches {
+		if l.hidden && !matches[i].Escape {
+			matches[i].Reference, matches[i].Err = reference.Reference{}, errSpelling
+		}
+	}
+	return matches
 }
 
 func (l layer) undecoded(text string, format *syntax.Format) template {
-	matches := reference.FindInFile(text)
-	if l.found {
-		matches = withoutProse(text, matches, l.depth == 0 || strings.Contains(text, "\n"))
-	}
+	matches := l.find(text)
 	holes := make([]syntax.Hole, len(matches))
 	for i := range matches {
 		if slices.Contains(l.applied, matches[i].Encode) {

@@ -9,10 +9,10 @@ import (
 )
 
 // allocated returns the bytes that parse allocates for each byte of a file.
-func allocated(parse func(string, ...string) *Document, content, name string) float64 {
+func allocated(content, name string) float64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	parse(content, name)
+	Parse(content, name)
 	runtime.ReadMemStats(&after)
 	return float64(after.TotalAlloc-before.TotalAlloc) / float64(len(content))
 }
@@ -29,7 +29,7 @@ func TestAllocation(t *testing.T) {
 		"JSON": 2, "JSON with no telling name": 3, "JSON with a reference outside its strings": 3,
 	}
 	for _, shape := range yamltest.Shapes {
-		if got := allocated(Parse, shape.Text(1<<20), shape.File); got > bounds[shape.Name] {
+		if got := allocated(shape.Text(1<<20), shape.File); got > bounds[shape.Name] {
 			t.Errorf("%s: %.1f times its size", shape.Name, got)
 		}
 	}
@@ -38,18 +38,18 @@ func TestAllocation(t *testing.T) {
 func TestFileThatOnlyMentionsAReferenceIsNotParsed(t *testing.T) {
 	for _, shape := range yamltest.Shapes {
 		text := shape.Text(64 << 10)
-		check := func(parse func(string, ...string) *Document, content, what string, copies float64) {
-			if got := allocated(parse, content, "a.yaml"); got > copies {
+		check := func(content, what string, copies float64) {
+			if got := allocated(content, "a.yaml"); got > copies {
 				t.Errorf("%s, with %s and no reference: %.1f times its size", shape.Name, what, got)
 			}
 		}
 		with := func(other string) string { return strings.Replace(text, "sm://p/s", other, 1) }
 		for _, other := range []string{`"\x41\/\u00e9"`, "wasm://a", "${sm://p/s}"} {
-			check(Parse, with(other), other, 2)
+			check(with(other), other, 2)
 		}
-		for _, other := range []string{"sm://PROJECT/SECRET", "$(sm://<project>/db)", "sm://projects/PROJECT/secrets/SECRET"} {
-			check(ParseFound, with(other), other, 3) // one more, to tell a manifest
+		for _, other := range []string{"sm://PROJECT/SECRET", "$(sm://<project>/db)", "sm://p/s"} {
+			check(with("put the name "+other+" there and go on"), other+" in a sentence", 2)
 		}
-		check(Parse, "# Was sm://p/s\n"+with("a")+"\n# $(sm://p/s)\n", "comments", 2)
+		check("# Was sm://p/s\n"+with("a")+"\n# $(sm://p/s)\n", "comments", 2)
 	}
 }

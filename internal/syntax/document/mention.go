@@ -1,6 +1,7 @@
 package document
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 
@@ -15,12 +16,22 @@ func MayHaveReference(content string) bool {
 // HasReference is false for a text that has no reference in any format. It allows for one behind escapes, as in "sm:\/\/p\/s".
 func HasReference(text string) bool { return isFound(text, reference.IsInFile) }
 
-// hasReference also rules out a found file that has only placeholders, which are prose wherever they stand.
-func (l layer) hasReference(text string) bool {
-	if l.found {
-		return isFound(text, reference.HasMoreThanPlaceholders)
-	}
-	return HasReference(text)
+// needsParsing also rules out a text whose references are all in sentences, since they are in any format.
+func needsParsing(text string) bool { return isFound(text, reference.Text{HasNoComments: true}.Has) }
+
+// The spellings of a scheme that are resolved are few, so that an admission policy can find them all.
+var errSpelling = errors.New(`its scheme is written with a backslash, and only \/ in a JSON or YAML string is read; write the scheme as it is`)
+
+// hidesScheme reports whether a string's source spells one of the schemes in its value in a way that is not resolved.
+func hidesScheme(source, value string) bool {
+	count := func(text string) int { return reference.CountMentions(strings.ReplaceAll(text, `\/`, "/")) }
+	return strings.Contains(source, `\`) && count(value) > count(source)
+}
+
+// hasEscapedReference reports whether a text has a reference that only its own reader's escapes would show, as in sm\://p/s.
+func (l layer) hasEscapedReference(text string) bool {
+	unescaped := unescape(text)
+	return reference.CountMentions(unescaped) > reference.CountMentions(text) && len(l.text.Find(unescaped)) > len(l.text.Find(text))
 }
 
 // isFound looks in a text, and in what each layer of strings could decode it to.
@@ -54,8 +65,8 @@ func unescape(text string) string {
 		}
 		char, _, tail, err := strconv.UnquoteChar(text[len(before):], '"')
 		switch {
-		case rest[0] == '/':
-			b.WriteByte('/')
+		case rest[0] == '/', rest[0] == ':': // Java writes the latter in a properties file
+			b.WriteByte(rest[0])
 			text = rest[1:]
 		case rest[0] == '\n' || rest[0] == '\r': // YAML joins the lines
 			text = strings.TrimLeft(rest, " \t\r\n")

@@ -1,7 +1,6 @@
 package document
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/reference"
@@ -9,19 +8,16 @@ import (
 )
 
 // wholeFile reports whether a file is one reference and nothing else.
-func (l layer) wholeFile(content string) (template, bool) {
+func wholeFile(content string) (template, bool) {
 	if !reference.IsFile(content) || reference.HasMore(content) {
 		return template{}, false
 	}
 	m := reference.Match{End: len(content), Whole: true}
 	m.Reference, m.Err = reference.ParseFile(content)
-	// In a found file, a destination was written for a *_FILE variable. The copy now holds the secret, so
-	// a tempfile is needless. A fixed path is still written, since the app may read it directly.
-	switch {
-	case l.found && m.Destination == reference.Tempfile:
+	// A destination was written for a *_FILE variable. The copy now holds the secret, so a tempfile
+	// is needless. A fixed path is still written, since the app may read it directly.
+	if m.Destination == reference.Tempfile {
 		m.Destination = ""
-	case !l.found && m.Destination != "":
-		m.Err = errors.New("the file itself gets the secret; remove the option destination")
 	}
 
 	place := syntax.Place{End: len(content), Write: wholeFileEscape(m.Reference, content)}

@@ -31,9 +31,9 @@ func yamlLiterals(text string, isNamedFile bool) (literals []literal, parses boo
 }
 
 // hasReferenceOutsideComments is false if a YAML text is sure to have none, and so need not be parsed.
-func (l layer) hasReferenceOutsideComments(text string) bool {
+func hasReferenceOutsideComments(text string) bool {
 	for part := range syntax.OutsideYAMLComments(text) {
-		if l.hasReference(part) {
+		if needsParsing(part) {
 			return true
 		}
 	}
