@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ func liveHeap(t *testing.T, input []byte, args ...string) (mib int) {
 		metrics.Read(sample)
 		return int(sample[0].Value.Uint64() >> 20)
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(20)) // on a busy machine, a long collection counts garbage as alive
 	runtime.GC()
 	before, done := live(), make(chan error)
 	go func() { done <- run(input, args...) }()

@@ -36,8 +36,8 @@ type Exec struct {
 	Declared []string
 	// Only, unless it is nil, lists those of Declared that may hold references. The others are data, and so are the arguments.
 	Only []string
-	// Trusted goes with Only. It says, for a mount or a file, whether it is a Secret's or a ConfigMap's.
-	// The nearest listed path decides, and a file under none is data.
+	// Trusted says, for a mount or a file, whether it is a Secret's or a ConfigMap's. The nearest listed path decides.
+	// With Only, a file under none is data. Without, from format 8, it lists every mount, so such a file is the image's.
 	Trusted map[string]bool
 	// Keyed lists the env entries that take their text from a Secret or a ConfigMap.
 	Keyed []string

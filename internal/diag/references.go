@@ -33,6 +33,14 @@ func Embedded(stray reference.StrayError) Diagnostic {
 			"listing the variables that are references", stray.Form(), contract.EnvAnnotation)
 }
 
+// HandlerFix says how a probe or a hook gets a secret.
+const HandlerFix = `put it in a variable, and use an exec command with sh -c and "$VAR"`
+
+// InHandler reports a bare reference in a probe or a hook.
+func InHandler() Diagnostic {
+	return Errorf(ReferenceEmbedded, "a bare reference in a probe or a hook is not resolved").WithFix(HandlerFix)
+}
+
 // OptionalFix says how an optional secret can work with grants on single secrets.
 const OptionalFix = "create the secret with no version and grant that, or grant the role on its project"
 

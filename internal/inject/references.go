@@ -56,8 +56,7 @@ func checkEmbedded(a *Analysis) (problems diag.List) {
 		if c.Decision == Keep || c.Decision == Leave && c.Reason != NotSelected {
 			continue
 		}
-		for at, stray := range a.settings.strays(c) {
-			d := diag.Embedded(stray).At(at)
+		for d := range a.settings.strays(c) {
 			if wasAccepted || c.Reason == RunsBerglas {
 				d.Severity = diag.Warning
 			}
@@ -73,13 +72,13 @@ func checkEmbedded(a *Analysis) (problems diag.List) {
 	return problems
 }
 
-// strays yields the first such reference of each variable and argument.
-func (s *settings) strays(c *Container) iter.Seq2[diag.Location, reference.StrayError] {
+// strays yields the first such reference of each variable, argument, probe and hook, with what to say of it.
+func (s *settings) strays(c *Container) iter.Seq[diag.Diagnostic] {
 	scope := reference.InURLs
 	if s.format == 0 {
 		scope = reference.NoBare
 	}
-	return func(yield func(diag.Location, reference.StrayError) bool) {
+	return func(yield func(diag.Diagnostic) bool) {
 		for v := range c.Vars.Live() {
 			if v.IsReference || v.IsData {
 				continue
@@ -88,7 +87,12 @@ func (s *settings) strays(c *Container) iter.Seq2[diag.Location, reference.Stray
 			if found == nil {
 				found = scope.Strays(v.Value)
 			}
-			if found != nil && !yield(c.Variable(v.Name), found[0]) {
+			if found != nil && !yield(diag.Embedded(found[0]).At(c.Variable(v.Name))) {
+				return
+			}
+		}
+		for at := range c.StraysInHandlers() {
+			if !yield(diag.InHandler().At(at)) {
 				return
 			}
 		}
@@ -97,7 +101,7 @@ func (s *settings) strays(c *Container) iter.Seq2[diag.Location, reference.Stray
 		}
 		argv := c.ownWords()
 		for i, arg := range argv[:reference.BeforeBerglas(argv)] {
-			if found := scope.Strays(arg); found != nil && !yield(c.Argument(i), found[0]) {
+			if found := scope.Strays(arg); found != nil && !yield(diag.Embedded(found[0]).At(c.Argument(i))) {
 				return
 			}
 		}
@@ -189,7 +193,7 @@ func checkProbes(_ *pod.Pod, c *Container) (problems diag.List) {
 func checkInlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, at := range c.InlineInHandlers() {
 		d := diag.Errorf(diag.ReferenceInProbe, "$(sm://…) is not resolved in a probe or a hook, nor is a $(VAR) that has it")
-		problems = problems.With(d.WithFix(`put it in a variable, and use an exec command with sh -c and "$VAR"`).At(at))
+		problems = problems.With(d.WithFix(diag.HandlerFix).At(at))
 	}
 	return problems
 }

@@ -130,7 +130,7 @@ func (p place) bare(text string) (Match, position) {
 	stray := guess(word, p.encoded)
 	end := p.start + len(strings.TrimRight(word, ".:!?)"))
 	at := p.positionOf(text, p.start, end)
-	if at == unsure && stray == (StrayError{}) && p.talksOf(text, p.start, end) {
+	if at != sentence && stray == (StrayError{}) && p.talksOf(text, p.start, end) {
 		at = sentence
 	}
 

@@ -24,7 +24,7 @@ var (
 	// sentenceWords are common in English, and rare in settings and commands.
 	sentenceWords = strings.Fields("the an that this these is are was were been has have its it your our we you please see should must will")
 	// leadingWords come before a name that is talked of, and never before a token as Bearer does.
-	leadingWords = strings.Fields("at in of on to for from into via and or like check read reads rotate use uses")
+	leadingWords = strings.Fields("at in of on to for from into via and or like check read reads rotate use uses write")
 	// credentialEndings end the words that name a credential, such as requirepass and insecure-password.
 	credentialEndings = strings.Fields("pass password passwd passphrase pwd pw secret token key auth credential credentials " +
 		"login user username bearer basic")
@@ -61,17 +61,18 @@ func (p place) positionOf(text string, start, end int) position {
 func (p place) talksOf(text string, start, end int) bool {
 	before, _ := utf8.DecodeLastRuneInString(text[:start])
 	c := p.context(text, start, end)
-	return unicode.IsSpace(before) && c.position() != value && isPlainWord(c.previous) && !namesCredential(c.previous)
+	isExample := leadsToName(c.previous) && consistsOf(text[p.end:min(p.end+1, len(text))], upper, "<")
+	return unicode.IsSpace(before) && (isExample || c.position() != value && isPlainWord(c.previous) && !namesCredential(c.previous))
 }
 
 func isQuote(r rune) bool { return isDelimiter(r) && !unicode.IsSpace(r) }
 
 // A context is the words around a reference that white space sets off.
 type context struct {
-	kind          Kind
-	before, after []string // on its line, and within its quotes or its element
-	previous, next string // its neighbours
-	punctuation    string // what is attached to its end
+	kind           Kind
+	before, after  []string // on its line, and within its quotes or its element
+	previous, next string   // its neighbours
+	punctuation    string   // what is attached to its end
 }
 
 func (p place) context(text string, start, end int) context {

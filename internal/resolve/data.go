@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ type Data struct {
 	Arguments bool
 	// Trusted, unless it is nil, makes all other files data. It is [contract.Exec.Trusted].
 	Trusted map[string]bool
+	// Mounts, unless it is nil, keeps *_FILE variables to the mounts that it trusts. It is that flag, where no text is data.
+	Mounts map[string]bool
 
 	// Resolved are the variables that an earlier runner has dealt with, and Files those that it has written secrets to.
 	Resolved map[string]bool
@@ -26,7 +29,11 @@ type Data struct {
 
 // DataOf returns what the runner's flags say is data.
 func DataOf(flags contract.Exec) Data {
-	if flags.Only == nil {
+	if flags.Only == nil && flags.Format >= contract.Format {
+		mounts := map[string]bool{}
+		maps.Copy(mounts, flags.Trusted)
+		return Data{Mounts: mounts}
+	} else if flags.Only == nil {
 		return Data{}
 	}
 	data := Data{Variables: map[string]bool{}, Arguments: true, Trusted: map[string]bool{"/": false}}
@@ -54,11 +61,32 @@ func (in Input) isDataFile(file string) bool {
 	if slices.ContainsFunc(strings.Split(file, "/"), func(name string) bool { return strings.HasPrefix(name, "..") }) {
 		return true
 	}
-	file = path.Join("/", in.fsPath(file))
-	for {
-		if trusted, listed := in.Data.Trusted[file]; listed || file == "/" {
-			return !trusted
+	trusted, _ := in.nearest(in.Data.Trusted, file)
+	return !trusted
+}
+
+// mayFollow reports whether a *_FILE variable is followed to a file. Outsiders may have written to a volume of another kind.
+// They cannot have written to the image, so a reference there is the author's, and must not be left as text.
+func (in Input) mayFollow(file string) (follows, isInImage bool) {
+	if in.Data.Mounts == nil || in.isDataFile(file) {
+		return !in.isDataFile(file), false
+	}
+	mounts := in.Data.Mounts
+	if in.RealPath != nil { // /var/run is a link in many images
+		file, mounts = in.RealPath(file), map[string]bool{}
+		for mount, trusted := range in.Data.Mounts {
+			mounts[in.RealPath(mount)] = trusted
 		}
-		file = path.Dir(file)
+	}
+	trusted, isMounted := in.nearest(mounts, file)
+	return trusted || !isMounted, !isMounted
+}
+
+// nearest returns what paths says of a file, or of the nearest directory above it.
+func (in Input) nearest(paths map[string]bool, file string) (trusted, listed bool) {
+	for file = path.Join("/", in.fsPath(file)); ; file = path.Dir(file) {
+		if trusted, listed = paths[file]; listed || file == "/" {
+			return trusted, listed
+		}
 	}
 }

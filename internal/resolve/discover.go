@@ -156,7 +156,7 @@ func (d *discovery) findWhole(name, text string, isOnlyPath bool) *source {
 		s.Bare = true
 		return s
 	}
-	content := d.follow(name, text)
+	content, isInImage := d.follow(name, text)
 	if !reference.IsFile(content) || d.in.Data.Digests.Match(content) {
 		return nil
 	}
@@ -166,6 +166,9 @@ func (d *discovery) findWhole(name, text string, isOnlyPath bool) *source {
 	s.Via = path.Clean(text)
 	s.file, _ = fs.Stat(d.in.locate(text))
 	switch {
+	case isInImage:
+		s.Problem = diag.Errorf(diag.FileNotResolved, "the file that it points at has a reference, and is not in a Secret or a ConfigMap").
+			WithFix("set the variable to that reference, with the option destination=tempfile")
 	case err != nil && reference.HasMore(content):
 		s.Problem = diag.Errorf(diag.FileNotResolved, "the file that it points at has more than a reference").
 			WithFix("name its volume in the Pod's annotation %s", contract.FilesAnnotation)
@@ -176,18 +179,22 @@ func (d *discovery) findWhole(name, text string, isOnlyPath bool) *source {
 }
 
 // follow returns the content of the small file that a *_FILE variable points at. If that is gone, its last reference stays.
-func (d *discovery) follow(name, file string) (content string) {
-	if !d.follows(name) || d.secretFiles[path.Clean(file)] || d.in.isDataFile(file) {
-		return ""
+func (d *discovery) follow(name, file string) (content string, isInImage bool) {
+	if !d.follows(name) || d.secretFiles[path.Clean(file)] {
+		return "", false
+	}
+	follows, isInImage := d.in.mayFollow(file)
+	if !follows {
+		return "", false
 	}
 	fsys, base := d.in.locate(file)
 	// LOG_FILE may be a pipe or a device, which blocks or loses data if it is read.
 	info, err := fs.Stat(fsys, base)
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > reference.MaxFileBytes {
-		return d.followed[name]
+		return d.followed[name], isInImage
 	}
 	data, _ := fs.ReadFile(fsys, base)
-	return cmp.Or(string(data), d.followed[name])
+	return cmp.Or(string(data), d.followed[name]), isInImage
 }
 
 // locate returns where to open a path that a variable holds.

@@ -34,6 +34,8 @@ type Input struct {
 	Selects bool
 	// SameFile is os.SameFile. Only Checks need it.
 	SameFile func(a, b fs.FileInfo) bool
+	// RealPath, if it is set, follows the links in a path.
+	RealPath func(string) string
 	// FS is the container's file system, from its root. Relative paths start at Dir.
 	FS  fs.FS
 	Dir string

@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"syscall"
 
@@ -100,7 +102,7 @@ func findRunDir() (rundir.Dir, bool) {
 // input describes this process to package resolve.
 func (c *call) input() resolve.Input {
 	in := resolve.Input{
-		Argv: c.argv, Declared: c.flags.Declared, FS: os.DirFS("/"), DirFS: os.DirFS,
+		Argv: c.argv, Declared: c.flags.Declared, FS: os.DirFS("/"), DirFS: os.DirFS, RealPath: realPath,
 		TempDir: string(c.dir), TempName: "secret-" + rand.Text(),
 		Data: resolve.DataOf(c.flags), Bare: resolve.BareOf(c.flags),
 	}
@@ -113,6 +115,12 @@ func (c *call) input() resolve.Input {
 		}
 	}
 	return in
+}
+
+// realPath returns a path that leads nowhere as it is.
+func realPath(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path)
 }
 
 // An app has its files in place, and is ready to start.

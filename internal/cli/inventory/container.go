@@ -14,6 +14,7 @@ import (
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
 )
 
@@ -97,7 +98,7 @@ func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *C
 	in := c.input(selected, others)
 	plan, problems := resolve.Discover(in)
 	c.HasKeyFile = plan.Setting(google.CredentialsVariable) != ""
-	for _, u := range slices.Concat(usesOf(plan, problems), plan.Strays(), c.straysInHandlers()) {
+	for _, u := range slices.Concat(usesOf(plan, problems), plan.Strays(), straysInHandlers(&target)) {
 		use := Use{Use: u}
 		switch {
 		case u.Via != "":
@@ -155,14 +156,11 @@ func usesOf(plan *resolve.Plan, problems diag.List) []resolve.Use {
 }
 
 // straysInHandlers returns the bare references in probes and hooks. The webhook denies a $(REFERENCE) there.
-func (c *Container) straysInHandlers() (uses []resolve.Use) {
-	for kind, h := range c.Handlers() {
-		plan, _ := resolve.Discover(resolve.Input{Argv: h.Texts(), Data: resolve.Data{Arguments: c.HasData()}})
-		for _, u := range plan.Strays() {
-			u.At = diag.Location{Part: kind.Name()}
-			u.Problem = diag.From(u.Problem).WithFix(`put it in a variable, and use an exec command with sh -c and "$VAR"`)
-			uses = append(uses, u)
-		}
+func straysInHandlers(target *wrap.Target) (uses []resolve.Use) {
+	for at, stray := range target.StraysInHandlers() {
+		uses = append(uses, resolve.Use{
+			At: diag.Location{Part: at.Part}, Reference: reference.Reference{Secret: stray.Secret}, Problem: diag.InHandler(),
+		})
 	}
 	return uses
 }

@@ -21,12 +21,18 @@ type Scope struct {
 
 	// sources has each volume that holds a Secret or a ConfigMap, with its files from the downward API. Only data needs it.
 	sources map[string][]string
+	// written has the volumes whose files the kubelet writes from the API server's objects. Nothing in the Pod can change those.
+	written map[string]bool
 }
 
 // NewScope returns the scope of a Pod's containers, with no volume selected or checked yet.
 func NewScope(p *pod.Pod, named pod.Named) Scope {
 	s := Scope{Named: named}
 	if named == nil {
+		s.written = make(map[string]bool, len(p.Spec.Volumes))
+		for _, v := range p.Spec.Volumes {
+			s.written[v.Name] = v.Secret != nil || v.ConfigMap != nil || v.Projected != nil || v.Downward != nil
+		}
 		return s
 	}
 	s.sources = map[string][]string{}
@@ -99,11 +105,22 @@ func (c *Target) takenHelpers() contract.Taken {
 	return taken
 }
 
-// trusted returns [contract.Exec.Trusted].
-func (c *Target) trusted() map[string]bool {
-	if !c.HasData() {
-		return nil
+// trustedMounts returns [contract.Exec.Trusted] for a container that has no data.
+func (c *Target) trustedMounts() (paths map[string]bool) {
+	for _, mount := range c.VolumeMounts {
+		if mount.MountPath == TokenMountPath || IsBinMount(mount) || IsRunMount(mount, c.Name) {
+			continue
+		}
+		if paths == nil {
+			paths = map[string]bool{}
+		}
+		paths[MountPath(mount)] = c.written[mount.Name]
 	}
+	return paths
+}
+
+// trusted returns [contract.Exec.Trusted] for a container that has data.
+func (c *Target) trusted() map[string]bool {
 	paths := map[string]bool{}
 	for _, mount := range c.VolumeMounts {
 		downward, isSource := c.sources[mount.Name]
@@ -138,14 +155,11 @@ func (c *Target) pieceBytes(template string) (size int) {
 
 // dataBytes estimates what only and trusted add to the container.
 func (c *Target) dataBytes() (size int) {
-	if !c.HasData() {
-		return 0
-	}
 	for name := range c.Named {
 		size += 3 * len(name) // percent-encoded
 	}
 	for v := range c.Vars.Live() {
-		if c.isOverriddenData(v) {
+		if c.HasData() && c.isOverriddenData(v) {
 			size += 2*(ItemBytes+len(v.Name)) + len(v.Value)
 		}
 	}

@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -68,6 +69,22 @@ func (c *Target) InlineInHandlers() (places []diag.Location) {
 		}
 	}
 	return places
+}
+
+// StraysInHandlers yields the first bare reference of each probe or hook, which would get its text.
+func (c *Target) StraysInHandlers() iter.Seq2[diag.Location, reference.StrayError] {
+	return func(yield func(diag.Location, reference.StrayError) bool) {
+		for kind, h := range c.Handlers() {
+			texts := h.Texts()
+			var strays []reference.StrayError
+			for _, text := range texts[:reference.BeforeBerglas(texts)] {
+				strays = append(strays, reference.Strays(text)...)
+			}
+			if strays != nil && !c.HasData() && !yield(diag.Location{Container: c.Name, Part: kind.Name()}, strays[0]) {
+				return
+			}
+		}
+	}
 }
 
 func (c *Target) hasInline(kind pod.HandlerKind, h *pod.Handler) bool {

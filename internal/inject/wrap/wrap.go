@@ -40,7 +40,12 @@ func (c *Target) WrappedEnv() []pod.EnvVar {
 // Complete adds the flags that follow from the container to those that depend on the Pod.
 func (c *Target) Complete(flags contract.Exec) contract.Exec {
 	flags.Container, flags.Declared, flags.Copies = c.Name, c.declared(), c.copyFlags()
-	flags.Only, flags.Trusted = c.only(), c.trusted()
+	switch {
+	case c.HasData():
+		flags.Only, flags.Trusted = c.only(), c.trusted()
+	case flags.Format >= contract.Format:
+		flags.Trusted = c.trustedMounts()
+	}
 	if flags.Format > 0 {
 		flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
 	}

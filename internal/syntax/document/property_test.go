@@ -54,7 +54,7 @@ func TestParsersReadBackTheSecret(t *testing.T) {
 			`,"REF"`, `, {"a": {"b" : "x=REF y"}}`, `,"\"\\ REF \u00e9\n"`, `,["é😀","REF",1.0]`,
 		}},
 		"a.yaml": {decodeYAML, "# top\n", "- end # last\n", []string{
-			"- REF\n", "- é😀: REF   # why\n", "- a: 'it''s REF '\n", "- \"\\\\ \\\" REF\n  \\x41\"\n", "- [a, \"REF\", {b: 'REF'}]\n",
+			"- REF\n", "- é😀: REF   # why\n", "- a: 'it''s REF '\n", "- \"\\\\ \\\" =REF\n  \\x41\"\n", "- [a, \"REF\", {b: 'REF'}]\n",
 			"- one\n\n  two=REF\n  three\n", "- &anchor REF\n- *anchor\n", "- !!str # why\n  REF\n", "- a:\n    REF\n  b: 1\n",
 			"- |\n  one\n    REF\n  # no comment\n", "- a: >-\n    one=\n    REF\n\n    two \n  b: 1\n", "- |+ # why\n  REF\n  \t\n\n",
 			"- |2-\n    REF\n # note\n",

@@ -48,7 +48,7 @@ func mutate(pod *corev1.Pod, namespace string) {
 		}
 		c.Command = append([]string{
 			"/keyferry/bin/keyferry-runner", "exec", "--container=" + c.Name, "--format=8",
-			"--account=" + namespace + "/" + pod.Spec.ServiceAccountName, "--",
+			"--account=" + namespace + "/" + pod.Spec.ServiceAccountName, "--trusted=" + c.VolumeMounts[0].MountPath, "--",
 		}, c.Command...)
 		c.VolumeMounts = append(c.VolumeMounts,
 			corev1.VolumeMount{Name: "keyferry-bin", MountPath: "/keyferry/bin", ReadOnly: true},
