@@ -31,8 +31,14 @@ func FindInFile(text string) []Match { return Text{}.Find(text) }
 
 // Find returns the references in the text of a Secret or a ConfigMap, where position decides what a bare one is.
 // It leaves out comments and sentences. A reference whose position or end is not clear comes back with a StrayError.
-func (t Text) Find(text string) []Match {
-	return WithoutFields(slices.Collect(t.matches(text, place.match)))
+func (t Text) Find(text string) (matches []Match) {
+	for match := range t.matches(text, place.match) {
+		if len(matches) == cap(matches) {
+			matches = slices.Grow(matches, len(matches)) // append adds only a quarter to a long slice, and a Match is large
+		}
+		matches = append(matches, match)
+	}
+	return WithoutFields(matches)
 }
 
 // Has reports whether Find would find anything.

@@ -2,6 +2,7 @@ package document
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/syntax"
@@ -40,8 +41,19 @@ func (t template) all(e edit) iter.Seq2[*Use, string] {
 	}
 }
 
+// count returns how many references the text has.
+func (t template) count() (uses int) {
+	for _, e := range t.edits {
+		if uses += e.value.count(); e.use != nil && !e.use.Escape {
+			uses++
+		}
+	}
+	return uses
+}
+
 // uses returns the references of a file, with their lines.
 func (t template) uses() (uses []Use) {
+	uses = slices.Grow(uses, t.count())
 	line, counted := 1, 0
 	for _, e := range t.edits {
 		// A string's value is not its source, so each reference is looked for there.
