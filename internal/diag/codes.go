@@ -94,6 +94,7 @@ const (
 	ContainerNotSelected Code = "container-not-selected"
 	ContainerSkipped     Code = "container-skipped"
 	ReferenceUnused      Code = "reference-unused"
+	ReferenceInSentence  Code = "reference-in-sentence"
 	ReferenceEncoded     Code = "reference-encoded"
 	ReferenceHashed      Code = "reference-hashed"
 	SpringReference      Code = "spring-reference"

@@ -49,6 +49,18 @@ func (t Text) Has(text string) bool {
 	return false
 }
 
+// Named returns the secret of each reference outside the text's comments, whatever its position.
+func (t Text) Named(text string) (secrets []Secret) {
+	for p := range t.places(text) {
+		start := p.opener(text)
+		isReference := p.isBare(text) || start >= 0 && !inline(text, p.mention, start).Escape
+		if named := guess(text[p.start:p.next], p.encoded); isReference && !p.inComment && named != (StrayError{}) {
+			secrets = append(secrets, named.Secret)
+		}
+	}
+	return secrets
+}
+
 // match reads the reference or the escape at a place. It reports false for text that only talks of one.
 func (p place) match(text string) (match Match, counts bool) {
 	start := p.opener(text)

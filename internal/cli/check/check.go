@@ -85,7 +85,8 @@ func Check(ctx context.Context, all []*objects.Object, o Options) (*Report, erro
 			report.Costs = append(report.Costs, cost)
 		}
 	}
-	report.Findings = slices.Concat(report.Findings, c.secrets.findings(), c.checkUnknownKinds(all), c.checkUntaken(), c.checkEncoded())
+	report.Findings = slices.Concat(report.Findings, c.secrets.findings(), c.checkUnknownKinds(all),
+		c.checkUntaken(), c.checkSentences(), c.checkEncoded())
 	needs := c.needs()
 	if o.Live != nil {
 		report.Findings = append(report.Findings, c.live(ctx, o.Live, needs)...)
@@ -142,6 +143,22 @@ func (c *checker) checkUntaken() (findings []Finding) {
 			f := keyFinding(s, u.From.Name)
 			f.Line, f.Reference = u.At.Line, shown(u)
 			findings = append(findings, f.with(unused))
+		}
+	}
+	return findings
+}
+
+// checkSentences warns of each reference that is left as text, in case the words around it are a command and no sentence.
+func (c *checker) checkSentences() (findings []Finding) {
+	for _, s := range c.inventory.Sources {
+		left := s.InSentences()
+		for _, key := range slices.Sorted(maps.Keys(left)) {
+			for _, secret := range left[key] {
+				f := keyFinding(s, key)
+				f.Reference = secret.String()
+				d := diag.Warningf(diag.ReferenceInSentence, "it is in a sentence, so it stays as text")
+				findings = append(findings, f.with(d.WithFix("if the app needs the secret there, write it as $(%s)", secret)))
+			}
 		}
 	}
 	return findings

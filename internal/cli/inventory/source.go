@@ -12,7 +12,9 @@ import (
 	"github.com/keyferry/keyferry/internal/cli/synced"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
 // A Source is a Secret or a ConfigMap.
@@ -96,6 +98,30 @@ func newSource(object *objects.Object, o Options) (*Source, error) {
 // Untaken returns the references in the keys that no container discovered so far takes.
 func (s *Source) Untaken() []Use {
 	return s.references(slices.DeleteFunc(slices.Clone(s.relevant), func(key string) bool { return s.taken[key] }))
+}
+
+// InSentences returns, by key, the secrets that are named where the runner takes the text for a sentence.
+func (s *Source) InSentences() map[string][]reference.Secret {
+	left := map[string][]reference.Secret{}
+	for _, key := range s.relevant {
+		named := reference.Text{}.Named(s.Data[key])
+		if named == nil || document.IsDocumentation(key) || document.MakesPods(s.Data[key], key) {
+			continue
+		}
+		uses := s.references([]string{key})
+		used := map[string]int{} // by project and name, since a version may follow the options
+		for _, u := range uses {
+			used[u.Secret.Project+"/"+u.Secret.Name]++
+		}
+		isUsed := func(secret reference.Secret) bool {
+			used[secret.Project+"/"+secret.Name]--
+			return used[secret.Project+"/"+secret.Name] >= 0
+		}
+		if len(uses) < len(named) {
+			left[key] = slices.Compact(slices.DeleteFunc(named, isUsed))
+		}
+	}
+	return left
 }
 
 // references reads each key as a file of its name would be.

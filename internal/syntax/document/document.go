@@ -42,7 +42,7 @@ type Use struct {
 // Parse returns nil for a file that is copied as it is.
 // names are what the file is called; the first that tells a format wins.
 func Parse(content string, names ...string) *Document {
-	if slices.ContainsFunc(names, isDocumentation) {
+	if slices.ContainsFunc(names, IsDocumentation) {
 		return nil
 	}
 	if isUTF16(content) && HasReference(strings.ReplaceAll(content[2:], "\x00", "")) {

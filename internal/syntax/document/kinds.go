@@ -42,7 +42,8 @@ func textOfString(key, value string, format *syntax.Format) reference.Text {
 	return own
 }
 
-func isDocumentation(file string) bool {
+// IsDocumentation reports whether a file is read by people alone.
+func IsDocumentation(file string) bool {
 	name := strings.ToLower(path.Base(file))
 	extension := path.Ext(name)
 	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, extension) || strings.TrimSuffix(name, extension) == "readme"
