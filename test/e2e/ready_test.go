@@ -182,3 +182,18 @@ func TestAuthorsHookRunsOnceTheAppHasStarted(t *testing.T) {
 	ns.awaitReady(0)
 	harness.Contains(t, ns.sh("cat /tmp/hooked"), "s3cret")
 }
+
+// The hook runs beside the runner, inside the app's limit, and its failure would kill the container.
+func TestGateFitsASmallLimit(t *testing.T) {
+	t.Parallel()
+	for _, limit := range []string{"8Mi", "16Mi"} {
+		ns := newNamespace(t, viaServer, nil)
+		ns.kubectl("create", "configmap", "conf", "--from-literal=key=sm://shop-prod/user")
+		ns.apply(fmt.Sprintf(`---
+{apiVersion: v1, kind: Pod, metadata: {name: app, annotations: {keyferry/files: conf}}, spec: {volumes: [{name: conf, configMap: {name: conf}}],
+  containers: [{name: web, image: %q, volumeMounts: [{name: conf, mountPath: /conf}], resources: {limits: {memory: %s}}}]}}`, busyboxImage, limit))
+		if status := ns.awaitPod("be Ready", isReady).Status.ContainerStatuses[0]; status.RestartCount > 0 {
+			t.Errorf("with %s: %+v", limit, status.LastTerminationState.Terminated)
+		}
+	}
+}

@@ -22,8 +22,8 @@ import (
 const (
 	// fixedBytes holds the plan and its paths.
 	fixedBytes = 32 << 10
-	// maxDropped is several times the mappings that the runner has.
-	maxDropped = 256
+	// maxDropped is more than the spans into which the kernel's own mappings cut the address space.
+	maxDropped = 8
 
 	// The pause before the follower runs again doubles while that fails to start.
 	firstPause, longestPause = 100e6, 5e9 // in nanoseconds
@@ -86,14 +86,14 @@ func (a *arena) list(texts []string) uintptr {
 }
 
 func (k Keeper) prepare() (*plan, error) {
-	// This is read first, so that the new mapping is not in it.
 	maps, mapsErr := os.ReadFile("/proc/self/maps")
 	files, filesErr := os.ReadDir("/proc/self/fd")
 	size := fixedBytes + len(k.Message)
 	for _, entry := range k.Environ {
 		size += len(entry) + 16
 	}
-	mapping, mapErr := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	// A shared mapping keeps its content when its pages are dropped.
+	mapping, mapErr := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
 	if err := errors.Join(mapsErr, filesErr, mapErr); err != nil {
 		return nil, err
 	}
@@ -108,15 +108,26 @@ func (k Keeper) prepare() (*plan, error) {
 		fd, _ := strconv.ParseUint(file.Name(), 10, 31)
 		p.lastFile = max(p.lastFile, uintptr(fd))
 	}
-	free := p.dropped[:]
-	for line := range strings.Lines(string(maps)) {
+	copy(p.dropped[:], ordinarySpans(string(maps)))
+	return p, nil
+}
+
+// ordinarySpans returns the address space without the kernel's own mappings, such as [vvar], at which madvise would stop.
+// It includes the gaps, where Go may yet map more.
+func ordinarySpans(maps string) []span {
+	spans := []span{{}}
+	for line := range strings.Lines(maps) {
 		var s span
-		var permissions string
-		if _, err := fmt.Sscanf(line, "%x-%x %s", &s.start, &s.end, &permissions); err == nil && permissions == "rw-p" && len(free) > 0 {
-			free[0], free = s, free[1:]
+		if _, err := fmt.Sscanf(line, "%x-%x", &s.start, &s.end); err != nil {
+			continue
+		}
+		if strings.Contains(line, " [v") {
+			spans = append(spans, span{s.end, s.end})
+		} else {
+			spans[len(spans)-1].end = s.end
 		}
 	}
-	return p, nil
+	return spans
 }
 
 //go:nosplit
