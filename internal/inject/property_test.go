@@ -100,8 +100,9 @@ func withoutOurs(value any) any {
 			if slices.Contains(gates, key) && strings.Contains(string(podtest.JSON(member)), `"command":[]`) {
 				delete(value, key)
 			}
-			created := append(gates, "lifecycle", "annotations", "initContainers", "volumes", "volumeMounts", "env", safeToEvictAnnotation)
-			if slices.Contains(created, key) && slices.Contains([]string{"null", "[]", "{}", `""`}, string(podtest.JSON(value[key]))) {
+			created := []string{"lifecycle", "annotations", "initContainers", "volumes", "volumeMounts", "env", safeToEvictAnnotation}
+			mayBeCreated := slices.Contains(created, key) || slices.Contains(gates, key)
+			if mayBeCreated && slices.Contains([]string{"null", "[]", "{}", `""`}, string(podtest.JSON(value[key]))) {
 				delete(value, key)
 			}
 		}

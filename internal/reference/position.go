@@ -22,7 +22,8 @@ const maxContext = 160
 // The words that decide, in lower case.
 var (
 	// sentenceWords are common in English, and rare in settings and commands.
-	sentenceWords = strings.Fields("the an that this these is are was were been has have its it your our we you please see should must will")
+	sentenceWords = strings.Fields("the an that this these is are was were been has have " +
+		"its it your our we you please see should must will")
 	// leadingWords come before a name that is talked of, and never before a token as Bearer does.
 	leadingWords = strings.Fields("at in of on to for from into via and or like check read reads rotate use uses write")
 	// credentialEndings end the words that name a credential, such as requirepass and insecure-password.
@@ -38,7 +39,8 @@ func (p place) positionOf(text string, start, end int) position {
 	switch {
 	case before == '`' && after == '`' && p.kind == Prose:
 		// These are quotes in a few formats, and mark a name in a great many sentences.
-		outer := place{kind: Settings, from: strings.LastIndexByte(text[max(0, start-maxContext):start], '\n') + 1 + max(0, start-maxContext)}
+		window := max(0, start-maxContext)
+		outer := place{kind: Settings, from: window + strings.LastIndexByte(text[window:start], '\n') + 1}
 		if outer.context(text, start-1, end+1).position() == sentence {
 			return sentence
 		}

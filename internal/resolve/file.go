@@ -56,7 +56,7 @@ func scanFile(fsys fs.FS, name string, buffer []byte) (*plainFile, error) {
 			found.hasPrivateKey = found.hasPrivateKey || strings.Contains(text, privateKeyMark)
 			isBinary = strings.Contains(text, "\x00")
 		}
-		if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull's own
+		if err == io.EOF || err == io.ErrUnexpectedEOF {
 			hash.Sum(found.digest[:0])
 			return found, nil
 		} else if err != nil {

@@ -69,8 +69,8 @@ func newCall(args, env []string) (*call, error) {
 	flags, argv, err := contract.ParseExec(args)
 	c := &call{args: args, flags: flags, argv: argv, env: environ.New(env)}
 	c.log = report.Log{Container: flags.Container, TerminationLog: flags.TerminationLog}
-	needsCommand := !flags.FromImage && !(flags.Reuse && flags.Gate)
-	if err == nil && len(argv) == 0 && needsCommand {
+	mayLackCommand := flags.FromImage || flags.Reuse && flags.Gate
+	if err == nil && len(argv) == 0 && !mayLackCommand {
 		err = errors.New("no command follows the --")
 	}
 	if err != nil {
@@ -146,7 +146,9 @@ func (c *call) resolve(in resolve.Input, records rundir.Dir) (a app, problems di
 		return fetch.Await(retrier, requests, records, c.stop.Explain)
 	})
 	c.stop.Hold(func() { problems = a.Start(first, append(problems, unresolved...)) }) // or a stop would leave staged secrets behind
-	if len(problems) > 0 && plan.IsOutdated() {                                        // the kubelet has removed the files that we were copying
+
+	// The kubelet may have removed the files that we were copying.
+	if len(problems) > 0 && plan.IsOutdated() {
 		return c.resolve(in, records)
 	}
 	return a, problems

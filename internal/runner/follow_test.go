@@ -195,7 +195,7 @@ func TestKilledFollowerCatchesUp(t *testing.T) {
 		t.Errorf("%q has become %q; the tempfiles are %q, after calls %q", before, after, names, c.google.Calls())
 	}
 	wantCount(t, c.status(), map[string]int{"DB sm://p/s 1": 1, "/conf/a.yaml:1 sm://p/s 1": 1})
-	wantCount(t, p.kill(), map[string]int{"[follower-ended]": 2, "keyferry: ": 2})
+	wantCount(t, p.kill(), map[string]int{"[follower-ended]": 2, "keyferry:": 2})
 }
 
 func TestStatusFailsWhileFilesAreNotKeptCurrent(t *testing.T) {

@@ -96,7 +96,8 @@ func (c *Target) FollowedVolumes() (names []string) {
 
 // isCopyMount reports whether a mount is one of copyMounts.
 func isCopyMount(container, volume, subPath string) bool {
-	return volume == contract.RunVolume && (strings.HasPrefix(subPath, container+"/"+contract.CopyPrefix) || subPath == contract.PeersSubPath)
+	isCopy := strings.HasPrefix(subPath, container+"/"+contract.CopyPrefix)
+	return volume == contract.RunVolume && (isCopy || subPath == contract.PeersSubPath)
 }
 
 // withoutCopies returns the container's mounts as its author wrote them, plus the runner's two.

@@ -174,7 +174,8 @@ func (r *Refresher) refresh(due bool) (stopped bool, problems diag.List) {
 func (r *Refresher) prepare(due bool) (pipeline.State, diag.List) {
 	for {
 		plan, problems := r.Pipeline.Current.Plan.Rediscover()
-		next, unresolved := pipeline.Prepare(plan, func(requests []resolve.Request) resolve.Secrets { return r.reread(plan, requests, due) })
+		fetch := func(requests []resolve.Request) resolve.Secrets { return r.reread(plan, requests, due) }
+		next, unresolved := pipeline.Prepare(plan, fetch)
 		if !plan.IsOutdated() {
 			return next, append(problems, unresolved...)
 		}

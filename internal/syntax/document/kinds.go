@@ -68,7 +68,8 @@ func MakesPods(content string, names ...string) bool {
 	}
 	if strings.HasPrefix(strings.TrimSpace(content), "{") && json.Unmarshal([]byte(content), &object) == nil {
 		isPodKind := func(item kinded) bool { return slices.Contains(podKinds, item.Kind) }
-		return object.APIVersion != "" && (isPodKind(kinded{object.Kind}) || object.Kind == "List" && slices.ContainsFunc(object.Items, isPodKind))
+		listsPods := object.Kind == "List" && slices.ContainsFunc(object.Items, isPodKind)
+		return object.APIVersion != "" && (slices.Contains(podKinds, object.Kind) || listsPods)
 	}
 	var hasVersion, hasKind, isList, hasItem bool
 	for line := range strings.Lines(content) {

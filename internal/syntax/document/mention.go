@@ -20,7 +20,7 @@ func HasReference(text string) bool { return isFound(text, reference.IsInFile) }
 func needsParsing(text string) bool { return isFound(text, reference.Text{HasNoComments: true}.Has) }
 
 // The spellings of a scheme that are resolved are few, so that an admission policy can find them all.
-var errSpelling = errors.New(`its scheme is written with a backslash, and only \/ in a JSON or YAML string is read; write the scheme as it is`)
+var errSpelling = errors.New(`its scheme is written with a backslash, which is read only as \/ in JSON or YAML; write it plainly`)
 
 // hidesScheme reports whether a string's source spells one of the schemes in its value in a way that is not resolved.
 func hidesScheme(source, value string) bool {
