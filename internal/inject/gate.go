@@ -24,36 +24,37 @@ func (a *Analysis) placeGates(draft *pod.Draft) {
 		return
 	}
 	// What comes later in the Pod decides, so this goes backwards.
-	later := laterContainers{anyMayBeProxy: a.request.Offline}
+	var later laterContainers
 	inits := a.request.Pod.Spec.InitContainers
-	redirectsTraffic := slices.ContainsFunc(inits, mayChangeNetwork)
+	redirectsTraffic := slices.ContainsFunc(a.Containers, func(c *Container) bool { return mayChangeNetwork(c.inPod) })
 	for i, c := range slices.Backward(a.Containers) {
 		isInit := i < len(inits)
 		if isInit && c.RestartPolicy != corev1.RestartPolicyAlways {
 			continue
 		}
+		needsLater := a.request.Offline || later.hasKnownProxy || later.exist && (redirectsTraffic || mayNameLocalProxy(c.inPod))
 		switch {
 		case !c.HasRunner() || c.Decision == Keep && wrap.Flags(c.inPod).Format != contract.Format:
 		case c.debug: // its shell starts even without the secrets
 			wrap.SetGate(draft.Edit(c.inPod), "")
 		case isInit:
-			// Nearly every sidecar has a later container that may be a proxy, so here it takes a sign of one.
-			needsLater := a.request.Offline || later.hasKnownProxy || later.anyMayBeProxy && (redirectsTraffic || namesLocalProxy(c.inPod))
 			wrap.SetGate(draft.Edit(c.inPod), sidecarGate(c.inPod, needsLater))
 		default:
 			// A hook fails, with a warning event, if the container ends first.
 			mayEnd := restartPolicy(a.request.Pod, c.inPod) != corev1.RestartPolicyAlways
-			wrap.SetGate(draft.Edit(c.inPod), chooseGate(c.inPod, !later.anyMayBeProxy && !mayEnd))
+			// A startup probe costs an app container little, so it also gets one before any container that might be a transparent proxy.
+			wrap.SetGate(draft.Edit(c.inPod), chooseGate(c.inPod, !needsLater && !later.hasPlain && !mayEnd))
 		}
+		later.exist = true
 		later.hasKnownProxy = later.hasKnownProxy || a.request.Options.skipsInAuto(c.Name)
-		later.anyMayBeProxy = later.anyMayBeProxy || !c.HasReference()
+		later.hasPlain = later.hasPlain || !c.HasReference()
 	}
 }
 
 // laterContainers describes the app containers and sidecars that start after a given one.
 type laterContainers struct {
-	// anyMayBeProxy says that the way to Google may lead through one of them. It cannot lead through one that has a reference itself.
-	anyMayBeProxy bool
+	exist         bool
+	hasPlain      bool // one of them has no reference
 	hasKnownProxy bool // one of them has the name of a mesh's proxy
 }
 
@@ -62,7 +63,7 @@ func chooseGate(c *pod.Container, mayUseHook bool) pod.HandlerKind {
 	hook := c.Handler(pod.PostStart)
 	runsCommand := len(hook.Command()) > 0
 	switch {
-	case wrap.IsGateOnly(c.StartupProbe): // it is always safe, and whoever chose it may have known more than we do
+	case wrap.IsGateOnly(c.StartupProbe): // an earlier review chose it, and it never blocks a later container
 		return pod.StartupProbe
 	case mayUseHook && (hook == nil || runsCommand):
 		return pod.PostStart
@@ -86,15 +87,16 @@ func sidecarGate(c *pod.Container, needsLater bool) pod.HandlerKind {
 	}
 }
 
-// mayChangeNetwork reports whether an init container may redirect the Pod's traffic, as a mesh's does.
+// mayChangeNetwork reports whether a container may redirect the Pod's traffic, as a mesh's does.
 func mayChangeNetwork(c *pod.Container) bool {
-	return slices.Contains(c.SecurityContext.Capabilities.Add, "NET_ADMIN")
+	return c.SecurityContext.Privileged || slices.Contains(c.SecurityContext.Capabilities.Add, "NET_ADMIN")
 }
 
-// namesLocalProxy reports whether a container's variables send its runner to an address in the Pod.
-func namesLocalProxy(c *pod.Container) bool {
-	return slices.ContainsFunc(c.Env, func(v pod.EnvVar) bool {
+// mayNameLocalProxy reports whether a container's variables may send its runner to an address in the Pod.
+func mayNameLocalProxy(c *pod.Container) bool {
+	return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(v pod.EnvVar) bool {
 		isAddress := strings.EqualFold(v.Name, "HTTPS_PROXY") || v.Name == "GCE_METADATA_HOST"
-		return isAddress && (strings.Contains(v.Value, "localhost") || strings.Contains(v.Value, "127.0.0."))
+		isInValue := func(sign string) bool { return strings.Contains(v.Value, sign) }
+		return isAddress && (v.ValueFrom != nil || slices.ContainsFunc([]string{"localhost", "127.0.0.", "[::1]", "$("}, isInValue))
 	})
 }

@@ -110,6 +110,7 @@ type Container struct {
 		RunAsGroup               *int64                 `json:"runAsGroup"`
 		RunAsNonRoot             *bool                  `json:"runAsNonRoot"`
 		AllowPrivilegeEscalation *bool                  `json:"allowPrivilegeEscalation"`
+		Privileged               bool                   `json:"privileged"`
 		SeccompProfile           *corev1.SeccompProfile `json:"seccompProfile"`
 		Capabilities             struct {
 			Add []string `json:"add"`
