@@ -28,9 +28,11 @@ func (c *container) mount(mountPath string, files map[string]string) string {
 }
 
 // update gives the first selected volume other files, as the kubelet does.
-func (c *container) update(files map[string]string) {
+func (c *container) update(files map[string]string) { c.updateVolume(0, files) }
+
+func (c *container) updateVolume(index int, files map[string]string) {
 	c.Helper()
-	source := c.dir + contract.SourcePath(0)
+	source := c.dir + contract.SourcePath(index)
 	dir, err := os.MkdirTemp(source, "..2026_")
 	check(c.T, err)
 	for name, content := range files {

@@ -229,6 +229,16 @@ func TestStatusFailsWhileFilesAreNotKeptCurrent(t *testing.T) {
 	wantCount(t, p.kill(), map[string]int{"is being started again": 1})
 }
 
+func TestStatusRecoversOnceABadEditIsMended(t *testing.T) {
+	c := newContainer(t).installed().current()
+	c.mount("/conf", map[string]string{"key": "text"})
+	p := c.with("--refresh=1h").startIdle()
+	c.update(map[string]string{"key": "sm://p/absent"})
+	p.await("status to fail", func() bool { return !c.isCurrent() })
+	c.update(map[string]string{"key": "mended"})
+	p.await("status to recover", c.isCurrent)
+}
+
 func TestUpdateOfOneVolumeLeavesTheOthersAlone(t *testing.T) {
 	c := newContainer(t).installed().current()
 	changing := c.mount("/conf", map[string]string{"key": "first"})

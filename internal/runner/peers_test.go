@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 type sharing struct {
 	app, sidecar         *started
 	appCopy, sidecarCopy string
+	ownCopy              string // of a second volume, which only the app mounts
 }
 
 func newSharing(t *testing.T, files map[string]string, appFlags, sidecarFlags []string) sharing {
@@ -24,11 +26,12 @@ func newSharing(t *testing.T, files map[string]string, appFlags, sidecarFlags []
 	s := sharing{appCopy: app.mount("/conf", files)}
 	check(t, os.Mkdir(app.dir+contract.PeersDir, 0o700))
 
-	sidecar := &container{T: t, google: app.google, binary: binary, dir: t.TempDir(), env: app.env, flags: app.flags}
+	sidecar := &container{T: t, google: app.google, binary: binary, dir: t.TempDir(), env: app.env, flags: slices.Clone(app.flags)}
 	sidecar.installed().write("termination-log", "")
 	s.sidecarCopy = filepath.Join(sidecar.dir, contract.RunDir, contract.CopyName(0))
 	check(t, errors.Join(os.Mkdir(s.sidecarCopy, 0o700), os.Symlink(app.dir+contract.SourceDir, sidecar.dir+contract.SourceDir)))
 
+	s.ownCopy = app.mount("/own", map[string]string{"key": "first"})
 	s.app = app.with(appFlags...).start("sh", "-c", watcher)
 	s.app.awaitLog("up")
 	time.Sleep(time.Second) // so that the two poll half a period apart
@@ -70,6 +73,16 @@ func TestSharedVolumeChangesForAllBeforeAnyIsTold(t *testing.T) {
 			versions, _ := filepath.Glob(copies[1] + "/..2*")
 			return len(versions) == 1
 		})
+	}
+}
+
+func TestEditOfAnUnsharedVolumeCostsAPeerNoCall(t *testing.T) {
+	s := newSharing(t, map[string]string{"key": "sm://p/s"}, nil, []string{"--refresh=1h"})
+	before := len(s.app.google.Calls())
+	s.app.updateVolume(1, map[string]string{"key": "second"})
+	s.app.awaitFile(s.ownCopy+"/key", "second")
+	if calls := len(s.app.google.Calls()) - before; calls != 0 {
+		t.Errorf("the edit led to %d calls", calls)
 	}
 }
 

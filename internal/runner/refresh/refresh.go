@@ -101,6 +101,8 @@ func (r *Refresher) run() {
 		if due || r.Refresh == 0 || len(problems) > 0 {
 			r.report(problems)
 			timer = r.schedule.next(problems)
+		} else if r.failure != "" {
+			timer = time.After(0) // the update may have mended it
 		}
 		r.Pipeline.Records.SetFailing(r.failure != "")
 		r.Pipeline.Record(r.outcome, r.revoked)
@@ -112,14 +114,16 @@ func (r *Refresher) run() {
 // A due refresh may fail for its secrets, so an update always gets a try of its own.
 func (r *Refresher) await(timer, polls <-chan time.Time) (due bool) {
 	for {
-		// A peer that changes a volume which the kubelet has not updated has read a new version of a secret.
-		_, peerWaits := r.Pipeline.Peers.Waiting()
-		if now := r.Pipeline.Current.Plan.CurrentVersions(); !slices.Equal(now, r.volumes) {
+		changing, peerWaits := r.Pipeline.Peers.Waiting()
+		now := r.Pipeline.Current.Plan.CurrentVersions()
+		switch {
+		case !slices.Equal(now, r.volumes):
 			r.volumes = now
 			return false
-		}
-		if peerWaits {
-			return true
+		case slices.ContainsFunc(now, func(version string) bool { return version != "" && slices.Contains(changing, version) }):
+			return true // the kubelet has not updated that volume, so the peer has read a new version of a secret
+		case peerWaits:
+			r.Pipeline.Pass()
 		}
 		r.Beat()
 		select {

@@ -50,7 +50,7 @@ func (d Dir) SaveWritten(w Written) {
 	_ = d.write(writtenFile, string(text), 0o600)
 }
 
-// TakeWritten returns the record to the first follower only. That may be killed in the middle of an update.
+// TakeWritten returns the record once. A follower that was killed may have left an update half done, so the next must not trust it.
 func (d Dir) TakeWritten() (w Written) {
 	_ = json.Unmarshal([]byte(d.read(writtenFile)), &w) // there may be none
 	_ = os.Remove(string(d) + writtenFile)
