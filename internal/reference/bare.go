@@ -93,7 +93,7 @@ func HasMore(text string) bool {
 func Strays(text string) []StrayError { return InURLs.Strays(text) }
 
 // Strays is for a Pod's own text. With NoBare, the references in URLs are among them.
-// There a command is more likely than a sentence, so a sentence may hold only a placeholder, or end in a reference.
+// That is more often a command than a sentence. So only a placeholder in a sentence, or a reference before its full stop, is let through.
 func (s Scope) Strays(text string) (strays []StrayError) {
 	for p := range StringText(text).places(text) {
 		if _, isInURL := inURL(text, p.mention, p.next); isInURL && s != NoBare || !p.isBare(text) {

@@ -82,12 +82,16 @@ func (m mention) isBare(text string) bool {
 	return before == "" || !consistsOf(before[len(before)-1:], letters|digits, "")
 }
 
-// endsOtherScheme is for aws+sm:// and aws-sm://. In percent-encoded text, a + is a space.
+// endsOtherScheme is for aws+sm:// and aws-sm://. In percent-encoded text a + is a space, and in ${NAME-sm://…} the shell's.
 func (m mention) endsOtherScheme(before string) bool {
 	joiner := max(charBefore(before, len(before), '+'), charBefore(before, len(before), '-'), charBefore(before, len(before), '.'))
 	rest := before[:len(before)-joiner]
 	isSpace := m.encoded && strings.HasSuffix(before, "+")
-	return joiner > 0 && !isSpace && consistsOf(rest[max(0, len(rest)-1):], letters|digits, "")
+	if joiner == 0 || isSpace || !consistsOf(lastByte(rest), letters|digits, "") {
+		return false
+	}
+	isInName := func(r rune) bool { return consistsOf(string(r), letters|digits, "_") }
+	return !strings.HasSuffix(strings.TrimRightFunc(rest, isInName), "${")
 }
 
 // endsInShortFlag is for mysql -psm://shop/db.

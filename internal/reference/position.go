@@ -23,9 +23,10 @@ const maxContext = 160
 var (
 	// sentenceWords are common in English, and rare in settings and commands.
 	sentenceWords = strings.Fields("the an that this these is are was were been has have " +
-		"its it your our we you please see should must will")
+		"its it your our we you please see should must will cannot could not failed")
 	// leadingWords come before a name that is talked of, and never before a token as Bearer does.
-	leadingWords = strings.Fields("at in of on to for from into via and or like check read reads rotate use uses write")
+	leadingWords = strings.Fields("at in of on to for from into via with about against and or like " +
+		"check read reads rotate use uses write")
 	// credentialEndings end the words that name a credential, such as requirepass and insecure-password.
 	credentialEndings = strings.Fields("pass password passwd passphrase pwd pw secret token key auth credential credentials " +
 		"login user username bearer basic")
@@ -33,21 +34,24 @@ var (
 
 // positionOf tells the position of the reference at text[start:end].
 func (p place) positionOf(text string, start, end int) position {
+	at := p.byNeighbours(text, start, end)
+	if at == value && p.IsMessage && len(strings.TrimSpace(text)) > end-start {
+		return unsure
+	}
+	return at
+}
+
+func (p place) byNeighbours(text string, start, end int) position {
 	before, _ := utf8.DecodeLastRuneInString(text[:start])
 	after, _ := utf8.DecodeRuneInString(text[end:])
 	startsString := start == p.from
 	switch {
-	case before == '`' && after == '`' && p.kind == Prose:
-		// These are quotes in a few formats, and mark a name in a great many sentences.
-		window := max(0, start-maxContext)
-		outer := place{kind: Settings, from: window + strings.LastIndexByte(text[window:start], '\n') + 1}
-		if outer.context(text, start-1, end+1).position() == sentence {
-			return sentence
-		}
-		return value
-	case isQuote(before) && isQuote(after), strings.ContainsRune("=:,;\x00", before), strings.HasSuffix(text[:start], "CDATA["):
-		return value
-	case before == '[' && (after == ']' || after == ','):
+	case isQuote(before) && isQuote(after), before == '[' && after == ']' && !strings.HasSuffix(text[:start], "CDATA["):
+		return p.marked(text, start-1, end+1, startsString)
+	case startsString && p.closer == '<' && strings.HasPrefix(text[end:], "</"):
+		opening := p.line + strings.LastIndexByte(text[p.line:start], '<')
+		return p.marked(text, opening, min(len(text), end+start-opening+1), true)
+	case strings.ContainsRune("=:,;\x00", before), strings.HasSuffix(text[:start], "CDATA["), before == '[' && after == ',':
 		return value
 	case before == '(':
 		if p.context(text, start-1, end).position() == sentence {
@@ -59,7 +63,26 @@ func (p place) positionOf(text string, start, end int) position {
 	return unsure
 }
 
-// talksOf reports whether a placeholder such as sm://PROJECT/SECRET is in a sentence. It names no secret, so less has to show that.
+// marked is for a reference alone between quotes, brackets or tags, at text[start:end] with those.
+// It is a value, unless the words outside read as English: a sentence marks a name that way too.
+func (p place) marked(text string, start, end int, isEnclosed bool) position {
+	if isEnclosed {
+		p.kind, p.from, p.closer = p.Kind, p.line, 0
+	}
+	c := p.context(text, start, end)
+	hasWords := isPlainWord(c.previous) || c.previous == "" && isPlainWord(c.next)
+	isName := text[start] == '`' && c.kind == Prose && isPlainWord(c.previous)
+	isCode := c.kind == Settings && text[start] != '`' && text[start] != '<'
+	switch {
+	case isCode, !isName && (!hasWords || !c.talks()):
+		return value
+	case c.position() == sentence:
+		return sentence
+	}
+	return unsure
+}
+
+// talksOf reports whether a placeholder such as sm://PROJECT/SECRET is in a sentence. It names no secret, so a plain word before it is enough.
 func (p place) talksOf(text string, start, end int) bool {
 	before, _ := utf8.DecodeLastRuneInString(text[:start])
 	c := p.context(text, start, end)
@@ -85,12 +108,20 @@ func (p place) context(text string, start, end int) context {
 	}
 	words := strings.TrimLeft(after, ".,;:!?)")
 	c := context{kind: p.kind, before: strings.Fields(before), after: strings.Fields(words), punctuation: after[:len(after)-len(words)]}
+	if end := slices.IndexFunc(c.after, endsStatement); end >= 0 {
+		c.after = c.after[:end]
+	}
+	if c.kind == Settings && strings.HasPrefix(c.punctuation, ";") && !hasSentenceWord(c.before) {
+		c.after = nil
+	}
 	for !c.talks() && slices.ContainsFunc(c.before, endsCommand) {
 		c.before = c.before[slices.IndexFunc(c.before, endsCommand)+1:]
 	}
 	switch echo := slices.Index(c.before, "echo"); {
 	case slices.ContainsFunc(c.before, isFlag): // it is a command line
 		c.kind = Settings
+	case p.isRedirectedEcho(text, start, end):
+		c.kind, c.before = Settings, c.before[echo+1:]
 	case strings.Contains(before+after, `\n`):
 		c.kind = min(c.kind, Lines)
 	case echo >= 0:
@@ -103,6 +134,16 @@ func (p place) context(text string, start, end int) context {
 	return c
 }
 
+// isRedirectedEcho reports whether the words go to a file or a program, and so not to people.
+func (p place) isRedirectedEcho(text string, start, end int) bool {
+	after, _, _ := strings.Cut(text[end:min(len(text), end+maxContext)], "\n")
+	_, target, isRedirected := strings.Cut(after, " >")
+	target = strings.TrimLeft(target, "> ")
+	isLog := strings.HasPrefix(target, "&") || strings.HasPrefix(target, "/dev/") || strings.Contains(target, "log")
+	isPiped := strings.Contains(after, " | ") && !strings.Contains(after, "log")
+	return (isRedirected && !isLog || isPiped) && strings.Contains(text[max(p.line, start-maxContext):start], "echo ")
+}
+
 // unwrapped adds the line before or after, if the reference is at one end of a line in a wrapped sentence.
 func (c context) unwrapped(before, after string) context {
 	wider := c
@@ -112,7 +153,7 @@ func (c context) unwrapped(before, after string) context {
 		if !isPlainWord(first(wider.before)) || !isPlainWord(last(wider.before)) {
 			return c
 		}
-	case len(c.after) == 0 && len(c.before) > 1 && c.punctuation == "":
+	case len(c.after) == 0 && len(c.before) > 1 && c.punctuation == "" && (c.talks() || leadsToName(last(c.before))):
 		_, below, _ := strings.Cut(after, "\n")
 		line, _, _ := strings.Cut(below, "\n")
 		if wider.after = strings.Fields(line); !isPlainWord(first(wider.after)) {
@@ -157,10 +198,17 @@ func (c context) betweenWords(endsSentence bool) position {
 	switch {
 	case namesCredential(c.previous):
 		return valueUnless(showsItself || c.kind == Prose)
-	case showsItself, c.kind == Prose:
+	case c.kind == Settings && !c.readsAsEnglish(endsSentence):
+		return valueUnless(showsItself)
+	case showsItself, c.kind == Prose && (leadsToName(c.previous) || hasAny(c.before, leadingWords) || hasAny(c.after, leadingWords)):
 		return sentence
 	}
-	return valueUnless(c.kind == Lines)
+	return valueUnless(c.kind != Settings)
+}
+
+// readsAsEnglish is for a config file, where one word such as "this" after the reference may be a name.
+func (c context) readsAsEnglish(endsSentence bool) bool {
+	return endsSentence || c.startsAsSentence() || hasSentenceWord(c.before) || c.talks() && leadsToName(c.previous)
 }
 
 func valueUnless(inDoubt bool) position {
@@ -191,8 +239,10 @@ func isCapitalised(word string) bool {
 	return unicode.IsUpper(initial) && isPlainWord(word) && width < len(word) && word[width:] == strings.ToLower(word[width:])
 }
 
-func hasSentenceWord(words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(sentenceWords, normal(word)) })
+func hasSentenceWord(words []string) bool { return hasAny(words, sentenceWords) }
+
+func hasAny(words, list []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(list, normal(word)) })
 }
 
 func leadsToName(word string) bool {
@@ -218,6 +268,11 @@ func isPlainWord(word string) bool {
 }
 
 func endsCommand(word string) bool { return strings.HasSuffix(word, ";") || consistsOf(word, 0, "&|") }
+
+// endsStatement reports whether a word starts a comment or the next command, whose words say nothing of ours.
+func endsStatement(word string) bool {
+	return word[0] == '#' || slices.Contains([]string{"//", "--", ";", "&&", "||", "|", "do", "then"}, word)
+}
 
 func isFlag(word string) bool {
 	name := strings.TrimLeft(word, "-")

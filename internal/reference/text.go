@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -9,18 +10,32 @@ import (
 // A Text says what kind of text is searched. That decides what a comment is, and how readily words are taken for a sentence.
 type Text struct {
 	Kind Kind
-	// Comments has the marks that start a comment in this format, besides those that do in most.
-	Comments []string
-	// HasNoComments is for a string of one line, and for a search that must miss nothing.
-	HasNoComments bool
+	// Comments is nil if the format is not known.
+	Comments *Comments
+	// IsMessage says that the text is for people, so only a reference that is all of it is a value.
+	IsMessage bool
 }
+
+// Comments are the marks that start a comment in a format.
+type Comments struct {
+	Line     []string // at the start of a line
+	Trailing []string // there too, and after a blank or a semicolon
+	Block    bool     // /* */
+	Markup   bool     // <!-- -->
+}
+
+// NoComments is for a string of one line, and for a search that must miss nothing.
+var NoComments = &Comments{}
+
+// usualComments start a comment in most formats. Most need a space, since // may start an .npmrc's setting, -- a flag and # a colour.
+var usualComments = Comments{Line: []string{"#", ";", "/// ", "-- ", "% ", "%% "}, Trailing: []string{"# ", "// "}, Block: true, Markup: true}
 
 // A Kind is a kind of text.
 type Kind int
 
 // The kinds.
 const (
-	// Settings is a config file or a script. Its lines are words too, so a sentence there has to show itself.
+	// Settings is a config file or a script. Its lines are words too, so a sentence in it must read as English.
 	Settings Kind = iota
 	// Lines is a string of several lines, which may be either.
 	Lines
@@ -33,33 +48,28 @@ func StringText(value string) Text {
 	if strings.Contains(strings.TrimSpace(value), "\n") {
 		return Text{Kind: Lines}
 	}
-	return Text{Kind: Prose, HasNoComments: true}
+	return Text{Kind: Prose, Comments: NoComments}
 }
-
-// The marks that start a comment in most formats. An .npmrc's settings start with //HOST, and a flag with --.
-var (
-	lineComments     = []string{"#", ";", "// ", "/// ", "-- ", "%% "}
-	trailingComments = []string{"# ", "// "}
-	blockComments    = [...]struct{ open, close string }{{"<!--", "-->"}, {"/* ", "*/"}, {"/*\n", "*/"}, {"/*\r", "*/"}, {"/**", "*/"}}
-)
 
 // A place is a mention, with what a pass from the start of its text has found there.
 type place struct {
 	mention
 	next      int // where the next mention starts, or the text's length. Reading no further keeps a scan linear.
 	inComment bool
-	kind      Kind // of the words around it
-	from      int  // where those start: at its line, its quote or its element
-	closer    byte // what ends them before the line does, if anything
+	Text
+	line   int  // where its line starts
+	kind   Kind // of the words around it
+	from   int  // where those start: at its line, its quote or its element
+	closer byte // what ends them before the line does, if anything
 }
 
 // places yields each mention in the text.
 func (t Text) places(text string) iter.Seq[place] {
 	return func(yield func(place) bool) {
-		r := reader{Text: t, text: text}
+		r := reader{Comments: cmp.Or(t.Comments, &usualComments), text: text}
 		for m, next := range withNext(text) {
 			r.moveTo(m.start)
-			p := place{mention: m, next: next, inComment: r.at < r.commentEnd, kind: t.Kind, from: r.line}
+			p := place{mention: m, next: next, inComment: r.at < r.commentEnd, Text: t, line: r.line, kind: t.Kind, from: r.line}
 			switch {
 			case r.quote != 0:
 				p.kind, p.from, p.closer = Prose, r.quoted, r.quote
@@ -75,7 +85,7 @@ func (t Text) places(text string) iter.Seq[place] {
 
 // A reader follows the quotes, the tags and the comments of a text whose format it does not know. No quote outlasts its line.
 type reader struct {
-	Text
+	*Comments
 	text string
 	at   int
 
@@ -84,7 +94,7 @@ type reader struct {
 	quote                 byte
 	inTag                 bool
 	commentEnd            int
-	unclosed              [len(blockComments)]bool // no closer follows
+	blockFrom, markupFrom int // no such comment starts before these, which keeps the search for its end linear
 }
 
 func (r *reader) moveTo(offset int) {
@@ -134,30 +144,55 @@ func (r *reader) read(c byte) {
 // endOfComment returns where the comment that starts here ends, or 0 if none does.
 func (r *reader) endOfComment() int {
 	rest := r.text[r.at:]
-	if r.HasNoComments || consistsOf(rest[:1], letters|digits, "") {
-		return 0
-	}
-	startsLine := r.at == r.first
-	followsBlank := startsLine || r.text[r.at-1] == ' ' || r.text[r.at-1] == '\t'
-	for i, block := range blockComments {
-		if !strings.HasPrefix(rest, block.open) || r.unclosed[i] || !followsBlank && rest[0] != '<' {
-			continue
-		}
-		length := strings.Index(rest[2:], block.close)
-		if r.unclosed[i] = length < 0; length >= 0 {
-			return r.at + 2 + length + len(block.close)
-		}
-	}
-	starts := func(marks []string) bool {
-		return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(rest, mark) })
-	}
-	isMarkup := r.text[r.first] == '<'
+	isSetOff := r.at == r.first || strings.IndexByte(" \t;", r.text[r.at-1]) >= 0
 	switch {
-	case startsLine && starts(lineComments) && !strings.HasPrefix(rest, "#define "):
-	case followsBlank && (starts(r.Comments) || starts(trailingComments) && !isMarkup):
-	default:
+	case consistsOf(rest[:1], letters|digits, ""):
+	case r.Markup && r.at >= r.markupFrom && strings.HasPrefix(rest, "<!--"):
+		if length := strings.Index(rest, "-->"); length >= 0 {
+			return r.at + length + len("-->")
+		}
+		r.markupFrom = len(r.text)
+	case !isSetOff:
+	case r.Block && r.at >= r.blockFrom && strings.HasPrefix(rest, "/*") && !strings.HasPrefix(rest, "/*!"): // MySQL runs /*!
+		return r.endOfBlock()
+	case r.startsLineComment(rest):
+		line, _, _ := strings.Cut(rest, "\n")
+		return r.at + len(line)
+	}
+	return 0
+}
+
+// endOfBlock tells a comment from two globs, such as /** and /a/*/b, by its end.
+func (r *reader) endOfBlock() int {
+	inside, after, isClosed := strings.Cut(r.text[r.at+2:], "*/")
+	r.blockFrom = len(r.text) - len(after)
+	isGlob := consistsOf(lastByte(strings.TrimRight(inside, "*")), 0, "/.") || consistsOf(after[:min(1, len(after))], letters|digits, "*")
+	if !isClosed || isGlob && r.Comments == &usualComments {
 		return 0
 	}
-	line, _, _ := strings.Cut(rest, "\n")
-	return r.at + len(line)
+	return r.blockFrom
+}
+
+func (r *reader) startsLineComment(rest string) bool {
+	if r.Comments != &usualComments {
+		// In dsn = Server=db ; Password=x, few readers see a comment.
+		isConnectionString := rest[0] == ';' && strings.Count(r.text[max(r.first, r.at-maxContext):r.at], "=") > 1
+		return startsWithAny(rest, r.Trailing) && !isConnectionString || r.at == r.first && startsWithAny(rest, r.Line)
+	}
+	if r.at > r.first {
+		endsStatement := rest[0] == '#' && strings.HasSuffix(strings.TrimRight(r.text[r.first:r.at], " \t"), ";")
+		return endsStatement || startsWithAny(rest, r.Trailing) && r.text[r.first] != '<'
+	}
+	if name, isSlashed := strings.CutPrefix(rest, "//"); isSlashed {
+		end := strings.IndexAny(name, " \t\n=/:")
+		return end >= 0 && name[end] != '/' && name[end] != ':' || startsWithAny(rest, r.Line)
+	}
+	isContinued := strings.HasSuffix(strings.TrimRight(r.text[max(0, r.line-3):r.line], "\r\n"), `\`)
+	return startsWithAny(rest, r.Line) && !strings.HasPrefix(rest, "#define ") && (rest[0] == '#' || !isContinued)
+}
+
+func lastByte(text string) string { return text[max(0, len(text)-1):] }
+
+func startsWithAny(text string, marks []string) bool {
+	return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(text, mark) })
 }

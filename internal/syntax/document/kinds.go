@@ -12,12 +12,25 @@ import (
 
 // What kind of file a text is decides where a reference counts in it.
 
-// commentMarks has, by extension, the marks that start a comment only in some formats.
-var commentMarks = map[string][]string{
-	".ini": {"; "}, ".cnf": {"#"}, ".properties": {"! "}, ".sql": {"-- "}, ".lua": {"--"},
-	".sh": {"#"}, ".py": {"#"}, ".toml": {"#"}, ".env": {"#"},
-	".json": {"//"}, ".jsonc": {"//"}, ".js": {"//"}, ".php": {"//", "#"}, ".hcl": {"//", "#"},
-}
+var (
+	hashComments  = &reference.Comments{Trailing: []string{"#"}}
+	slashComments = &reference.Comments{Trailing: []string{"//"}, Block: true}
+	mixedComments = &reference.Comments{Trailing: []string{"//", "#"}, Block: true}
+
+	commentsByExtension = map[string]*reference.Comments{
+		".sh": hashComments, ".py": hashComments, ".rb": hashComments, ".toml": hashComments, ".env": hashComments,
+		".js": slashComments, ".json": mixedComments, ".jsonc": slashComments,
+		".php": mixedComments, ".hcl": mixedComments, ".tf": mixedComments,
+		".ini":        {Line: []string{"#", ";"}, Trailing: []string{"# ", "; "}},
+		".cnf":        {Line: []string{";"}, Trailing: []string{"#"}},
+		".properties": {Line: []string{"#", "!"}},
+		".sql":        {Trailing: []string{"--", "# "}, Block: true},
+		".lua":        {Trailing: []string{"--"}},
+	}
+)
+
+// messageKeys name the strings that alerts and dashboards show to people.
+var messageKeys = []string{"description", "summary", "message", "title", "help", "comment", "_comment"}
 
 // textOf returns the kind of a file's text. The first of its names that has an extension tells.
 func textOf(names ...string) (text reference.Text, isNamed bool) {
@@ -27,7 +40,7 @@ func textOf(names ...string) (text reference.Text, isNamed bool) {
 		case ".txt", ".html", ".htm":
 			return reference.Text{Kind: reference.Prose}, true
 		default:
-			return reference.Text{Comments: commentMarks[extension]}, true
+			return reference.Text{Comments: commentsByExtension[extension]}, true
 		}
 	}
 	return text, false
@@ -36,6 +49,9 @@ func textOf(names ...string) (text reference.Text, isNamed bool) {
 // textOfString is textOf for a string of a JSON or YAML file, which is a file in turn if its key is a file's name.
 func textOfString(key, value string, format *syntax.Format) reference.Text {
 	own := reference.StringText(value)
+	if slices.Contains(messageKeys, strings.ToLower(key)) && format == syntax.Value {
+		own.Kind, own.IsMessage = reference.Prose, true
+	}
 	if named, isNamed := textOf(key); own.Kind == reference.Lines && (isNamed || format != syntax.Value) {
 		return named
 	}
@@ -46,7 +62,7 @@ func textOfString(key, value string, format *syntax.Format) reference.Text {
 func IsDocumentation(file string) bool {
 	name := strings.ToLower(path.Base(file))
 	extension := path.Ext(name)
-	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, extension) || strings.TrimSuffix(name, extension) == "readme"
+	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, extension) || strings.TrimSuffix(name, ".txt") == "readme"
 }
 
 // The references in a manifest of these kinds are for the Pods that it will make.

@@ -16,8 +16,10 @@ func MayHaveReference(content string) bool {
 // HasReference is false for a text that has no reference in any format. It allows for one behind escapes, as in "sm:\/\/p\/s".
 func HasReference(text string) bool { return isFound(text, reference.IsInFile) }
 
-// needsParsing also rules out a text whose references are all in sentences, since they are in any format.
-func needsParsing(text string) bool { return isFound(text, reference.Text{HasNoComments: true}.Has) }
+// needsParsing also rules out a text whose references are all in sentences, which stay as they are in every format.
+func needsParsing(text string) bool {
+	return isFound(text, reference.Text{Comments: reference.NoComments}.Has)
+}
 
 // The spellings of a scheme that are resolved are few, so that an admission policy can find them all.
 var errSpelling = errors.New(`its scheme is written with a backslash, which is read only as \/ in JSON or YAML; write it plainly`)
