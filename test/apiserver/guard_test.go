@@ -3,11 +3,16 @@
 package apiserver
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/cluster"
@@ -85,6 +90,58 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 	skipped := k.kubectl(injected, "patch", "--local", "-f", "-", "--type=merge", "-o=json",
 		`--patch={"metadata": {"annotations": {"keyferry/skip": "*"}}}`)
 	k.eventually(k.create(pods, []byte(skipped)), "created: ", runner)
+}
+
+// onBothVersions runs a test on the oldest and the newest API server that the kubelet tests have, with the webhook down.
+func onBothVersions(t *testing.T, test func(k kube)) {
+	for _, version := range []string{cluster.Version, cluster.Newest} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			k := start(t, version)
+			k.kubectl(k.manifest("https://127.0.0.1:"+harness.FreePort()), "apply", "-f", "-")
+			test(k)
+		})
+	}
+}
+
+func TestGuardLeavesWhatIsNotOurs(t *testing.T) {
+	t.Parallel()
+	others := []string{
+		"aws+sm:///prod/db", "aws-sm://prod/a", "x.sm://p/s", "https://h/?q=apm%3A%22svc%22", "?q=5pm%3A%20tea", "?q=pm%3A%22",
+		"aws%2Bsm%3A%2F%2Fp%2Fs", "wasm%3A%2F%2Fa",
+	}
+	talk := []string{
+		"berglas access sm://shop-prod/db", "# see sm://shop-prod/db", "Write sm://PROJECT/SECRET here",
+		"description: Check that sm://shop-prod/db matches the database",
+	}
+	values := []string{
+		"password: sm://db", "mysql -psm://p/s", "${X:-sm://p/s}", "u:sm%3A%2F%2Fp%2Fs@h", "%24%28berglas%3A%2F%2Fb%2Fo%29",
+		"# see sm://p/s\naws+sm://p/s sm://p/s",
+	}
+	onBothVersions(t, func(k kube) {
+		k.eventually(k.try("shop", secret("", "", "sm://p/s")), "forbidden")
+		expect := func(texts []string, size int, wantDenial bool) {
+			for _, text := range texts {
+				for offset := range 3 { // base64's alignments
+					data, meta := map[string]string{"a": strings.Repeat(" ", size+offset) + text}, metav1.ObjectMeta{Name: "a"}
+					dryRun, core := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}, k.Client.CoreV1()
+					_, inSecret := core.Secrets("shop").Create(k.Context(), &corev1.Secret{ObjectMeta: meta, StringData: data}, dryRun)
+					_, inConfigMap := core.ConfigMaps("shop").Create(k.Context(), &corev1.ConfigMap{ObjectMeta: meta, Data: data}, dryRun)
+					if apierrors.IsForbidden(inSecret) != wantDenial || apierrors.IsForbidden(inConfigMap) != wantDenial ||
+						!wantDenial && errors.Join(inSecret, inConfigMap) != nil {
+						k.Errorf("%q after %d bytes gives a Secret %v, and a ConfigMap %v", text, size+offset, inSecret, inConfigMap)
+					}
+				}
+			}
+		}
+		expect(talk, 0, false)
+		for _, size := range []int{0, 30_000} { // the second is too large for the guard's second look
+			expect(others, size, false)
+			expect(values, size, true)
+		}
+		expect(others[:1], 1<<20-100, false)
+		expect(values[:1], 1<<20-100, true)
+	})
 }
 
 func TestDoctorFindsStoredReferences(t *testing.T) {

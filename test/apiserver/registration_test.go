@@ -192,6 +192,30 @@ func TestRegistration(t *testing.T) {
 	})
 }
 
+func TestOtherSchemesWithTheWebhookDown(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(k kube) {
+		k.eventually(k.create(pods, podtest.WithValue("sm://p/s")), refused, "connection refused")
+		for _, place := range []struct{ metadata, container string }{
+			{container: `, "args": ["TEXT"]`},
+			{container: `, "env": [{"name": "A", "value": "TEXT"}]`},
+			{container: `, "lifecycle": {"postStart": {"exec": {"command": ["login", "TEXT"]}}}`},
+			{container: `, "livenessProbe": {"httpGet": {"port": 80, "path": "TEXT"}}`},
+			{container: `, "readinessProbe": {"httpGet": {"port": 80, "httpHeaders": [{"name": "A", "value": "TEXT"}]}}`},
+			{metadata: `, "annotations": {"a": "TEXT"}`},
+		} {
+			pod := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"%s},
+				"spec": {"containers": [{"name": "web", "image": "app"%s}]}}`, place.metadata, place.container)
+			for text, want := range map[string]string{
+				"--token=aws+sm://prod/a/b": "created: ", "aws-sm://prod/a": "created: ", "/?q=apm%3A%22svc%22": "created: ",
+				"sm://p/s": "connection refused", "PASSWORD sm://p/s": "connection refused", "/?a=sm%3A%2F%2Fp%2Fs": "connection refused",
+			} {
+				harness.Contains(k, k.create(pods, []byte(strings.Replace(pod, "TEXT", text, 1)))(), want)
+			}
+		}
+	})
+}
+
 // byHand returns a registration that leaves every default to the API server.
 func byHand(name, url string) string {
 	return string(podtest.JSON(podtest.Object{

@@ -81,7 +81,8 @@ func TestClusterSelectsVolumes(t *testing.T) {
 	for _, c := range []struct {
 		size      int
 		reference string
-	}{{0, "SM://p/s"}, {112_000, "berglas:%2f%2Fb%2Fo"}, {1<<20 - 20, "pm://p/s"}, {1<<20 - 20, "berglas://b/o"}} {
+	}{{0, "SM://p/s"}, {0, "# sm://p/s"}, {0, "${X:-sm://p/s}"}, {0, "a+sm%3A%2F%2Fp%2Fs"},
+		{112_000, "berglas:%2f%2Fb%2Fo"}, {1<<20 - 20, "pm://p/s"}, {1<<20 - 20, "berglas://b/o"}} {
 		for offset := range 3 {
 			text, meta := strings.Repeat(" ", c.size+offset)+c.reference, metav1.ObjectMeta{Name: "large"}
 			dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}

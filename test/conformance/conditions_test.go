@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -92,6 +94,7 @@ func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
 		"pm://p/c", "x$(PM://p/c)", "u:pm://p/c@h", "p", "p$(A)", "pm:/",
 		"x$(sm://p/s)", "$(sm://", "a%24%28SM%3a%2F%2Fp%2Fs%29", "%24(berglas%3A//b/o)", "$$(sm://p/s)",
 		"u:sm%3A%2F%2Fp%2Fs@h", "--a=sm:%2F%2Fp%2Fs", "redis://sm://p/s:x@h",
+		"--a=sm://p/s", "-psm://p/s", "${A:-sm://p/s}", "a+sm%3A%2F%2Fp%2Fs", "aws+sm://p/s", "sm%3A$(A)", "%28sm:$(A)",
 	}
 	for _, e := range entries(t) {
 		spared, acted := 0, 0
@@ -133,6 +136,47 @@ func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
 		}
 		if spared < 20 || acted < 100 {
 			t.Errorf("%s: %d Pods spared and %d acted on: the generator has drifted", e.name, spared, acted)
+		}
+	}
+}
+
+// placesOf returns a Pod for each place of a Pod's own text.
+func placesOf(text string) map[string]*corev1.Pod {
+	pods := map[string]*corev1.Pod{"variable": podOfSize(1, 1, text)}
+	container := func(place string) *corev1.Container {
+		pods[place] = podOfSize(1, 0, "")
+		return &pods[place].Spec.Containers[0]
+	}
+	probe := func(get corev1.HTTPGetAction) *corev1.Probe {
+		return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &get}}
+	}
+	container("argument").Args = []string{"a", text}
+	container("hook").Lifecycle = &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"a", text}}}}
+	container("path").LivenessProbe = probe(corev1.HTTPGetAction{Path: text})
+	container("header").ReadinessProbe = probe(corev1.HTTPGetAction{Path: "/a", HTTPHeaders: []corev1.HTTPHeader{{Value: text}}})
+	container("annotation")
+	pods["annotation"].Annotations = map[string]string{"a": text}
+	return pods
+}
+
+func TestConditionsTellOurSchemesFromOthers(t *testing.T) {
+	for _, e := range entries(t) {
+		outcomes := map[bool]int{}
+		for seed := range uint64(150) {
+			text := "a " + lookalike(rand.New(rand.NewPCG(seed, 3)))
+			if strings.Contains(text, "$(") {
+				continue // the kubelet may make more of it
+			}
+			want := reference.Strays(text) != nil || reference.HasInline(text)
+			outcomes[want]++
+			for place, pod := range placesOf(text) {
+				if sent := e.selects(pod); sent != want {
+					t.Errorf("%s: a Pod with %q as its %s is sent: %t", e.name, text, place, sent)
+				}
+			}
+		}
+		if outcomes[true] < 30 || outcomes[false] < 30 {
+			t.Errorf("the generator has drifted: %v", outcomes)
 		}
 	}
 }
@@ -197,6 +241,31 @@ func TestOnlyNamedVariablesSendAnAnnotatedPod(t *testing.T) {
 			data.Spec.Containers[0].Command = []string{contract.Runner, "exec", "--", "/app"}
 			if !e.selects(data) {
 				t.Errorf("%s: a wrapped Pod that names no variable is not sent", e.name)
+			}
+		}
+	}
+}
+
+// Text with another tool's scheme is read more closely. Here one container has as much of it as is read, and the others fill the limits.
+func TestConditionsStayWithinTheirCostWithOtherSchemes(t *testing.T) {
+	other := func(length int) string { return "$(A) aws+sm://" + strings.Repeat("x", length-14) }
+	pod := func(containers, variables, values, path int) *corev1.Pod {
+		pod := podOfSize(containers, variables, "x")
+		for i := range pod.Spec.Containers {
+			c := &pod.Spec.Containers[i]
+			c.Args = []string{other(values)}
+			c.LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: other(path)}}}
+		}
+		pod.Annotations = map[string]string{"a": other(7990)}
+		return pod
+	}
+	for _, e := range entries(t) {
+		for i, pod := range []*corev1.Pod{
+			pod(1, 4990, 20000, 7990), pod(100, 42, 205, 79), pod(500, 2, 48, 15),
+			pod(1, 4990, 70000, 79990), pod(1, 4990, 20000, 79990),
+		} {
+			if sent := e.selects(pod); sent != (i >= 3) {
+				t.Errorf("%s: Pod %d is sent: %t", e.name, i, sent)
 			}
 		}
 	}

@@ -115,6 +115,85 @@ func TestGuardFindsWhatTheScannerFinds(t *testing.T) {
 	}
 }
 
+func pick(r *rand.Rand, texts ...string) string { return texts[r.IntN(len(texts))] }
+
+// lookalike returns a scheme between the bytes that decide whose it is.
+func lookalike(r *rand.Rand) string {
+	before := pick(r, "", "=", "a", "5", "wa", "aws+", "aws-", "x.", "3-", "aws-s", "${X:-", "${X:-s", "=+", "..", " -p", "\n-a", "x-p",
+		"${", "{", "$(", "_", "é", "\x00", "%22", "%3A", "%20", "%25", "%7D", "%7B", "%24%7B", "aws%2B", "aws%2d", "x%2E", "=%2B", "%3Da",
+		"%24{", "4{", "%24%28")
+	spelling := pick(r, "://", "://", "%3A%2F%2F", "%3a%2f%2f", "%3A//", "%3A/%2F", ":%2F%2F", ":/%2f",
+		"%3A%22", "%3A%20", ":%20", ":/%20", ":/", "%3A", "%3A%2C", "%3D")
+	return before + pick(r, "sm", "pm", "berglas", "SM", "Pm", "BerGlas") + spelling + pick(r, "p/s", "shop-prod/db", "9/s")
+}
+
+func TestGuardTellsOurSchemesFromOthers(t *testing.T) {
+	guard := newGuard(t)
+	outcomes := map[bool]int{}
+	for seed := range uint64(900) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		value := strings.Repeat(" ", int(seed%3)) + lookalike(r)
+		for r.IntN(3) == 0 {
+			value += pick(r, " ", "\n", ", ", " and ") + lookalike(r)
+		}
+		if seed%5 == 0 { // too long for the second look, so this is the scan that labels objects too
+			value = strings.Repeat("x", 21_000) + " " + value
+		}
+		want := reference.IsInFile(value)
+		outcomes[want]++
+		for _, object := range holders(map[string]string{"a": "aws+", "the-key": value}) {
+			if got := guard(object); (got != "") != want || want && !strings.HasPrefix(got, "key the-key of ") {
+				t.Errorf("seed %d, %q in a %T: the guard says %q; want a message: %t", seed, strings.TrimLeft(value, "x"), object, got, want)
+			}
+		}
+	}
+	if outcomes[true] < 200 || outcomes[false] < 200 {
+		t.Errorf("the generator has drifted: %v", outcomes)
+	}
+}
+
+func TestGuardTellsTalkFromValues(t *testing.T) {
+	talk := []string{
+		"# see R", "  #password = R", "; R", "// was $(R)", "-- R", "port: 80 # not R", "berglas access R", "A=$(berglas access 'R')",
+		"/bin/berglas --debug grant --member bob R", "description: Check that R matches the database", `echo "see R for it"`, "This is R.",
+		"aws+R", "port: 80",
+	}
+	values := []string{
+		"R", "password: R", "password: sm://db", "requirepass R", "requirepass sm://PROJECT/SECRET", "#define PASSWORD R", "mysql -pR",
+		"A=${X:-R}", "a: R # see R", `a: "x # $(R)"`, "//registry/:_authToken=R", "--password=R", "a;R", "<a>b # R</a>", "Bearer R",
+		"user admin insecure-password R", "machine h login u password R", "redis-cli -a R ping", "berglas access R; app R",
+		"user berglas password R", "see R and a=R", "the $(R) is", "url=sm%3A%2F%2Fp%2Fs",
+	}
+	guard, outcomes := newGuard(t), map[bool]int{}
+	for seed := range uint64(400) {
+		r := rand.New(rand.NewPCG(seed, 2))
+		lines := []string{pick(r, talk...), pick(r, talk...), pick(r, talk...)}
+		if seed%2 == 0 {
+			lines[r.IntN(len(lines))] = values[int(seed/2)%len(values)]
+		}
+		value := strings.Repeat("\n", r.IntN(3)) + strings.Join(lines, pick(r, "\n", "\r\n")) + pick(r, "", "\n")
+		value = strings.NewReplacer("PROJECT/SECRET", "PROJECT/SECRET", "PASSWORD", "PASSWORD",
+			"R", pick(r, "sm://shop-prod/db", "pm://p/c#3", "berglas://b/o")).Replace(value)
+		want := reference.FindInFile(value) != nil
+		outcomes[want]++
+		for _, object := range holders(map[string]string{"a": "# no line feed", "the-key": value, "z": "#"}) {
+			if got := guard(object); (got != "") != want {
+				t.Errorf("seed %d, %q in a %T: the guard says %q; want a message: %t", seed, value, object, got, want)
+			}
+		}
+	}
+	if outcomes[true] < 100 || outcomes[false] < 100 {
+		t.Errorf("the generator has drifted: %v", outcomes)
+	}
+
+	const placeholder = "Write sm://PROJECT/SECRET here"
+	for _, object := range holders(map[string]string{"a": placeholder}) {
+		if got := guard(object); got != "" || reference.AllBare.Find(placeholder) != nil {
+			t.Errorf("a placeholder in a %T: %q", object, got)
+		}
+	}
+}
+
 func TestGuardIgnoresArgosConfigMap(t *testing.T) {
 	const text = `{"args": ["see sm://p/s", "$(sm://p/s)"]}`
 	guard, values := newGuard(t), map[string]string{}
@@ -152,11 +231,22 @@ func TestGuardStaysWithinItsCost(t *testing.T) {
 		{map[string]string{"a": fill(" sm://p/s berglas://b/o", most)}, "key a of "},
 		{map[string]string{"a": fill("x", most) + " berglas://b/o"}, "key"},
 		{last, "a key of "},
+		{map[string]string{"a": fill("aws+sm:///prod/db ?q=apm%3A%22 ab", most)}, ""},
+		{map[string]string{"a": fill("# see sm://p/s\n", 14_900)}, ""},
+		{map[string]string{"a": fill("# see sm://p/s\n", 14_900) + "sm://p/s"}, "key a of "},
+		{map[string]string{"a": fill("# see sm://p/s\n", most) + "sm://p/s"}, "key a of "},
+		{map[string]string{"a": fill("#sm://p\n", 14_900)}, ""},
 	} {
 		for _, object := range holders(c.values) {
 			if got := guard(object); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 				t.Errorf("%T with %d keys: %.200q; want %q", object, len(c.values), got, c.want)
 			}
 		}
+	}
+
+	// In text, only the lines with a scheme count towards the limit of the second look.
+	large := &corev1.ConfigMap{Data: map[string]string{"a": fill("key: value\n", most-20_000) + fill("#sm://p\n", 19_900)}}
+	if got := guard(large); got != "" {
+		t.Errorf("comments in a large ConfigMap: %q", got)
 	}
 }

@@ -60,7 +60,7 @@ spec:
       - secrets
       scope: Namespaced
   validations:
-  - expression: '!variables.found'
+  - expression: '!(variables.found && variables.isMoreThanTalk)'
     message: 'a key has a reference, which an app would get as text; label the namespace
       keyferry/wrap=auto, or if its Pods select themselves, annotate it with keyferry/guard:
       "off" [namespace-not-labelled]'
@@ -77,102 +77,191 @@ spec:
       request.kind.kind == 'Secret' ? (has(object.data) ? dyn(object.data) : {}) :
       has(dyn(object).binaryData) ? dyn(object).binaryData : {}
     name: encoded
-  - expression: variables.plain.map(key, string(variables.plain[key])).join('\n\x00')
+  - expression: variables.plain.map(key, string(variables.plain[key])).join('\n')
     name: plainText
   - expression: variables.encoded.map(key, string(variables.encoded[key])).join('\n')
     name: encodedText
+  - expression: '''ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/'''
+    name: sextets
+  - expression: '"\x00\x01\x02\x03\x04\x05\x06\a\b\t\n\v\f\r\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f
+      !\"#$%&''()*+,-./0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[\\]^_`abcdefghijklmnopqrstuvwxyz{|}~\x7f".split('''')'
+    name: ascii
   - expression: '[variables.plainText.lowerAscii()].exists(text, [''erglas'', ''m%3'',
       ''m:%'', ''m:/''].exists(hint, text.contains(hint)))'
     name: inPlainHint
-  - expression: variables.plainText.findAll(r'(?i)[^\0]?(.m|.erglas)[:%][/3%].?.?',
-      200)
-    name: inPlainWindows
+  - expression: variables.plainText.findAll(r'(?i).{0,7}m[:%][/3%]a?[%2f/]*.?', 200)
+    name: smWindows
   - expression: |-
-      variables.inPlainHint ?
-      variables.inPlainWindows.filter(window, window.matches(r'(?i)(^|[^a-oq-z0-9{])(?i:sm|pm|berglas)://[a-z0-9$/]|(^|[^g-z])(?i:sm|pm|berglas)(%3a[%/]|:%2f|:/%2)')) : []
-    name: inPlain
+      (variables.inPlainHint ? variables.smWindows : []).filter(window,
+        window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
+    name: sm
   - expression: variables.encodedText.matches(r'NJTN[Bh]')
     name: sm0Hint0
+  - expression: variables.encodedText.findAll(r'.{0,9}NJTN[Bh].{0,4}', 200)
+    name: sm0Windows0
   - expression: variables.encodedText.matches(r'NO(i8l|i8v|iUy)')
     name: sm0Hint1
+  - expression: variables.encodedText.findAll(r'.{0,9}NO(i8l|i8v|iUy).{0,4}', 200)
+    name: sm0Windows1
   - expression: variables.encodedText.matches(r'tJTN[Bh]')
     name: sm0Hint2
+  - expression: variables.encodedText.findAll(r'.{0,9}tJTN[Bh].{0,4}', 200)
+    name: sm0Windows2
   - expression: variables.encodedText.matches(r'tO(i8l|i8v|iUy)')
     name: sm0Hint3
-  - expression: variables.encodedText.findAll(r'...[Nt][JO][STij][89MNUV]...', 200)
-    name: sm0Windows
+  - expression: variables.encodedText.findAll(r'.{0,9}tO(i8l|i8v|iUy).{0,4}', 200)
+    name: sm0Windows3
   - expression: |-
-      variables.sm0Hint0 || variables.sm0Hint1 || variables.sm0Hint2 || variables.sm0Hint3 ?
-      variables.sm0Windows.filter(window, window.matches(r'([\+/-9A-LPXf-z][VX]|[\+/-9A-LOPXf-z][ln]|[\+/-9A-LOPWXf-z][13]|[\+/-9A-LPQUXYcf-z][FH])[BN][Nt]Oi8v([L-NQ-VYZa-d][\+/-9w-z]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([\+/-9A-RX-Zf-z][FHVXln]|[\+/-9A-QW-Ye-z][13])[BN][Nt]JTN[Bh](J[Q-Za-f]|L[\+/-9w-z])|([\+/-9A-RX-Zf-z][FHVXln]|[\+/-9A-QW-Ye-z][13])[BN][Nt]OiUy([RZ][g-v])|([\+/-9A-RX-Zf-z][FHVXln]|[\+/-9A-QW-Ye-z][13])[BN][Nt]Oi8l(M[g-v])')) : []
+      ((variables.sm0Hint0 ? variables.sm0Windows0 : []) +
+      (variables.sm0Hint1 ? variables.sm0Windows1 : []) +
+      (variables.sm0Hint2 ? variables.sm0Windows2 : []) +
+      (variables.sm0Hint3 ? variables.sm0Windows3 : [])).filter(window,
+      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NO(i8l|i8v|iUy)|tJTN[Bh]|tO(i8l|i8v|iUy)')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+        [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+          variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+        [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: sm0
   - expression: variables.encodedText.matches(r'TSUz[QY]')
     name: sm1Hint0
+  - expression: variables.encodedText.findAll(r'.{0,9}TSUz[QY].{0,5}', 200)
+    name: sm1Windows0
   - expression: variables.encodedText.matches(r'TT(olM|ovJ|ovL)')
     name: sm1Hint1
+  - expression: variables.encodedText.findAll(r'.{0,9}TT(olM|ovJ|ovL).{0,5}', 200)
+    name: sm1Windows1
   - expression: variables.encodedText.matches(r'bSUz[QY]')
     name: sm1Hint2
+  - expression: variables.encodedText.findAll(r'.{0,9}bSUz[QY].{0,5}', 200)
+    name: sm1Windows2
   - expression: variables.encodedText.matches(r'bT(olM|ovJ|ovL)')
     name: sm1Hint3
-  - expression: variables.encodedText.findAll(r'...[Tb][ST][Uo][lvz]...', 200)
-    name: sm1Windows
+  - expression: variables.encodedText.findAll(r'.{0,9}bT(olM|ovJ|ovL).{0,5}', 200)
+    name: sm1Windows3
   - expression: |-
-      variables.sm1Hint0 || variables.sm1Hint1 || variables.sm1Hint2 || variables.sm1Hint3 ?
-      variables.sm1Windows.filter(window, window.matches(r'([\+/4-9A-CI-SYZa-io-y][FJNRVZdhl]|[\+/4-9A-DI-TYZa-jo-z]p|[\+/14-9A-DFI-TVYZa-jlo-z]t|[\+/13-9A-DFH-TVX-Za-jln-z][159x]|[\+/-9A-CE-SU-Za-ik-y]B)[QTwz][Tb]TovL([02][0-7s-z]|[02y][\+/89]|[13z][A-D]|[0-3][o-r]|[0-3z][E-PU-Za-n]|[0-3yz][Q-T])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[QTwz][Tb]SUz[QY](S[\+/89U-X])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[QTwz][Tb]TolM([km][YZab])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[QTwz][Tb]TovJ(T[I-L])')) : []
+      ((variables.sm1Hint0 ? variables.sm1Windows0 : []) +
+      (variables.sm1Hint1 ? variables.sm1Windows1 : []) +
+      (variables.sm1Hint2 ? variables.sm1Windows2 : []) +
+      (variables.sm1Hint3 ? variables.sm1Windows3 : [])).filter(window,
+      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TT(olM|ovJ|ovL)|bSUz[QY]|bT(olM|ovJ|ovL)')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+        [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+          variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+        [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: sm1
-  - expression: variables.encodedText.matches(r'06(JTJ|LyU|Ly[89])')
+  - expression: variables.encodedText.matches(r'06(JTJ|Ly[89U])')
     name: sm2Hint0
+  - expression: variables.encodedText.findAll(r'.{0,10}06(JTJ|Ly[89U]).{0,4}', 200)
+    name: sm2Windows0
   - expression: variables.encodedText.matches(r'0lM[02]E')
     name: sm2Hint1
-  - expression: variables.encodedText.findAll(r'.?.?..0[6l][JLM][02S-UWyz]..', 200)
-    name: sm2Windows
+  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02]E.{0,4}', 200)
+    name: sm2Windows1
   - expression: |-
-      variables.sm2Hint0 || variables.sm2Hint1 ?
-      variables.sm2Windows.filter(window, window.matches(r'(^|[\+/2367CDGHKLOPSTWXabefijmnqruvyz][0-5x-z]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][67B-PR-Zah-v]|[\+/1-35-79B-DF-HJ-LN-PR-TV-XZabd-fh-jl-np-rt-vx-z]w|.[\+/89AQb-g])[Uc][02EG]06Ly(9[6B-Zah-jl-u]|[89][0-5kv-z])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[Uc][02EG]0lM[02](E[lv])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[Uc][02EG]06JT(J[Gm])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[Uc][02EG]06Ly(Uy)')) : []
+      ((variables.sm2Hint0 ? variables.sm2Windows0 : []) +
+      (variables.sm2Hint1 ? variables.sm2Windows1 : [])).filter(window,
+      ('AAAA'.substring((window.indexOf(window.find(r'06(JTJ|Ly[89U])|0lM[02]E')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+        [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+          variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+        [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: sm2
+  - expression: variables.plainText.findAll(r'(?i).{0,7}erglas[:%][/3%]a?[%2f/]*.?',
+      200)
+    name: berglasWindows
+  - expression: |-
+      (variables.inPlainHint ? variables.berglasWindows : []).filter(window,
+        window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
+    name: berglas
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
+  - expression: variables.encodedText.findAll(r'.{0,8}JF[Uc][km]d.{0,12}', 200)
+    name: berglas0Windows0
   - expression: variables.encodedText.matches(r'Jl[Uc][km]d')
     name: berglas0Hint1
-  - expression: variables.encodedText.findAll(r'......d[Ms][QY].......', 200)
-    name: berglas0Windows
+  - expression: variables.encodedText.findAll(r'.{0,8}Jl[Uc][km]d.{0,12}', 200)
+    name: berglas0Windows1
   - expression: |-
-      variables.berglas0Hint0 || variables.berglas0Hint1 ?
-      variables.berglas0Windows.filter(window, window.matches(r'([\+/-9A-LPXf-z][UW]|[\+/-9A-LOPXf-z][km]|[\+/-9A-LOPWXf-z][02]|[\+/-9A-LPQUXYcf-z][EG])J[Fl][Uc][km]d[Ms][QY][VX]M6Ly(9[6B-Zah-jl-u]|[89][0-5kv-z])|([\+/-9A-RX-Zf-z][EGUWkm]|[\+/-9A-QW-Ye-z][02])J[Fl][Uc][km]d[Ms][QY][VX]MlM[02](E[lv])|([\+/-9A-RX-Zf-z][EGUWkm]|[\+/-9A-QW-Ye-z][02])J[Fl][Uc][km]d[Ms][QY][VX]M6JT(J[Gm])|([\+/-9A-RX-Zf-z][EGUWkm]|[\+/-9A-QW-Ye-z][02])J[Fl][Uc][km]d[Ms][QY][VX]M6Ly(Uy)')) : []
+      ((variables.berglas0Hint0 ? variables.berglas0Windows0 : []) +
+      (variables.berglas0Hint1 ? variables.berglas0Windows1 : [])).filter(window,
+      ('AAAA'.substring((window.indexOf(window.find(r'JF[Uc][km]d|Jl[Uc][km]d')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+        [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+          variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+        [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: berglas0
   - expression: variables.encodedText.matches(r'JH[Tb][EG]F')
     name: berglas1Hint0
+  - expression: variables.encodedText.findAll(r'.{0,11}JH[Tb][EG]F.{0,9}', 200)
+    name: berglas1Windows0
   - expression: variables.encodedText.matches(r'Jn[Tb][EG]F')
     name: berglas1Hint1
-  - expression: variables.encodedText.findAll(r'......[Hn][Tb][EG]........', 200)
-    name: berglas1Windows
+  - expression: variables.encodedText.findAll(r'.{0,11}Jn[Tb][EG]F.{0,9}', 200)
+    name: berglas1Windows1
   - expression: |-
-      variables.berglas1Hint0 || variables.berglas1Hint1 ?
-      variables.berglas1Windows.filter(window, window.matches(r'([\+/4-9A-CI-SYZa-io-y][FJNRVZdhl]|[\+/4-9A-DI-TYZa-jo-z]p|[\+/14-9A-DFI-TVYZa-jlo-z]t|[\+/13-9A-DFH-TVX-Za-jln-z][159x]|[\+/-9A-CE-SU-Za-ik-y]B)[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]Oi8v([L-NQ-VYZa-d][\+/-9w-z]|[JM-OR-WZa-e][A-P]|[MNQ-WYZa-e][g-v]|[M-OQ-WYZa-e][Q-Za-f])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]JTN[Bh](J[Q-Za-f]|L[\+/-9w-z])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]OiUy([RZ][g-v])|([\+/4-9A-DI-TYZa-jo-z][dhlp]|[\+/024-9A-EGI-UWYZa-kmo-z][BFJNRVZ]|[\+/13-9A-DFH-TVX-Za-jln-z][159tx])[Ci][RZ][VX]J[Hn][Tb][EG]F[Tz]Oi8l(M[g-v])')) : []
+      ((variables.berglas1Hint0 ? variables.berglas1Windows0 : []) +
+      (variables.berglas1Hint1 ? variables.berglas1Windows1 : [])).filter(window,
+      ('AAAA'.substring((window.indexOf(window.find(r'JH[Tb][EG]F|Jn[Tb][EG]F')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+        [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+          variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+        [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: berglas1
   - expression: variables.encodedText.matches(r'VS[RZ][02]x')
     name: berglas2Hint0
+  - expression: variables.encodedText.findAll(r'.{0,10}VS[RZ][02]x.{0,11}', 200)
+    name: berglas2Windows0
   - expression: variables.encodedText.matches(r'Vy[RZ][02]x')
     name: berglas2Hint1
-  - expression: variables.encodedText.findAll(r'.?.?....[RZ][02]x........', 200)
-    name: berglas2Windows
+  - expression: variables.encodedText.findAll(r'.{0,10}Vy[RZ][02]x.{0,11}', 200)
+    name: berglas2Windows1
   - expression: |-
-      variables.berglas2Hint0 || variables.berglas2Hint1 ?
-      variables.berglas2Windows.filter(window, window.matches(r'(^|[\+/2367CDGHKLOPSTWXabefijmnqruvyz][0-5x-z]|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][67B-PR-Zah-v]|[\+/1-35-79B-DF-HJ-LN-PR-TV-XZabd-fh-jl-np-rt-vx-z]w|.[\+/89AQb-g])[QY][km]V[Sy][RZ][02]x[Bh][Uc]zovL([02][0-7s-z]|[02y][\+/89]|[13z][A-D]|[0-3][o-r]|[0-3z][E-PU-Za-n]|[0-3yz][Q-T])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[QY][km]V[Sy][RZ][02]x[Bh][Uc]yUz[QY](S[\+/89U-X])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[QY][km]V[Sy][RZ][02]x[Bh][Uc]zolM([km][YZab])|(^|[\+/02-46-8AC-EG-IK-MO-QS-UW-Ya-ce-gi-km-oq-su-wyz][0-6H-Zan-z]|.[\+/7-9A-Gb-m])[QY][km]V[Sy][RZ][02]x[Bh][Uc]zovJ(T[I-L])')) : []
+      ((variables.berglas2Hint0 ? variables.berglas2Windows0 : []) +
+      (variables.berglas2Hint1 ? variables.berglas2Windows1 : [])).filter(window,
+      ('AAAA'.substring((window.indexOf(window.find(r'VS[RZ][02]x|Vy[RZ][02]x')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+        [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+          variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+        [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: berglas2
   - expression: |-
-      size(variables.inPlain) > 0 ||
       size(variables.sm0) > 0 ||
       size(variables.sm1) > 0 ||
       size(variables.sm2) > 0 ||
       size(variables.berglas0) > 0 ||
       size(variables.berglas1) > 0 ||
       size(variables.berglas2) > 0
+    name: inBase64
+  - expression: |-
+      size(variables.sm) > 0 ||
+      size(variables.berglas) > 0 ||
+      variables.inBase64
     name: found
+  - expression: variables.plainText.findAll(r'.*(?i)(m|erglas)[:%][/3%].*')
+    name: lines
+  - expression: |-
+      variables.inBase64 ? (variables.encodedText.replace('\n', 'CgoK') + 'AAA').replace('=', 'A').findAll('....').map(four,
+        [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+          variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+        [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\x00', '\n') : ''
+    name: decoded
+  - expression: (variables.lines + [variables.decoded]).join('\n') + '\n'
+    name: text
+  - expression: 'variables.text.findAll(r''(?m)^[ \t]*(#([^d\n]|d[^e\n])|;|// |--
+      ).*\n|^([^\n"\x27\x60<:%]|: )*[ \t]# .*\n|(^|[\s/("\x27\x60])berglas( -[\w=-]+)*
+      (access|create|delete|edit|grant|list|revoke|update)( [\w=./-]+)* ["\x27]?(?i:sm|pm|berglas)://|(^|[\s"])(?i:the|an|that|this|is|are|was|has|have|its|your|our|see)
+      (?i:sm|pm|berglas)://[\w/#-]+(,? [a-z]+[\s.,"]|\.[\s"])|(^|[\s"])[A-Z][a-z]+
+      (?i:sm|pm|berglas)://[A-Z][A-Z_/]+ [a-z]+[\s.,"]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'')'
+    name: pieces
+  - expression: |-
+      variables.inBase64 && size(variables.encodedText) > 20000 || size(variables.text) > 20000 ||
+      variables.pieces.exists(piece, !piece.matches(r'(?m)^[ \t]*(#([^d\n]|d[^e\n])|;|// |-- ).*\n|^([^\n"\x27\x60<:%]|: )*[ \t]# .*\n|(^|[\s/("\x27\x60])berglas( -[\w=-]+)* (access|create|delete|edit|grant|list|revoke|update)( [\w=./-]+)* ["\x27]?(?i:sm|pm|berglas)://|(^|[\s"])(?i:the|an|that|this|is|are|was|has|have|its|your|our|see) (?i:sm|pm|berglas)://[\w/#-]+(,? [a-z]+[\s.,"]|\.[\s"])|(^|[\s"])[A-Z][a-z]+ (?i:sm|pm|berglas)://[A-Z][A-Z_/]+ [a-z]+[\s.,"]'))
+    name: isMoreThanTalk
   - expression: size(variables.plainText) + size(variables.encodedText) + 10 * (size(variables.plain)
       + size(variables.encoded))
     name: length
-  - expression: variables.inPlain + variables.sm0 + variables.sm1 + variables.sm2
-      + variables.berglas0 + variables.berglas1 + variables.berglas2
+  - expression: variables.sm + variables.berglas + variables.sm0 + variables.sm1 +
+      variables.sm2 + variables.berglas0 + variables.berglas1 + variables.berglas2
     name: matches
   - expression: 'variables.length * size(variables.matches) < 200000 ? variables.matches
       : [variables.matches[0]]'

@@ -5,7 +5,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 007e2b906e0fc5c6
+          keyferry/manifest-digest: f425cae1e2bb3422
     auto.pods.keyferry:
       clientConfig:
         url: https://WEBHOOK_HOST/TOKEN/selects/auto/mutate
@@ -41,11 +41,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: a381674592ba2258
+          keyferry/manifest-digest: 2e12de2b3dd563c8
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 9e73cdd3135b4340
+          keyferry/manifest-digest: 13537b252276d0de
     auto.pods.keyferry:
       objectSelector:
         matchLabels:
@@ -74,7 +74,7 @@ patches:
           has(pod.metadata) && has(pod.metadata.annotations) && [pod.metadata.annotations].exists(notes, size(notes) > 200 ||
             notes.exists(key, key.startsWith('keyferry/') || key.startsWith('command.keyferry/')) ||
             [notes.map(key, key == 'kubectl.kubernetes.io/last-applied-configuration' ? '' : notes[key]).join('\x00')].exists(text,
-              size(text) > 20000 || text.matches(r'(\b|-.)(?i:sm|pm|berglas)(:/|:%|%3)'))) ||
+              size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
           // Or one of its containers needs us.
           [(has(pod.spec.containers) ? pod.spec.containers : []) +
             (has(pod.spec.initContainers) ? pod.spec.initContainers : [])].exists(all, all.exists(c,
@@ -85,7 +85,8 @@ patches:
             [((has(c.env) ? c.env : []).map(e, has(e.value) ? e.value : '') +
               (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
               size(text) >= 80000 / size(all) ||
-              text.matches(r'(^|[^A-Za-z0-9{]|(^|[^$])[{]|-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(?i:sm|pm|berglas)(%3[Aa]|:/?%2)|([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])') ||
+              text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))') ||
+              text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
               text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
               text.contains('/keyferry/bin/keyferry-runner')) ||
             // A probe or a hook has a reference. Too many headers to read count as one.
@@ -97,7 +98,8 @@ patches:
                 (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
                 size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
                 h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
-              .join('\x00')].exists(text, size(text) >= 80000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa])|[:/](?i:sm|pm|berglas)(:/|:%|%3)')))))
+              .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
+                text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])'))))))
         name: needs-keyferry
       - expression: |-
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(pod,
@@ -122,7 +124,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 0144a5aedce684d1
+          keyferry/manifest-digest: 004e50828ac7b5b7
     auto.pods.keyferry:
       clientConfig:
         url: https://WEBHOOK_HOST/TOKEN/auto/mutate
@@ -135,7 +137,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: f1add5f7032acf6d
+          keyferry/manifest-digest: 2de36146a3636b46
   when:
     before: 36
     optIn: true
@@ -148,11 +150,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: aedffefdce3a3a73
+          keyferry/manifest-digest: 3530e59734bef803
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 34ea4bc669efa913
+          keyferry/manifest-digest: 1e94b323047d6ea3
     auto.pods.keyferry:
       matchConditions: null
     check.pods.keyferry: null
@@ -170,11 +172,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 54aa0f1b18193183
+          keyferry/manifest-digest: 4a4cfbbc44fb4ef6
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 0e720e6a9f8673bb
+          keyferry/manifest-digest: 292f270b35d1bbcf
     validate.workloads.keyferry:
       objectSelector:
         matchLabels:
@@ -186,11 +188,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: d4dc269ce6f5aca6
+          keyferry/manifest-digest: af2e4385c48443f0
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 9e6ea73b4bbe2b66
+          keyferry/manifest-digest: 6c799c90c747ca8e
     auto.pods.keyferry:
       rules:
       - apiGroups:
@@ -230,11 +232,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 228345f4de665b10
+          keyferry/manifest-digest: 2bb5fe49fd925d03
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 445aa294340e9b19
+          keyferry/manifest-digest: 588d255a4ba9dfd9
   when:
     before: 22
     optIn: true

@@ -1,7 +1,6 @@
 package registration
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"regexp"
@@ -10,26 +9,35 @@ import (
 	"strings"
 )
 
-// An admission policy sees a Secret's data as base64, and CEL cannot decode it. This file turns a
-// pattern over bytes into a regular expression over their base64. Three bytes make four characters,
-// so a pattern has three spellings: sm:// is c206Ly, NtOi8v or zbTovL, depending on where it starts.
+// An admission policy sees a Secret's data as base64, and CEL has no function that decodes it. Decoding by hand is too costly for
+// more than a few kB, so this file also turns a pattern over bytes into a regular expression over their base64. Three bytes make
+// four characters, so a pattern has three spellings: sm:// is c206Ly, NtOi8v or zbTovL, depending on where it starts.
 
 const base64Alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 // A bytePattern gives, for each byte of a text, the values that it may have.
 type bytePattern []string
 
-var anyByte = except("")
-
-// except returns every byte but these.
-func except(values string) string {
-	var others []byte
-	for b := range 256 {
-		if strings.IndexByte(values, byte(b)) < 0 {
-			others = append(others, byte(b))
-		}
+var anyByte = func() string {
+	all := make([]byte, 256)
+	for b := range all {
+		all[b] = byte(b)
 	}
-	return string(others)
+	return string(all)
+}()
+
+// addDecoder declares the tables that decoded reads. Each byte beyond ASCII becomes DEL.
+func (s *scan) addDecoder() {
+	s.add("sextets", "'%s'", base64Alphabet)
+	s.add("ascii", "%q.split('')", anyByte[:128])
+}
+
+// decoded returns the expression for the text of some base64. Padding becomes NUL.
+func decoded(base64 string) string {
+	return `(` + base64 + ` + 'AAA').replace('=', 'A').findAll('....').map(four,
+  [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
+    variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
+  [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()`
 }
 
 // A placed pattern starts at a given byte of the encoded data.
@@ -73,48 +81,6 @@ func (p placed) chars(from, to int) (expression string) {
 	return expression
 }
 
-// pairs returns the exact expression for the two characters of byte i. A class for each would allow every combination of the two.
-func (p placed) pairs(i int) string {
-	firsts := map[uint64]uint64{} // by the class of the second character
-	for _, value := range []byte(p.bytePattern[i]) {
-		one := placed{slices.Clone(p.bytePattern), p.offset}
-		one.bytePattern[i] = string([]byte{value})
-		firsts[one.class(p.firstChar(i)+1)] |= one.class(p.firstChar(i))
-	}
-	seconds := map[uint64]uint64{} // the other way round, which merges more
-	for second, first := range firsts {
-		seconds[first] |= second
-	}
-	var alternatives []string
-	for _, first := range slices.Sorted(maps.Keys(seconds)) {
-		alternatives = append(alternatives, classExpression(first)+classExpression(seconds[first]))
-	}
-	return strings.Join(alternatives, "|")
-}
-
-// expression matches exactly the base64 of the pattern, whose first and last bytes may have many values.
-// It also matches where the data begins with the second byte.
-func (p placed) expression() string {
-	last := len(p.bytePattern) - 1
-	first := p.pairs(0)
-	if p.mayStartData() {
-		first = "^|" + first
-	}
-	return fmt.Sprintf("(%s)%s(%s)", first, p.chars(p.firstChar(0)+2, p.firstChar(last)), p.pairs(last))
-}
-
-// window matches some characters from the pattern's byte start, and any characters for the rest of the pattern.
-func (p placed) window(start, chars int) string {
-	from := p.firstWholeChar(start)
-	to := from + chars
-	first := ".."
-	if p.mayStartData() {
-		first = ".?.?"
-	}
-	before, after := from-p.firstChar(0)-2, p.firstChar(len(p.bytePattern)-1)+2-to
-	return first + strings.Repeat(".", before) + p.chars(from, to) + strings.Repeat(".", after)
-}
-
 // byLiteralStart returns expressions for some characters of the patterns, from their byte start.
 // There is one for each pair of characters that these can begin with, such as tO(i8v|iUy).
 func byLiteralStart(patterns []placed, start, chars int) (expressions []string) {
@@ -131,6 +97,9 @@ func byLiteralStart(patterns []placed, start, chars int) (expressions []string) 
 	for _, literal := range slices.Sorted(maps.Keys(rests)) {
 		alternatives := slices.Compact(slices.Sorted(slices.Values(rests[literal])))
 		rest := strings.Join(alternatives, "|")
+		if factored, _ := syntax.Parse(rest, syntax.Perl); len(factored.String()) < len(rest) { // CEL charges for each character
+			rest = factored.String()
+		}
 		if len(alternatives) > 1 {
 			rest = "(" + rest + ")"
 		}
@@ -138,9 +107,6 @@ func byLiteralStart(patterns []placed, start, chars int) (expressions []string) 
 	}
 	return expressions
 }
-
-// mayStartData reports whether the pattern's second byte could be the first of the data.
-func (p placed) mayStartData() bool { return (p.offset+1)%3 == 0 }
 
 func charsOf(set uint64) (chars string) {
 	for i, c := range base64Alphabet {

@@ -18,6 +18,7 @@ import (
 
 // A reason is a test of the container c, one of the list all. An expression may cost a million, and an error
 // denies the Pod, so a container that has more than its share of a limit is sent to the webhook unread.
+// Telling our schemes from others costs the most, so it has lower limits, which only text with a mention meets.
 const (
 	manyValues = `// It has too many values to read.
 size({{env}}) + size({{argv}}) +
@@ -35,7 +36,8 @@ has(c.volumeMounts) && (size(c.volumeMounts) >= 5000 / size(all) ||
 [({{env}}.map(e, has(e.value) ? e.value : '') +
   {{argv}}).join('\x00')].exists(text,
   size(text) >= 80000 / size(all) ||
-  text.matches(r'{{reference}}|{{inline}}') ||
+  text.matches(r'{{inline}}') ||
+  text.matches(r'{{mention}}') && (size(text) >= 30000 / size(all) || text.matches(r'{{reference}}')) ||
   text.contains('$(') && text.matches(r'{{fragment}}') ||
   text.contains('{{runner}}'))`
 
@@ -48,7 +50,8 @@ has(c.volumeMounts) && (size(c.volumeMounts) >= 5000 / size(all) ||
     (has(h.httpGet.path) ? h.httpGet.path : '') + (!has(h.httpGet.httpHeaders) ? '' :
     size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '({{scheme}}' :
     h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
-  .join('\x00')].exists(text, size(text) >= 80000 / size(all) || text.matches(r'{{inline}}|{{inURL}}'))`
+  .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
+    text.matches(r'{{mention}}') && (size(text) >= 8000 / size(all) || text.matches(r'{{inline}}|{{reference}}')))`
 )
 
 const (
@@ -56,7 +59,7 @@ const (
 has({{pod}}.metadata) && has({{pod}}.metadata.annotations) && [{{pod}}.metadata.annotations].exists(notes, size(notes) > 200 ||
   notes.exists(key, key.startsWith('{{keyPrefix}}') || key.startsWith('{{commandPrefix}}')) ||
   [notes.map(key, key == '` + corev1.LastAppliedConfigAnnotation + `' ? '' : notes[key]).join('\x00')].exists(text,
-    size(text) > 20000 || text.matches(r'{{mention}}')))`
+    size(text) > 20000 || text.matches(r'{{mention}}') && (size(text) > 8000 || text.matches(r'{{inline}}|{{reference}}'))))`
 
 	// notOnlyData keeps outsiders' text from making a Pod with keyferry/env: "" depend on the webhook.
 	notOnlyData = `// The Pod's own text may have references, or it has another annotation of ours.
@@ -85,11 +88,9 @@ func needsKeyferry(pod, podTest, containers string, reasons ...string) string {
 		"{{hasHandlers}}", "has(c.startupProbe) || has(c.livenessProbe) || has(c.readinessProbe) || has(c.lifecycle)",
 		"{{keyPrefix}}", contract.KeyPrefix, "{{commandPrefix}}", contract.CommandAnnotationPrefix,
 		"{{fileSuffix}}", contract.FileSuffix, "{{runner}}", contract.Runner, "{{scheme}}", reference.Schemes[0],
-		"{{reference}}", `(^|[^A-Za-z0-9{]|(^|[^$])[{]|-[A-Za-z])`+eachScheme(referenceStart)+ // not Spring's ${sm://…}
-			`|`+eachScheme(schemeName)+`(%3[Aa]|:/?%2)`,
-		"{{mention}}", `(\b|-.)`+eachScheme(schemeName)+`(:/|:%|%3)`,
-		"{{inURL}}", `[:/]`+eachScheme(schemeName)+`(:/|:%|%3)`,
-		"{{inline}}", `([(]|%28)`+eachScheme(schemeName)+`(:|%3[Aa])`, // $(REFERENCE), also percent-encoded
+		"{{mention}}", anyMention(),
+		"{{reference}}", ours(eachScheme(referenceStart), encodedStart+`|%3a/?[$]`), // which $(VAR) may complete
+		"{{inline}}", `([(]|%28)`+eachScheme(schemeName)+`(:|%3[Aa](/|%2[Ff]|[$]))`, // $(REFERENCE), also percent-encoded
 		"{{fragment}}", `(^|[^!-(*-~])`+eachScheme(namePrefix)+`[:/]*([$][(]|[^ -~]| *(\x00|$))`, // which $(VAR) may complete
 	).Replace(podTest + " ||\n" + anyContainer)
 }

@@ -59,6 +59,7 @@ func (b builder) guardSpec() registrationv1.ValidatingAdmissionPolicySpec {
 	dataChanged := "request.operation == 'CREATE' ||\n" + fmt.Sprintf(changed, "data") + " ||\n" + fmt.Sprintf(changed, "binaryData")
 	notExempt := "!(" + hasEntry(annotations, contract.GuardKey, contract.GuardOff) + ")"
 	s := newScan()
+	isMoreThanTalk := s.addSecondLook()
 	s.addKeys()
 	return registrationv1.ValidatingAdmissionPolicySpec{
 		// An object that is too costly to scan is let through: the guard must never block one that has no reference.
@@ -70,7 +71,7 @@ func (b builder) guardSpec() registrationv1.ValidatingAdmissionPolicySpec {
 			registrationv1.MatchCondition{Name: "data-changed", Expression: dataChanged}),
 		Variables: s.variables,
 		Validations: []registrationv1.Validation{{
-			Expression:        "!" + s.found,
+			Expression:        fmt.Sprintf("!(%s && %s)", s.found, isMoreThanTalk),
 			MessageExpression: whichKeys + " +\n' " + problem + "'",
 			Message:           "a key " + problem,
 			Reason:            new(metav1.StatusReasonForbidden),

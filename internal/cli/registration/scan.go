@@ -12,30 +12,37 @@ import (
 //
 //  1. Hints rule out nearly every object. Each starts with a literal, which Go's regexp finds at the speed of a memory search.
 //  2. A short expression cuts out a window around each likely place. CEL's cost limit allows 28 characters for 1 MiB of base64.
-//  3. An exact one reads the windows. It tells sm:// from ssm:// and from Spring's ${sm://.
+//  3. An exact one reads the windows, decoded if need be. It tells sm:// from ssm://, aws+sm:// and Spring's ${sm://.
 
 const (
 	alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	// After one of continuesWord, a scheme is not ours, as in ssm:// and ${sm://. It leaves out p, for mysql -psm://.
-	continuesWord = "abcdefghijklmnoqrstuvwxyzABCDEFGHIJKLMNOQRSTUVWXYZ0123456789{"
-	// A percent-encoded reference may follow a hex digit, as in %3Asm%3A%2F%2F.
-	notHexLetters = "ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ"
-	// maxWindows bounds the third step, for each scheme and each of base64's three alignments.
+	// maxWindows bounds the third step, for each expression of the second.
 	maxWindows = 200
+	// bytesBefore is how much of the text before a scheme's name tells whose it is: the most is Spring's %24%7B.
+	bytesBefore = 6
+	// hintChars is the width of a hint in base64. That is about 30 bits, so that 1 MiB of random bytes seldom matches.
+	hintChars = 5
 )
 
-// The first four bytes after a scheme's name, in each way that the grammar lets them be written.
-var (
-	plainSpelling    = bytePattern{":", "/", "/", alphanumeric + "$/"}
-	encodedSpellings = []bytePattern{{"%", "3", "Aa", "%/"}, {":", "%", "2", "Ff"}, {":", "/", "%", "2"}}
-	spellings        = append([]bytePattern{plainSpelling}, encodedSpellings...)
+// spellings has the first four bytes after a scheme's name, in each way that the grammar lets them be written.
+var spellings = []bytePattern{{":", "/", "/", alphanumeric + "$/"}, {"%", "3", "Aa", "%/"}, {":", "%", "2", "Ff"}, {":", "/", "%", "2"}}
+
+// The percent-encoded spellings of ://. A window of base64 has only their first six bytes, or it would hide the start of the next one.
+const (
+	encodedInFull = `(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f`
+	encodedStart  = `%3a(/[/%]|%2f)|:%2f|:/%2f`
 )
+
+func referenceIn(encoded string) string {
+	return ours(eachScheme(schemeName)+`://[[:alnum:]$/]`, encoded)
+}
 
 // A scan is the variables of a policy that looks for references. The API server evaluates one only when it is used.
 type scan struct {
 	variables []registrationv1.Variable
 	matches   []string // the variables that list what was found
-	found     string   // the one that says whether there is any
+	inBase64  string   // the one that says whether there is any in base64
+	found     string   // the one that says whether there is any at all
 }
 
 // add declares a variable, and returns the expression that reads it.
@@ -55,36 +62,40 @@ func newScan() *scan {
 	s := &scan{}
 	s.add("plain", "%s", plainData)
 	s.add("encoded", "%s", encodedData)
-	// No window reaches across these separators.
-	s.add("plainText", `variables.plain.map(key, string(variables.plain[key])).join('\n\x00')`)
+	// No window reaches across a line feed.
+	s.add("plainText", `variables.plain.map(key, string(variables.plain[key])).join('\n')`)
 	s.add("encodedText", `variables.encoded.map(key, string(variables.encoded[key])).join('\n')`)
 
-	s.findInPlain()
+	s.addDecoder()
+
+	hint := s.add("inPlainHint", "[variables.plainText.lowerAscii()].exists(text, %s.exists(hint, text.contains(hint)))",
+		celList(plainHints()))
+	var inPlain, inBase64 []string
 	for _, f := range families() {
+		inPlain = append(inPlain, s.findInPlain(f, hint))
 		for offset := range 3 {
-			s.findInBase64(f, offset)
+			inBase64 = append(inBase64, s.findInBase64(f, offset))
 		}
 	}
-	s.found = s.add("found", "size(%s) > 0", strings.Join(s.matches, ") > 0 ||\nsize("))
+	s.matches = slices.Concat(inPlain, inBase64)
+	s.inBase64 = s.add("inBase64", "%s", anyFilled(inBase64))
+	s.found = s.add("found", "%s ||\n%s", anyFilled(inPlain), s.inBase64)
 	return s
 }
 
-// find declares the second and the third step. Each has a variable of its own, because the cost limit is for one expression.
-func (s *scan) find(name, text, hint, window, exact string) {
-	windows := s.add(name+"Windows", "variables.%s.findAll(r'%s', %d)", text, window, maxWindows)
-	s.matches = append(s.matches, s.add(name, "%s ?\n%s.filter(window, window.matches(r'%s')) : []", hint, windows, exact))
+func anyFilled(lists []string) string {
+	return "size(" + strings.Join(lists, ") > 0 ||\nsize(") + ") > 0"
 }
 
-func (s *scan) findInPlain() {
-	var names []string
-	for _, f := range families() {
-		names = append(names, "."+f.name[1:]) // shorter than a class of its initials
-	}
-	hint := s.add("inPlainHint", "[variables.plainText.lowerAscii()].exists(text, %s.exists(hint, text.contains(hint)))",
-		celList(plainHints()))
-	window := `(?i)[^\0]?(` + strings.Join(names, "|") + `)[:%][/3%].?.?`
-	exact := fmt.Sprintf(`(?i)(^|[^a-oq-z0-9{])%[1]s://[a-z0-9$/]|(^|[^g-z])%[1]s(%%3a[%%/]|:%%2f|:/%%2)`, eachScheme(schemeName))
-	s.find("inPlain", "plainText", hint, window, exact)
+// addWindows declares the second step. Each step has a variable of its own, because the cost limit is for one expression.
+func (s *scan) addWindows(name, text, hint, window string) string {
+	return fmt.Sprintf("(%s ? %s : [])", hint, s.add(name, "variables.%s.findAll(r'%s', %d)", text, window, maxWindows))
+}
+
+func (s *scan) findInPlain(f family, hint string) string {
+	window := fmt.Sprintf(`(?i).{0,%d}%s[:%%][/3%%]a?[%%2f/]*.?`, bytesBefore+1, f.name[1:])
+	windows := s.addWindows(f.name+"Windows", "plainText", hint, window)
+	return s.add(f.name, "%s.filter(window,\n  window.matches(r'%s'))", windows, referenceIn(encodedInFull))
 }
 
 // plainHints returns texts in lower case, one of which is in every reference.
@@ -111,38 +122,40 @@ func encodedHints() (hints []string) {
 	return hints
 }
 
-func (s *scan) findInBase64(f family, offset int) {
-	name := fmt.Sprint(f.name, offset)
-	var hints []string
-	for i, hint := range f.base64Hints(offset) {
-		hints = append(hints, s.add(fmt.Sprint(name, "Hint", i), "variables.encodedText.matches(r'%s')", hint))
+func (s *scan) findInBase64(f family, offset int) string {
+	name, hints := fmt.Sprint(f.name, offset), f.base64Hints(offset)
+	p := placed{offset: offset + 3} // a group further on, which leaves room for the bytes before
+	hintStart := p.firstWholeChar(f.hintedByte(offset))
+	before := hintStart - p.firstChar(1-bytesBefore)
+	after := p.firstWholeChar(1+len(f.name)+len("%3A%2F")) - hintStart - hintChars
+	var windows []string
+	for i, hint := range hints {
+		isHinted := s.add(fmt.Sprint(name, "Hint", i), "variables.encodedText.matches(r'%s')", hint)
+		window := fmt.Sprintf(".{0,%d}%s.{0,%d}", before, hint, after)
+		windows = append(windows, s.addWindows(fmt.Sprint(name, "Windows", i), "encodedText", isHinted, window))
 	}
-	// A window is found by a few characters that are rare in other text: those for the m:/ of sm://. A longer
-	// name has three letters to spare, the gla of berglas, and so avoids the s:/ of https://.
-	start, chars := len(f.name), 4
-	if len(f.name) > 3 {
-		start, chars = len(f.name)-3, 3
+	// A window may start anywhere in a group of four characters. The place of its hint says where.
+	aligned := fmt.Sprintf("'AAAA'.substring((window.indexOf(window.find(r'%s')) + %d) %% 4) + window",
+		strings.Join(hints, "|"), 4-hintStart%4)
+	return s.add(name, "(%s).filter(window,\n%s\n.matches(r'%s'))",
+		strings.Join(windows, " +\n"), decoded(aligned), referenceIn(encodedStart))
+}
+
+// hintedByte returns the byte of a placed name at which its hints start.
+func (f family) hintedByte(offset int) int {
+	if f.isLong() {
+		return 1 + (3-offset)%3 // the letter whose second character is the same in both cases
 	}
-	window := f.between(anyByte, bytePattern{":%", "/3%", "/Aa%2", anyByte}, offset).window(start, chars)
-	exact := []string{f.between(except(continuesWord), plainSpelling, offset).expression()}
-	for _, spelling := range encodedSpellings {
-		exact = append(exact, f.between(except(notHexLetters), spelling, offset).expression())
-	}
-	s.find(name, "encodedText", strings.Join(hints, " || "), window, strings.Join(exact, "|"))
+	return len(f.name) // the last letter
 }
 
 // base64Hints returns expressions, one of which matches wherever the byte before one of the family's references is at offset.
-// They cover five characters, or about 30 bits, so that 1 MiB of random bytes seldom matches.
 func (f family) base64Hints(offset int) []string {
-	from := len(f.name) // the last letter
-	if f.isLong() {
-		from = 1 + (3-offset)%3 // the letter whose second character is the same in both cases
-	}
 	var texts []placed
 	for _, spelling := range spellings {
-		texts = append(texts, f.between(anyByte, spelling, offset))
+		texts = append(texts, f.placedAt(offset, spelling))
 	}
-	return byLiteralStart(texts, from, 5)
+	return byLiteralStart(texts, f.hintedByte(offset), hintChars)
 }
 
 // addKeys declares the variable keys, which lists the keys that have a reference.

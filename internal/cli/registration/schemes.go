@@ -1,6 +1,7 @@
 package registration
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,6 +19,32 @@ func eachScheme(pattern func(scheme string) string) string {
 		alternatives = append(alternatives, pattern(scheme))
 	}
 	return "(?i:" + strings.Join(alternatives, "|") + ")"
+}
+
+// These say what stands before a scheme that is ours, as the grammar does. They keep out of (?i), under which ſ is a letter.
+const (
+	beforeAny = `^|[^[:alnum:]{+.-]|%24%28` + // not ssm://
+		`|(^|[^[:alnum:]])[+.-]` + // ${X:-sm://, and not aws+sm://
+		`|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])` + // not Spring's ${sm://, whose $ may be %24
+		`|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]` // mysql -psm://, where a word or a value starts
+	beforeEncoded = `[+]` + // a space
+		`|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.` + // an escape, and not aws%2Bsm%3A
+		`|00[23].` // JSON's \u003d
+)
+
+// ours returns a regular expression for a scheme that is not someone else's. plain matches one
+// with its :// and what follows, and encoded matches the ways to percent-encode the :// after a name.
+func ours(plain, encoded string) string {
+	return fmt.Sprintf("(%[1]s)%[2]s|(%[1]s|%[3]s)%[4]s(?i:%[5]s)", beforeAny, plain, beforeEncoded, eachScheme(schemeName), encoded)
+}
+
+// anyMention is a short expression that matches wherever a scheme is, and in some other places.
+func anyMention() string {
+	var endings []string
+	for _, f := range families() {
+		endings = append(endings, f.name[1:])
+	}
+	return "(?i)(" + strings.Join(endings, "|") + ")[:%][/3%]"
 }
 
 // referenceStart does not match Spring's bare sm://.
@@ -40,9 +67,9 @@ type family struct {
 // isLong reports whether the name is rare enough to look for without its ://.
 func (f family) isLong() bool { return len(f.name) > 4 }
 
-// between places the family's names after one byte, which is at offset, and before a spelling of their ://.
-func (f family) between(before string, spelling bytePattern, offset int) placed {
-	return placed{slices.Concat(bytePattern{before}, f.pattern, spelling), offset}
+// placedAt places the family's names after one byte, which is at offset, and before a spelling of their ://.
+func (f family) placedAt(offset int, spelling bytePattern) placed {
+	return placed{slices.Concat(bytePattern{anyByte}, f.pattern, spelling), offset}
 }
 
 func families() (all []family) {
