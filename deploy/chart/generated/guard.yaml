@@ -81,18 +81,19 @@ spec:
     name: plainText
   - expression: variables.encoded.map(key, string(variables.encoded[key])).join('\n')
     name: encodedText
+  - expression: variables.plainText.lowerAscii()
+    name: lowerText
   - expression: '''ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/'''
     name: sextets
   - expression: '"\x00\x01\x02\x03\x04\x05\x06\a\b\t\n\v\f\r\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f
       !\"#$%&''()*+,-./0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[\\]^_`abcdefghijklmnopqrstuvwxyz{|}~\x7f".split('''')'
     name: ascii
-  - expression: '[variables.plainText.lowerAscii()].exists(text, [''erglas'', ''m%3'',
-      ''m:%'', ''m:/''].exists(hint, text.contains(hint)))'
-    name: inPlainHint
+  - expression: '[''m%3'', ''m:%'', ''m:/''].exists(hint, variables.lowerText.contains(hint))'
+    name: smHint
   - expression: variables.plainText.findAll(r'(?i).{0,7}m[:%][/3%]a?[%2f/]*.?', 200)
     name: smWindows
   - expression: |-
-      (variables.inPlainHint ? variables.smWindows : []).filter(window,
+      (variables.smHint ? variables.smWindows : []).filter(window,
         window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
     name: sm
   - expression: variables.encodedText.matches(r'NJTN[Bh]')
@@ -166,11 +167,13 @@ spec:
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
       .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: sm2
+  - expression: '[''erglas''].exists(hint, variables.lowerText.contains(hint))'
+    name: berglasHint
   - expression: variables.plainText.findAll(r'(?i).{0,7}erglas[:%][/3%]a?[%2f/]*.?',
       200)
     name: berglasWindows
   - expression: |-
-      (variables.inPlainHint ? variables.berglasWindows : []).filter(window,
+      (variables.berglasHint ? variables.berglasWindows : []).filter(window,
         window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
     name: berglas
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')

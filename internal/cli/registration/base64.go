@@ -97,7 +97,8 @@ func byLiteralStart(patterns []placed, start, chars int) (expressions []string) 
 	for _, literal := range slices.Sorted(maps.Keys(rests)) {
 		alternatives := slices.Compact(slices.Sorted(slices.Values(rests[literal])))
 		rest := strings.Join(alternatives, "|")
-		if factored, _ := syntax.Parse(rest, syntax.Perl); len(factored.String()) < len(rest) { // CEL charges for each character
+		// A window's expression has no character to spare.
+		if factored, _ := syntax.Parse(rest, syntax.Perl); len(factored.String()) < len(rest) {
 			rest = factored.String()
 		}
 		if len(alternatives) > 1 {

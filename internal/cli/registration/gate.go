@@ -30,7 +30,7 @@ func labelGate() registrationv1.MatchCondition {
   data.exists(key, [string(data[key])].exists(text,
     text.matches(r'%s'))))`
 	return registrationv1.MatchCondition{Name: "may-change", Expression: fmt.Sprintf(expression, contract.ReferencesLabel,
-		plainData, celList(plainHints()), encodedData, maxHinted, celList(usual),
+		plainData, celList(plainHints(families()...)), encodedData, maxHinted, celList(usual),
 		strings.Join(encodedHints(), "') ||\n    text.matches(r'"))}
 }
 

@@ -18,7 +18,7 @@ const (
 	alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 	// maxWindows bounds the third step, for each expression of the second.
 	maxWindows = 200
-	// bytesBefore is how much of the text before a scheme's name tells whose it is: the most is Spring's %24%7B.
+	// bytesBefore is how much of the text before a scheme's name tells whose it is. The longest is Spring's %24%7B.
 	bytesBefore = 6
 	// hintChars is the width of a hint in base64. That is about 30 bits, so that 1 MiB of random bytes seldom matches.
 	hintChars = 5
@@ -65,14 +65,12 @@ func newScan() *scan {
 	// No window reaches across a line feed.
 	s.add("plainText", `variables.plain.map(key, string(variables.plain[key])).join('\n')`)
 	s.add("encodedText", `variables.encoded.map(key, string(variables.encoded[key])).join('\n')`)
-
+	s.add("lowerText", "variables.plainText.lowerAscii()")
 	s.addDecoder()
 
-	hint := s.add("inPlainHint", "[variables.plainText.lowerAscii()].exists(text, %s.exists(hint, text.contains(hint)))",
-		celList(plainHints()))
 	var inPlain, inBase64 []string
 	for _, f := range families() {
-		inPlain = append(inPlain, s.findInPlain(f, hint))
+		inPlain = append(inPlain, s.findInPlain(f))
 		for offset := range 3 {
 			inBase64 = append(inBase64, s.findInBase64(f, offset))
 		}
@@ -92,15 +90,16 @@ func (s *scan) addWindows(name, text, hint, window string) string {
 	return fmt.Sprintf("(%s ? %s : [])", hint, s.add(name, "variables.%s.findAll(r'%s', %d)", text, window, maxWindows))
 }
 
-func (s *scan) findInPlain(f family, hint string) string {
+func (s *scan) findInPlain(f family) string {
+	hint := s.add(f.name+"Hint", "%s.exists(hint, variables.lowerText.contains(hint))", celList(plainHints(f)))
 	window := fmt.Sprintf(`(?i).{0,%d}%s[:%%][/3%%]a?[%%2f/]*.?`, bytesBefore+1, f.name[1:])
 	windows := s.addWindows(f.name+"Windows", "plainText", hint, window)
 	return s.add(f.name, "%s.filter(window,\n  window.matches(r'%s'))", windows, referenceIn(encodedInFull))
 }
 
-// plainHints returns texts in lower case, one of which is in every reference.
-func plainHints() (hints []string) {
-	for _, f := range families() {
+// plainHints returns texts in lower case, one of which is in every reference of the families.
+func plainHints(of ...family) (hints []string) {
+	for _, f := range of {
 		if f.isLong() {
 			hints = append(hints, f.name[1:])
 			continue

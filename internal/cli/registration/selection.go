@@ -97,7 +97,7 @@ func secrets() source {
 }
 
 func configMaps() source {
-	inData := fmt.Sprintf(mayHoldInData, "(?i)"+strings.Join(plainHints(), "|"))
+	inData := fmt.Sprintf(mayHoldInData, "(?i)"+strings.Join(plainHints(families()...), "|"))
 	return source{"ConfigMap", "configMap", "name", inData + " ||\n  has(params.binaryData) && item.key in params.binaryData"}
 }
 
