@@ -10,7 +10,7 @@ var (
 	// configparser is Python's INI, with its default options. It has no quotes, and no comments after a value.
 	configparser = &Format{Name: "configparser", Files: []string{"alembic.ini"}, Fields: configparserFields(exact)}
 	airflow      = &Format{Files: []string{"airflow.cfg"}, Fields: configparserFields(only(isAirflowLiteral,
-		Refusal{"the secret has $NAME, ${ or a leading ~/, which Airflow would expand", fixFile}))}
+		Refusal{"the secret has $NAME, ${ or a leading ~ or ~user, which Airflow would expand", fixFile}))}
 )
 
 var (
@@ -28,7 +28,7 @@ func isAirflowLiteral(secret string) bool {
 			return false
 		}
 	}
-	return !strings.HasPrefix(secret+"/", "~/")
+	return !startsWithHome(secret)
 }
 
 // configparserValue continues a value on lines that are indented further than its key.

@@ -14,17 +14,13 @@ var (
 		`the secret has white space, a control character, a quote, a leading ~ or one of \$#;<>&|(), and the value is not quoted`,
 		"put the value between single quotes, unless docker --env-file reads the file",
 	}
-	dotenvBare = only(isDotenvWord, errDotenvBare)
-	// After export, bash expands {a,b} and {1..3}.
-	dotenvExported = then(dotenvBare, only(func(secret string) bool {
-		_, rest, _ := strings.Cut(secret, "{")
-		list := rest[:max(strings.LastIndexByte(rest, '}'), 0)]
-		return !strings.Contains(list, ",") && !strings.Contains(list, "..")
-	}, Refusal{"the secret has a list in braces, and the value is not quoted", "put the value between single quotes"}))
+	dotenvBare     = only(isDotenvWord, errDotenvBare)
+	dotenvExported = then(dotenvBare, only(func(secret string) bool { return !hasBraceList(secret) },
+		Refusal{"the secret has a list in braces, and the value is not quoted", "put the value between single quotes"}))
 
 	errDotenvQuoted = Refusal{
 		"the secret has a quote, a backslash, a $ or a control character that dotenv's readers would not read alike",
-		"give the app this reference in an environment variable",
+		"add encode=sh if a shell reads the file, or else give the app this reference in an environment variable",
 	}
 	// Between single quotes, python-dotenv still expands ${…}, and decodes \\ and \'.
 	dotenvSingle = only(func(secret string) bool {
@@ -40,12 +36,23 @@ var (
 
 func isDotenvWord(secret string) bool {
 	for part := range strings.SplitSeq(secret, ":") {
-		// A shell expands ~ and ~user at the start of a value, and after a colon.
-		if user, found := strings.CutPrefix(part[:seek(part, 0, "/")], "~"); found && consistsOf(user, letters[:26]+"_+-") {
+		if startsWithHome(part) { // a shell expands it after a colon too
 			return false
 		}
 	}
 	return utf8.ValidString(secret) && isPlain(secret) && !strings.ContainsAny(secret, "|()")
+}
+
+// startsWithHome reports whether a text starts with ~ or ~user, as a path may.
+func startsWithHome(text string) bool {
+	user, found := strings.CutPrefix(text[:seek(text, 0, "/")], "~")
+	return found && consistsOf(user, letters[:26]+digits+"_+-")
+}
+
+// hasBraceList reports whether a secret has {a,b} or {1..3}, which bash expands.
+func hasBraceList(secret string) bool {
+	_, rest, _ := strings.Cut(secret, "{")
+	return containsAny(rest[:max(strings.LastIndexByte(rest, '}'), 0)], []string{",", ".."})
 }
 
 // canQuoteInDotenv knows that godotenv takes any backslash before the closing quote for an escape.
@@ -60,25 +67,26 @@ func dotenvFields(text string) (fields []Field) {
 			at = seek(text, equals, "\n")
 			continue
 		}
-		bare := dotenvBare
-		if strings.HasPrefix(text[at:], "export ") {
-			bare = dotenvExported
+		bare := Field{Escape: dotenvBare}
+		if strings.HasPrefix(text[at:], "export ") { // Docker refuses such a line, so its reader removes quotes
+			bare = Field{Escape: dotenvExported, Rewrite: firstOf(dotenvExported, firstOf(singleQuotedDotenv, doubleQuotedDotenv))}
 		}
 		at = skip(text, equals+1, " \t")
 		if f, found := dotenvStringAt(text, at); found {
 			fields = appendField(fields, text, f)
-			at = f.End + f.Quotes
+			at, bare.Rewrite = f.End+f.Quotes, nil
 		}
 		end := seek(text, at, "\n")
 		value, _, _ := strings.Cut(text[at:end], " #")
-		fields = appendField(fields, text, Field{Start: at, End: at + len(value), Escape: bare})
+		bare.Start, bare.End = at, at+len(strings.TrimRight(value, blanks))
+		fields = appendField(fields, text, bare)
 		at = end
 	}
 	return fields
 }
 
 func dotenvStringAt(text string, at int) (f Field, found bool) {
-	f = Field{Start: at + 1, End: len(text), Quotes: 1}
+	f = Field{Start: at + 1, End: len(text), Quotes: 1, beforeShell: quotedTwice}
 	switch {
 	case strings.HasPrefix(text[at:], "'"):
 		f.End, f.Escape, f.Rewrite = seek(text, f.Start, "'"), dotenvSingle, firstOf(singleQuotedDotenv, doubleQuotedDotenv)

@@ -9,12 +9,7 @@ var (
 	// ini is an INI file whose reader is not known. Nothing is escaped, since no escape is common to the dialects.
 	ini = &Format{Name: "ini", Files: []string{"*.ini"}, Fields: iniFields}
 	// cfg is INI only if it starts with a section, which haproxy.cfg and zoo.cfg do not.
-	cfg = &Format{Files: []string{"*.cfg"}, Elsewhere: Unknown.Elsewhere, Fields: func(text string) []Field {
-		if !startsWithSection(text) {
-			return nil
-		}
-		return iniFields(text)
-	}}
+	cfg = &Format{Files: []string{"*.cfg"}, Fits: startsWithSection, Fields: iniFields}
 	// odbcINI is read by unixODBC, which takes the rest of a line as it is.
 	odbcINI = &Format{Files: []string{"odbc.ini", ".odbc.ini", "odbcinst.ini"}, Fields: func(text string) []Field {
 		return iniValues(text, func(_ string, start, end int) []Field { return []Field{{Start: start, End: end, Escape: restOfLine}} })
@@ -23,14 +18,18 @@ var (
 
 var (
 	errINIDialect = Refusal{
-		`the secret has a quote, a control character, white space at an end or one of %\$#;&, on which INI's dialects disagree`,
+		`the secret has a quote, a control character, white space at an end or one of %\$#;&|^~!(), on which INI's dialects disagree`,
 		"name the reader's dialect: encode=configparser for Python, encode=go-ini for Go, or encode=php-ini",
 	}
-	iniQuoted = only(func(secret string) bool {
-		return isRestOfLine(secret) && !strings.ContainsAny(secret, "\"'`\\$#;&") && !hasINIVariable(secret)
-	}, errINIDialect)
 	// configparser, which needs %%, keeps quotes. So it is not the reader where the author has written them.
-	iniBare = then(iniQuoted, without("%", errINIDialect))
+	iniSingle = only(func(secret string) bool {
+		return isRestOfLine(secret) && !strings.ContainsAny(secret, "\"'`\\#;") && !strings.Contains(secret, "${") && !hasINIVariable(secret)
+	}, errINIDialect)
+	iniDouble = then(iniSingle, without("$", errINIDialect))
+	// PHP computes a|b, (a) and !a. It reports a later ! or = as a syntax error, and other readers' passwords often have those.
+	iniBare = then(iniDouble, only(func(secret string) bool {
+		return !strings.ContainsAny(secret, "%&|^()") && skip(secret, 0, "!~") == 0
+	}, errINIDialect))
 
 	oneINILine = without("\r\n\x00", Refusal{"the secret has a line break or a NUL byte, which this file cannot hold", fixFile})
 	restOfLine = only(isRestOfLine,
@@ -60,10 +59,13 @@ func startsWithSection(text string) bool {
 
 func iniFields(text string) []Field {
 	return iniValues(text, func(_ string, start, end int) []Field {
-		if skip(text[:end], start, `"'`) > start {
-			return []Field{{Start: start, End: end, Escape: iniQuoted}}
+		escape := iniBare
+		if strings.HasPrefix(text[start:end], `"`) {
+			escape = iniDouble
+		} else if strings.HasPrefix(text[start:end], "'") {
+			escape = iniSingle
 		}
-		return []Field{{Start: start, End: end, Escape: iniBare}}
+		return []Field{{Start: start, End: end, Escape: escape}}
 	})
 }
 

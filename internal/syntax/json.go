@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -10,7 +11,7 @@ import (
 
 // JSON is a value that is a JSON object or array. Package document decodes the strings of a file that parses as it is,
 // since a reference there may have escapes. It uses this format for a file that has a reference outside any string.
-var JSON = &Format{Files: []string{"*.json"}, Detect: isJSONText, Fields: jsonFields, Elsewhere: unparsed}
+var JSON = &Format{Files: []string{"*.json", "*.jsonc"}, Detect: isJSONText, Fields: jsonFields, Elsewhere: unparsed}
 
 // unparsed is for a JSON or YAML file that does not parse.
 var unparsed = only(func(secret string) bool { return isPlain(secret) && !strings.ContainsAny(secret, ",[]{}*!|") }, Refusal{
@@ -52,6 +53,7 @@ func startsAsJSON(text string) bool {
 
 // isMaskedJSON reports whether the text is JSON, once each reference outside a string is taken for a value.
 func isMaskedJSON(text string) bool {
+	text = withoutJSONComments(text)
 	checked := []byte(text)
 	for start, end := range JSONSpans(text) {
 		if text[start] == 'x' {
@@ -77,7 +79,40 @@ func JSONSpans(text string) iter.Seq2[int, int] {
 	}
 }
 
+// withoutJSONComments overwrites the comments and the trailing commas that .NET's reader and others allow.
+func withoutJSONComments(text string) string {
+	var edited []byte
+	blank := func(start, end int) {
+		if edited == nil {
+			edited = []byte(text)
+		}
+		copy(edited[start:], strings.Repeat(" ", end-start))
+	}
+	comma := -1 // the last token's offset, if it is a comma
+	for at := skip(text, 0, blanks); at < len(text); at = skip(text, at, blanks) {
+		start := at
+		switch at++; {
+		case strings.HasPrefix(text[start:], "//"):
+			at = seek(text, at, "\n")
+			blank(start, at)
+		case strings.HasPrefix(text[start:], "/*"):
+			at = min(seekText(text, at+1, "*/")+len("*/"), len(text))
+			blank(start, at)
+		case text[start] == ',':
+			comma = start
+		case text[start] == '"':
+			comma, at = -1, seekUnescaped(text, at, `"`)+1
+		case comma >= 0 && (text[start] == '}' || text[start] == ']'):
+			blank(comma, comma+1)
+		default:
+			comma = -1
+		}
+	}
+	return cmp.Or(string(edited), text)
+}
+
 func jsonFields(text string) (fields []Field) {
+	text = withoutJSONComments(text)
 	if !isMaskedJSON(text) {
 		return nil
 	}

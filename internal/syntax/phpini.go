@@ -8,7 +8,7 @@ import (
 // phpINI is PHP's INI, in which an unquoted value is an expression: a|b is a number, and none is empty.
 var phpINI = &Format{
 	Name:  "php-ini",
-	Files: []string{"php.ini", "php-*.ini", ".user.ini", "php/*.ini"},
+	Files: []string{"php.ini", "php-*.ini", ".user.ini", "php/*.ini", "*.ini.php", "php-fpm*.conf", "php-fpm.d/*.conf", "pool.d/*.conf"},
 	Fields: func(text string) []Field {
 		return iniValues(text, func(_ string, start, end int) []Field { return phpValue(text[:end], start) })
 	},

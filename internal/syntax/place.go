@@ -33,8 +33,9 @@ type Place struct {
 	field *Field // the outermost one that it is in, if any
 }
 
-var oneItem = only(func(secret string) bool { return !strings.Contains(secret, ",") }, Refusal{
-	"the reference is an item of a list, and the secret has a comma", "use a secret without one, or write $(…) if it is several items",
+var oneItem = without(",", Refusal{
+	"the reference is an item of a list, and the secret has a comma, at which the app would split it",
+	"use a secret without a comma, or give the app this secret in a setting of its own",
 })
 
 var errTwoFormats = Refusal{
@@ -71,7 +72,7 @@ func Places(text string, holes []Hole, format *Format) []Place {
 		}
 		if h.PercentEncoded && (h.Encode == "" || named(h.Encode) != nil || isForText(h.Encode)) {
 			places[i].Write = then(percentEncode, places[i].Write)
-		} else if h.InList && h.Encode == "" {
+		} else if h.InList && h.Encode != reference.URL && h.Encode != reference.Base64 { // other advice may lead to encode=raw
 			places[i].Write = then(oneItem, places[i].Write)
 		}
 	}
@@ -110,6 +111,8 @@ func (f *Format) within(outer *Format) *Format {
 // explicit returns the escape for a reference that names a context-free encoding. field may be nil.
 func explicit(encoding reference.Encoding, field *Field) Escape {
 	switch {
+	case field != nil && encoding == reference.Shell && field.beforeShell != nil:
+		return then(field.beforeShell, shellWord)
 	case field == nil || encoding == reference.Raw || encoding == reference.Shell:
 		return Encoder(encoding)
 	case encoding == reference.JSON && field.ForJSON != nil:

@@ -275,6 +275,9 @@ func (s *script) add(start, end int, c shellContext) {
 	c.holdsJSON = own == JSON || c.value != nil && c.value.format == JSON
 	at := func(h Hole) *Field {
 		f := c.field(s.text, h, s.variables)
+		if c.program != nil {
+			f.Escape, f.Encoded = then(c.program, f.Escape), then(c.program, f.Encoded)
+		}
 		if c.value != nil && (h.Encode == "" || h.Encode == shellName) {
 			f.Escape = then(c.value.escape(h), f.Escape)
 		}
@@ -385,7 +388,11 @@ func (s *script) call(n *sh.CallExpr, c shellContext) {
 	}
 	words := s.words(n)
 	isCode, nested := codeAmong(words), nestedScript(words)
+	editor := programAt(words, "sed", "perl")
 	for i, arg := range n.Args {
+		if editor >= 0 && i > editor {
+			c.program = inSubstitution(words[editor], words[i])
+		}
 		switch {
 		case isCode[i] && i == nested:
 			s.nested(arg, c)

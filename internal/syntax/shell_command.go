@@ -160,4 +160,26 @@ func runsInput(words []string) bool {
 	return savesScript || startsShell || programAt(words, "ssh", ".", "source") >= 0
 }
 
+// inSubstitution refuses what has a meaning in the s/…/…/ that a word gives to sed or perl. It returns nil for perl's other words.
+func inSubstitution(program, word string) Escape {
+	special := ""
+	for _, delimiter := range "/|#,:;@!%~^+=_?" {
+		if strings.Contains(word, "s"+string(delimiter)) && strings.Count(word, string(delimiter)) >= 3 {
+			special += string(delimiter)
+		}
+	}
+	switch {
+	case isOneOf(program, "sed"):
+		special += "&"
+	case special == "":
+		return nil
+	default:
+		special += "$@"
+	}
+	return without(special+"\\\n", Refusal{
+		"the secret has a line break or one of \\" + special + ", which " + path.Base(program) + " would take for its own syntax",
+		"write the reference in the file that is being edited, and mount that file",
+	})
+}
+
 func printsArguments(words []string) bool { return isOneOf(words[0], "echo", "printf", "sed", "cat") }

@@ -67,6 +67,9 @@ var (
 	shellElsewhere = only(isInert, Refusal{notInert + ", and the script does not parse or cannot quote it there", fixVariable})
 	shellNumber    = only(isShellNumber, Refusal{"the secret is not an integer, and the shell evaluates it", "store an integer"})
 
+	errQuotedTwice = Refusal{"the quotes that encode=shell adds do not protect this secret within the text's own", "remove encode=shell"}
+	quotedTwice    = only(isInert, errQuotedTwice)
+
 	errAfterEscape = Refusal{"the secret would be read together with the $ or the backslash before it", "put a backslash before that"}
 )
 
@@ -118,6 +121,8 @@ type shellContext struct {
 	// limit, if it is set, refuses what the shell could run here. printed is the limit of what the command prints.
 	limit, printed Escape
 	isArithmetic   bool
+	// program, if it is set, refuses what the program that gets this word would take for its own syntax.
+	program Escape
 }
 
 func (c shellContext) limited(limit Escape) shellContext {
@@ -136,7 +141,7 @@ func (c shellContext) arithmetic() shellContext {
 func (c shellContext) field(text string, h Hole, variables bool) *Field {
 	spelt := spellings[c.quoting]
 	before, after := lineAround(text, h)
-	f := &Field{isShellWord: c.quoting == inWord}
+	f := &Field{isShellWord: c.quoting == inWord, beforeShell: c.beforeShell(h)}
 
 	// An author who wrote encode=json between double quotes has had the shell undo it. Around JSON, that would break the string.
 	if c.holdsJSON || h.Encode != reference.JSON && h.Encode != reference.Properties {
@@ -162,6 +167,19 @@ func (c shellContext) field(text string, h Hole, variables bool) *Field {
 	}
 	f.Escape, f.Encoded = write, write
 	return f
+}
+
+// beforeShell refuses what would get out of the word that encode=shell writes. Within quotes, that word is for a second shell.
+func (c shellContext) beforeShell(h Hole) Escape {
+	switch {
+	case c.quoting == inSingleQuotes, c.quoting == inDollarQuotes, c.isArithmetic, c.value != nil && c.value.quoteAt(h) != "":
+		return quotedTwice
+	case c.quoting == inQuotedDocument && c.backquotes == 0:
+		return only(func(secret string) bool { return !strings.Contains(secret, c.document.delimiter) || isInert(secret) }, errQuotedTwice)
+	case c.quoting != inWord, c.backquotes > 0, c.document != nil:
+		return without("\"$`\\\n", errQuotedTwice)
+	}
+	return exact
 }
 
 // literal returns the escape for a secret that stands between two parts of a line.

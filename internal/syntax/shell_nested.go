@@ -61,16 +61,17 @@ func (s *script) nested(word *sh.Word, c shellContext) {
 		s.walk(word, c.limited(parsedAgain))
 		return
 	}
-	c.quoting = quoting
+	c.quoting, c.value = quoting, nil
 	start, end = start+1, end-1
 	for _, f := range readScript(s.text[start:end], scriptOptions{}) {
 		innerAt := f.At
 		f.Start, f.End = start+f.Start, start+f.End
 		f.At = func(h Hole) *Field {
-			outer := c.field(s.text, Hole{Start: h.Start, End: h.End}, false).Escape
+			outer := c.field(s.text, Hole{Start: h.Start, End: h.End}, false)
 			h.Start, h.End = h.Start-start, h.End-start
 			inner := innerAt(h)
-			inner.Escape, inner.Encoded = then(inner.Escape, outer), then(inner.Encoded, outer)
+			inner.Escape, inner.Encoded = then(inner.Escape, outer.Escape), then(inner.Encoded, outer.Escape)
+			inner.beforeShell = then(inner.beforeShell, outer.beforeShell)
 			if h.Encode == reference.JSON || h.Encode == reference.Properties {
 				inner.Encoded = then(noEncodedBackslash, inner.Encoded)
 			}

@@ -16,7 +16,11 @@ type shellValue struct {
 	format *Format
 	start  int // where the fields' offsets count from
 	fields []Field
+	text   string // with the shell's own quotes overwritten
 }
+
+// unescapeQuotes keeps a text's length.
+var unescapeQuotes = strings.NewReplacer(`\\`, "__", `\"`, ` "`, `\'`, ` '`)
 
 // valueOf reads the parts with digits for their quotes and expansions, since those suit any place in a URL or in JSON.
 func (s *script) valueOf(parts []sh.WordPart, start, end int) *shellValue {
@@ -37,7 +41,7 @@ func (s *script) valueOf(parts []sh.WordPart, start, end int) *shellValue {
 	if format != JSON && format != url {
 		return nil
 	}
-	return &shellValue{format, start, format.Fields(value)}
+	return &shellValue{format, start, format.Fields(value), unescapeQuotes.Replace(value)}
 }
 
 // overwriteSyntax edits seen, a copy of the text from start on.
@@ -64,8 +68,32 @@ func (s *script) overwriteSyntax(seen []byte, start int, parts []sh.WordPart) {
 	}
 }
 
-// escape returns what the value's syntax needs at a hole.
+// quoteAt returns the quote that a hole stands between once the shell has removed its own, as in psql -c "… PASSWORD '…'", or "".
+func (v *shellValue) quoteAt(h Hole) string {
+	at := min(max(h.Start-v.start, 0), len(v.text))
+	before, after := lineAround(v.text, Hole{Start: at, End: at})
+	line := before + after
+	for start, end := range quotedSpans(line) {
+		if start <= len(before) && len(before) < end && end < len(line) {
+			return line[start-1 : start]
+		}
+	}
+	return ""
+}
+
+// escape returns what the value's syntax needs at a hole. Between the quotes of a syntax that we do not know, it escapes nothing.
 func (v *shellValue) escape(h Hole) Escape {
+	quote := v.quoteAt(h)
+	if v.format == JSON || quote == "" {
+		return v.fieldEscape(h)
+	}
+	return then(v.fieldEscape(h), without(quote+`\`, Refusal{
+		"the reference is between quotes that another program will read, and the secret has that quote or a backslash",
+		`hand it over as an argument of its own, as in psql -v pw=$(…) with :'pw' in the input; or add encode= with the text's format`,
+	}))
+}
+
+func (v *shellValue) fieldEscape(h Hole) Escape {
 	start, end := h.Start-v.start, h.End-v.start
 	i, _ := slices.BinarySearchFunc(v.fields, end, func(f Field, end int) int { return cmp.Compare(f.End, end) })
 	switch {

@@ -10,7 +10,6 @@
 package syntax
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -67,6 +66,7 @@ type Field struct {
 
 	syntax      *Format // of the value, if the author has named it
 	expansion   string  // see [Place.Expansion]
+	beforeShell Escape  // if it is set, refuses what the quotes of encode=shell would not protect here
 	isShellWord bool
 }
 
@@ -104,6 +104,12 @@ var formats = []*Format{
 	ini,
 	cfg,
 	dotenv,
+	hocon.format(),
+	supervisor.format(),
+	crontab.format(),
+	perl.format(),
+	php.format(),
+	sql.format(),
 	DetectedYAML,
 	possibleYAML,
 }
@@ -148,5 +154,8 @@ func OfFile(content string, names ...string) *Format {
 	if f := byName(content, names); f != nil {
 		return f
 	}
-	return cmp.Or(byContent(content), unknownFile(content))
+	if f := byContent(content); f != nil {
+		return f
+	}
+	return unknownFile(content)
 }

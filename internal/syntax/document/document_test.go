@@ -71,7 +71,7 @@ func TestRender(t *testing.T) {
 
 		{"a.conf", "\uFEFFsm://p/s 1\r\nrequirepass sm://p/s\r\nb='sm://p/s' c=berglas://b/o", "p@ss",
 			"\uFEFFp@ss 1\r\nrequirepass p@ss\r\nb='p@ss' c=p@ss"},
-		{"a.conf", "a\nb sm://p/s\nc \"$(sm://p/s)\"", "a b", "2: unsafe, 3: unsafe"},
+		{"a.conf", "a\nb sm://p/s\nc \"$(sm://p/s)\"", "a $b", "2: unsafe, 3: unsafe"},
 		{"a.conf", `pass "$(sm://p/s?encode=json)"`, hard, `pass "a \"b\"\n"`},
 		{"a.conf", "url = redis://:$(sm://p/s)@db/$(sm://p/s?encode=url)\n", "a b@", "url = redis://:a%20b%40@db/a%20b%40\n"},
 		{"a.conf", "\nkey sm://p/s}\n<a>sm://p/t<b>\nu:sm%3A%2F%2Fp%2Fu/db", "x",
