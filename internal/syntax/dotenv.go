@@ -52,7 +52,7 @@ func startsWithHome(text string) bool {
 // hasBraceList reports whether a secret has {a,b} or {1..3}, which bash expands.
 func hasBraceList(secret string) bool {
 	_, rest, _ := strings.Cut(secret, "{")
-	return containsAny(rest[:max(strings.LastIndexByte(rest, '}'), 0)], []string{",", ".."})
+	return containsAny(rest[:max(strings.LastIndexByte(rest, '}'), 0)], ",", "..")
 }
 
 // canQuoteInDotenv knows that godotenv takes any backslash before the closing quote for an escape.

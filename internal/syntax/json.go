@@ -1,7 +1,7 @@
 package syntax
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -52,80 +52,60 @@ func startsAsJSON(text string) bool {
 }
 
 // isMaskedJSON reports whether the text is JSON, once each reference outside a string is taken for a value.
+// It allows comments and trailing commas, as .NET does.
 func isMaskedJSON(text string) bool {
-	text = withoutJSONComments(text)
 	checked := []byte(text)
 	for start, end := range JSONSpans(text) {
 		if text[start] == 'x' {
 			copy(checked[start:], strings.Repeat("1", end-start))
+		} else if strings.HasPrefix(text[start:], "//") || strings.HasPrefix(text[start:], "/*") {
+			copy(checked[start:], strings.Repeat(" ", end-start))
+		}
+	}
+	for at, c := range checked {
+		if (c == ']' || c == '}') && bytes.HasSuffix(bytes.TrimRight(checked[:at], blanks), []byte(",")) {
+			checked[bytes.LastIndexByte(checked[:at], ',')] = ' '
 		}
 	}
 	return json.Valid(checked)
 }
 
-// JSONSpans yields the start and the end of each string, with its quotes, and of each masked reference outside one.
+// JSONSpans yields the start and the end of each string, with its quotes, and of each masked reference or comment outside one.
 func JSONSpans(text string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for at := seek(text, 0, `"x`); at < len(text); {
+		for at := seek(text, 0, `"x/`); at < len(text); {
 			end := skip(text, at, "x")
-			if text[at] == '"' {
+			switch {
+			case text[at] == '"':
 				end = min(seekUnescaped(text, at+1, `"`)+1, len(text))
+			case strings.HasPrefix(text[at:], "/*"):
+				end = min(seekText(text, at+2, "*/")+2, len(text))
+			case text[at] == '/':
+				end = seek(text, at, "\n")
 			}
 			if !yield(at, end) {
 				return
 			}
-			at = seek(text, end, `"x`)
+			at = seek(text, end, `"x/`)
 		}
 	}
-}
-
-// withoutJSONComments overwrites the comments and the trailing commas that .NET's reader and others allow.
-func withoutJSONComments(text string) string {
-	var edited []byte
-	blank := func(start, end int) {
-		if edited == nil {
-			edited = []byte(text)
-		}
-		copy(edited[start:], strings.Repeat(" ", end-start))
-	}
-	comma := -1 // the last token's offset, if it is a comma
-	for at := skip(text, 0, blanks); at < len(text); at = skip(text, at, blanks) {
-		start := at
-		switch at++; {
-		case strings.HasPrefix(text[start:], "//"):
-			at = seek(text, at, "\n")
-			blank(start, at)
-		case strings.HasPrefix(text[start:], "/*"):
-			at = min(seekText(text, at+1, "*/")+len("*/"), len(text))
-			blank(start, at)
-		case text[start] == ',':
-			comma = start
-		case text[start] == '"':
-			comma, at = -1, seekUnescaped(text, at, `"`)+1
-		case comma >= 0 && (text[start] == '}' || text[start] == ']'):
-			blank(comma, comma+1)
-		default:
-			comma = -1
-		}
-	}
-	return cmp.Or(string(edited), text)
 }
 
 func jsonFields(text string) (fields []Field) {
-	text = withoutJSONComments(text)
 	if !isMaskedJSON(text) {
 		return nil
 	}
 	for start, end := range JSONSpans(text) {
-		if text[start] == '"' {
+		switch text[start] {
+		case '"':
 			fields = appendField(fields, text, Field{Start: start + 1, End: end - 1, Escape: jsonEscape})
-			continue
+		case 'x':
+			bare := jsonValue
+			if strings.HasSuffix(strings.TrimRight(text[:start], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {
+				bare = jsonElements
+			}
+			fields = append(fields, Field{Start: start, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
 		}
-		bare := jsonValue
-		if strings.HasSuffix(strings.TrimRight(text[:start], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {
-			bare = jsonElements
-		}
-		fields = append(fields, Field{Start: start, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
 	}
 	return fields
 }

@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -42,14 +41,7 @@ var errMySQLShared = Refusal{
 
 // isMySQL wants a group that one of MySQL's programs reads. OpenSSL and ProxySQL name their files *.cnf too.
 func isMySQL(content string) bool {
-	groups := []string{"[client", "[mysql", "[mariadb", "[mariabackup", "[xtrabackup", "[galera]", "[sst]"}
-	for line := range strings.Lines(content) {
-		line = strings.ToLower(strings.TrimSpace(line))
-		if slices.ContainsFunc(groups, func(group string) bool { return strings.HasPrefix(line, group) }) {
-			return true
-		}
-	}
-	return false
+	return hasLine(strings.ToLower(content), "[client", "[mysql", "[mariadb", "[mariabackup", "[xtrabackup", "[galera]", "[sst]")
 }
 
 func mysqlFields(text string) (fields []Field) {

@@ -10,11 +10,10 @@ import (
 var nginx = &Format{
 	Name: "nginx", Files: []string{"nginx*.conf", "nginx/*.conf"}, Fits: isNginx,
 	Detect: func(content string) bool {
-		_, wellFormed, isTelling := readNginx(content)
-		return wellFormed && isTelling
+		return containsAny(content, "location /", "proxy_pass ", "_set_header ", "add_header ", "gi_param ", "set $") && isNginx(content)
 	},
 	Fields: func(text string) []Field {
-		fields, _, _ := readNginx(text)
+		fields, _ := readNginx(text)
 		return fields
 	},
 }
@@ -37,7 +36,7 @@ var (
 
 // isNginx wants whole directives. ModSecurity's rules, for one, are *.conf files in the same directory.
 func isNginx(content string) bool {
-	_, wellFormed, _ := readNginx(content)
+	_, wellFormed := readNginx(content)
 	return wellFormed
 }
 
@@ -65,7 +64,7 @@ func (w nginxWord) next(word string) nginxWord {
 	return nginxWord{block: w.block, index: w.index + 1, first: cmp.Or(w.first, word), previous: word}
 }
 
-func readNginx(text string) (fields []Field, wellFormed, isTelling bool) {
+func readNginx(text string) (fields []Field, wellFormed bool) {
 	var w nginxWord
 	wellFormed = true
 	for at := skip(text, 0, blanks); at < len(text); at = skip(text, at, blanks) {
@@ -90,18 +89,10 @@ func readNginx(text string) (fields []Field, wellFormed, isTelling bool) {
 			} else if mayHoldReference(word) && !w.isCode(word) {
 				fields = append(fields, w.field(at, word))
 			}
-			isTelling = isTelling || w.index == 1 && isNginxDirective(w.first, word)
 			w, at = w.next(word), end
 		}
 	}
-	return fields, wellFormed && w.index == 0, isTelling
-}
-
-// isNginxDirective reports whether only nginx has a directive that starts with these two words.
-func isNginxDirective(name, argument string) bool {
-	module, _, _ := strings.Cut(name, "_")
-	return name != module && slices.Contains([]string{"proxy", "fastcgi", "uwsgi", "grpc"}, module) && argument != "=" ||
-		name == "location" || name == "add_header" || (name == "set" || name == "map") && argument[0] == '$'
+	return fields, wellFormed && w.index == 0
 }
 
 // nginxWordEnd returns the offset after a word, with its quotes.

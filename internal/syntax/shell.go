@@ -387,11 +387,10 @@ func (s *script) call(n *sh.CallExpr, c shellContext) {
 		s.walk(assignment, c)
 	}
 	words := s.words(n)
-	isCode, nested := codeAmong(words), nestedScript(words)
-	editor := programAt(words, "sed", "perl")
+	isCode, nested, editor := codeAmong(words), nestedScript(words), programAt(words, "sed", "perl")
 	for i, arg := range n.Args {
 		if editor >= 0 && i > editor {
-			c.program = inSubstitution(words[editor], words[i])
+			c.program = inSubstitution(path.Base(words[editor]), words[i])
 		}
 		switch {
 		case isCode[i] && i == nested:

@@ -162,22 +162,15 @@ func runsInput(words []string) bool {
 
 // inSubstitution refuses what has a meaning in the s/…/…/ that a word gives to sed or perl. It returns nil for perl's other words.
 func inSubstitution(program, word string) Escape {
-	special := ""
-	for _, delimiter := range "/|#,:;@!%~^+=_?" {
-		if strings.Contains(word, "s"+string(delimiter)) && strings.Count(word, string(delimiter)) >= 3 {
-			special += string(delimiter)
-		}
-	}
-	switch {
-	case isOneOf(program, "sed"):
-		special += "&"
-	case special == "":
+	delimiters := slices.DeleteFunc(strings.Split("/|#,:;@!%~^+=_?", ""), func(delimiter string) bool {
+		return !strings.Contains(word, "s"+delimiter) || strings.Count(word, delimiter) < 3
+	})
+	if program == "perl" && len(delimiters) == 0 {
 		return nil
-	default:
-		special += "$@"
 	}
-	return without(special+"\\\n", Refusal{
-		"the secret has a line break or one of \\" + special + ", which " + path.Base(program) + " would take for its own syntax",
+	special := strings.Join(delimiters, "") + map[string]string{"sed": `\&`, "perl": `\$@`}[program]
+	return without(special+"\n", Refusal{
+		"the secret has a line break or one of " + special + ", which " + program + " would take for its own syntax",
 		"write the reference in the file that is being edited, and mount that file",
 	})
 }

@@ -48,7 +48,7 @@ const (
 	wordBytes = alphanumeric + "_.:/@+=,%^-"
 
 	notInert    = `the secret has white space, a control character, a quote or one of \$#;<>&|()[]{}*?~`
-	fixVariable = `put the reference in a variable, and write "$NAME" for the last shell to expand`
+	fixVariable = `export the reference as a variable, and write "$NAME" for the last shell to expand; for ssh, pipe "$NAME" to its command`
 )
 
 var (
@@ -56,7 +56,7 @@ var (
 	shellSingle     = replacing("'", `'\''`)
 	shellDouble     = replacing(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
 	shellBackquoted = replacing(`\`, `\\`, "`", "\\`")
-	shellComment    = without("\n", Refusal{"the secret has a line break, and the reference is in a comment", "remove the reference"})
+	shellComment    = without("\n", Refusal{"the secret has a line break, and the reference is in a comment", "move it out"})
 	shellNested     = quoted(`"`, shellDouble, `"`)
 	// shellWord makes one whole word, quotes included.
 	shellWord = then(shellText, quoted("'", shellSingle, "'"))
@@ -69,7 +69,6 @@ var (
 
 	errQuotedTwice = Refusal{"the quotes that encode=shell adds do not protect this secret within the text's own", "remove encode=shell"}
 	quotedTwice    = only(isInert, errQuotedTwice)
-
 	errAfterEscape = Refusal{"the secret would be read together with the $ or the backslash before it", "put a backslash before that"}
 )
 
@@ -172,7 +171,7 @@ func (c shellContext) field(text string, h Hole, variables bool) *Field {
 // beforeShell refuses what would get out of the word that encode=shell writes. Within quotes, that word is for a second shell.
 func (c shellContext) beforeShell(h Hole) Escape {
 	switch {
-	case c.quoting == inSingleQuotes, c.quoting == inDollarQuotes, c.isArithmetic, c.value != nil && c.value.quoteAt(h) != "":
+	case c.quoting == inSingleQuotes, c.quoting == inDollarQuotes, c.isArithmetic, c.value != nil && c.value.quotesAt(h) != "":
 		return quotedTwice
 	case c.quoting == inQuotedDocument && c.backquotes == 0:
 		return only(func(secret string) bool { return !strings.Contains(secret, c.document.delimiter) || isInert(secret) }, errQuotedTwice)
@@ -224,8 +223,7 @@ const fixAssign = "assign it to a variable on an earlier line"
 
 // noBraceList is for quotes within quotes, which bash's brace expansion loses track of: "${A:-"{a,b}"}" gives two words.
 var noBraceList = only(func(secret string) bool {
-	_, rest, _ := strings.Cut(secret, "{")
-	return !strings.Contains(rest, ",") && !strings.Contains(rest, "..")
+	return !containsAny(secret[seek(secret, 0, "{"):], ",", "..")
 }, Refusal{"the secret has a list in braces, and the reference is in ${…} or backquotes within double quotes", fixAssign})
 
 // oneLine is for an expansion inside a here-document, whose lines bash reads before it looks at any quotes.

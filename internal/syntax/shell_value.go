@@ -68,36 +68,32 @@ func (s *script) overwriteSyntax(seen []byte, start int, parts []sh.WordPart) {
 	}
 }
 
-// quoteAt returns the quote that a hole stands between once the shell has removed its own, as in psql -c "… PASSWORD '…'", or "".
-func (v *shellValue) quoteAt(h Hole) string {
+// quotesAt returns the quotes that a hole stands between once the shell has removed its own, as in psql -c "… PASSWORD '…'".
+func (v *shellValue) quotesAt(h Hole) (quotes string) {
 	at := min(max(h.Start-v.start, 0), len(v.text))
 	before, after := lineAround(v.text, Hole{Start: at, End: at})
-	line := before + after
-	for start, end := range quotedSpans(line) {
-		if start <= len(before) && len(before) < end && end < len(line) {
-			return line[start-1 : start]
+	for _, quote := range []string{"'", `"`} {
+		if isOpen := strings.Count(before, quote)%2 == 1 || strings.HasSuffix(before, quote); isOpen && strings.Contains(after, quote) {
+			quotes += quote
 		}
 	}
-	return ""
+	return quotes
 }
 
-// escape returns what the value's syntax needs at a hole. Between the quotes of a syntax that we do not know, it escapes nothing.
+var errInnerQuotes = Refusal{
+	"the reference is between quotes that another program will read, and the secret has that quote or a backslash",
+	`hand it over as an argument of its own, as in psql -v pw=$(…) with :'pw' in the input; or add encode= with the text's format`,
+}
+
+// escape returns what the value's syntax needs at a hole. Between the quotes of a syntax that we do not know, it can only refuse.
 func (v *shellValue) escape(h Hole) Escape {
-	quote := v.quoteAt(h)
-	if v.format == JSON || quote == "" {
-		return v.fieldEscape(h)
-	}
-	return then(v.fieldEscape(h), without(quote+`\`, Refusal{
-		"the reference is between quotes that another program will read, and the secret has that quote or a backslash",
-		`hand it over as an argument of its own, as in psql -v pw=$(…) with :'pw' in the input; or add encode= with the text's format`,
-	}))
-}
-
-func (v *shellValue) fieldEscape(h Hole) Escape {
 	start, end := h.Start-v.start, h.End-v.start
 	i, _ := slices.BinarySearchFunc(v.fields, end, func(f Field, end int) int { return cmp.Compare(f.End, end) })
+	isOutside, quotes := i == len(v.fields) || v.fields[i].Start > start, v.quotesAt(h)
 	switch {
-	case i == len(v.fields) || v.fields[i].Start > start || v.format == url && h.PercentEncoded:
+	case isOutside && quotes != "":
+		return without(quotes+`\`, errInnerQuotes)
+	case isOutside || v.format == url && h.PercentEncoded:
 		return exact
 	case v.fields[i].Rewrite != nil && v.fields[i].Start == start && v.fields[i].End == end:
 		return v.fields[i].Rewrite

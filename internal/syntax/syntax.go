@@ -10,6 +10,7 @@
 package syntax
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -104,12 +105,12 @@ var formats = []*Format{
 	ini,
 	cfg,
 	dotenv,
-	hocon.format(),
-	supervisor.format(),
-	crontab.format(),
-	perl.format(),
-	php.format(),
-	sql.format(),
+	hocon.format("application*.conf", "reference.conf", "*.hocon"),
+	supervisord.format("supervisord*.conf"),
+	scheduler.format("crontab", "*.cron", "cron.d/*", "crontabs/*", "*.service"),
+	perl.format("*.pl", "*.pm"),
+	sql.format("*.sql", "*.cql"),
+	dialect{}.format("*.php"), // or a comment could make it pass for YAML
 	DetectedYAML,
 	possibleYAML,
 }
@@ -154,8 +155,5 @@ func OfFile(content string, names ...string) *Format {
 	if f := byName(content, names); f != nil {
 		return f
 	}
-	if f := byContent(content); f != nil {
-		return f
-	}
-	return unknownFile(content)
+	return cmp.Or(byContent(content), unknownFile(content))
 }

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -119,6 +120,20 @@ func firstOf(preferred, fallback Escape) Escape {
 }
 
 func consistsOf(text, chars string) bool { return strings.Trim(text, chars) == "" }
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// hasLine reports whether a line of the text starts with one of starts, after any indentation.
+func hasLine(text string, starts ...string) bool {
+	for line := range strings.Lines(text) {
+		if slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(strings.TrimSpace(line), start) }) {
+			return true
+		}
+	}
+	return false
+}
 
 // lines yields the offset of each line, and the line without its LF.
 func lines(text string) iter.Seq2[int, string] {

@@ -46,7 +46,8 @@ func TestQuotesOfAnUnknownFile(t *testing.T) {
 		{"conf", "[a]\nb = @R@", []string{"a=="}, []string{"a%%b", "a^b"}},
 		{"conf", "[a]\nb = '@R@'", []string{"a$b%"}, []string{"a#b"}},
 		{"conf", "[DEFAULT]\nb = '@R@'", []string{"a%"}, []string{"a$b"}},
-		{"conf", "a = ${?A}\nb = @R@", nil, []string{"a//b"}},
+		{"supervisord.conf", "[inet_http_server]\npassword=@R@", nil, []string{"a%%b", "a%b"}},
+		{"app.conf", "[program:a]\nenvironment=A='@R@'", []string{"a#$b"}, []string{"a%%b", "a ;b"}},
 		{"default", "server { location / { return 200 '@R@'; } }", []string{"a#b"}, []string{"a$b"}},
 		{"etc/cron.d/a", "0 * * * * root a '@R@'", []string{"a$b"}, []string{"a%b"}},
 		{"haproxy.cfg", "global\n  setenv A '@R@'", []string{"a#$b"}, []string{"it's"}},
@@ -62,6 +63,7 @@ func TestQuotesOfAnUnknownFile(t *testing.T) {
 		{"client.ovpn", "client\n<key>\n@R@\n</key>\n", []string{certificate}, []string{"a b"}},
 		{"a.sh", `psql -c "ALTER USER $U PASSWORD '@R@'"`, []string{"a#;b"}, []string{"it's", `a\`}},
 		{"a.sh", `psql -c 'ALTER USER a PASSWORD '\''@R@'\'`, []string{"ab"}, []string{"it's"}},
+		{"a.sh", `psql -c "SELECT '` + strings.Repeat("a", 300) + `', '@R@'"`, nil, []string{"it's"}},
 		{"a.sh", `mysql -e "SET PASSWORD = \"@R@\""`, []string{"it's"}, []string{`a"b`}},
 		{"a.sh", "psql <<'E'\n-- it's\nALTER USER a PASSWORD '@R@';\nE", []string{`a$"b`}, []string{"it's"}},
 		{"a.sh", `su postgres -c 'psql -c "a @R@"'`, []string{"a#b"}, nil},
@@ -88,8 +90,6 @@ func TestContentTellsHowToWrite(t *testing.T) {
 		{"env", "export PW=@R@", "k3-Zq_9.x", "export PW=k3-Zq_9.x"},
 		{"env", "export PW=@R@; a", "a)b", refused},
 		{"extra.conf", "server { listen 80; set $a @R@; }", "a #b", `server { listen 80; set $a "a #b"; }`},
-		{"supervisord.conf", "[inet_http_server]\npassword=@R@", "a%%b", "[inet_http_server]\npassword=a%%%%b"},
-		{"app.conf", "[program:a]\nenvironment=A='@R@'", "a%#", "[program:a]\nenvironment=A='a%%#'"},
 		{"settings", "{\"a\": \"@R@\" // b\n}", `"`, "{\"a\": \"\\\"\" // b\n}"},
 	})
 }

@@ -9,16 +9,7 @@ import (
 
 func TestMySQL(t *testing.T) {
 	t.Parallel()
-	// my_print_defaults, from Debian's mariadb-client-core, prints each option as an argument, and a newline.
-	printDefaults := program("sh", "-ec", `for file; do my_print_defaults --defaults-file="$file" client; printf '\0'; done`, "sh")
-	read := func(t *testing.T, texts []string) []string {
-		values := printDefaults(t, texts)
-		for i, value := range values {
-			values[i] = strings.TrimSuffix(strings.TrimPrefix(value, "--a="), "\n")
-		}
-		return values
-	}
-	readsBack(t, "my.cnf", 100, read,
+	readsBack(t, "my.cnf", 100, mysqlOption,
 		place{template: "[client]\na=@R@"},
 		place{template: "# it's\r\n[client]\r\n a = u:@R@ # it's\r\n", want: "u:@R@"},
 		place{template: "[client]\na=\"#@R@\" # \"\n", want: "#@R@"},
@@ -26,4 +17,14 @@ func TestMySQL(t *testing.T) {
 		place{template: "[client]\na=\"@R?encode=json@\"\n"},
 		place{template: "[client]\na=*@R@ # b\n", want: "*@R@", holds: isAlphanumeric},
 	)
+}
+
+// mysqlOption runs my_print_defaults, from Debian's mariadb-client-core, which prints each option as an argument, and a newline.
+func mysqlOption(t *testing.T, texts []string) []string {
+	t.Helper()
+	values := program("sh", "-ec", `for file; do my_print_defaults --defaults-file="$file" client; printf '\0'; done`, "sh")(t, texts)
+	for i, value := range values {
+		values[i] = strings.TrimSuffix(strings.TrimPrefix(value, "--a="), "\n")
+	}
+	return values
 }

@@ -11,22 +11,7 @@ import (
 
 func TestNATS(t *testing.T) {
 	t.Parallel()
-	read := each(func(text string) (string, error) {
-		settings, err := conf.Parse(text)
-		if err != nil {
-			return "", err
-		}
-		authorization, _ := settings["authorization"].(map[string]any)
-		value := authorization["token"]
-		if list, isList := value.([]any); isList && len(list) == 1 {
-			value = list[0]
-		}
-		if token, isString := value.(string); isString {
-			return token, nil
-		}
-		return "", fmt.Errorf("the token is a %T", value)
-	})
-	readsBack(t, "nats.conf", 1000, read,
+	readsBack(t, "nats.conf", 1000, natsToken,
 		place{template: "authorization { token: @R@ }"},
 		place{template: "# it's\r\nauthorization {\r\n  token @R@ // it's\r\n}\r\n"},
 		place{template: "authorization={token=@R@}"},
@@ -39,3 +24,19 @@ func TestNATS(t *testing.T) {
 		place{template: "authorization { token: [a@R@@R@] }", want: "a@R@@R@", holds: isAlphanumeric},
 	)
 }
+
+var natsToken = each(func(text string) (string, error) {
+	settings, err := conf.Parse(text)
+	if err != nil {
+		return "", err
+	}
+	authorization, _ := settings["authorization"].(map[string]any)
+	value := authorization["token"]
+	if list, isList := value.([]any); isList && len(list) == 1 {
+		value = list[0]
+	}
+	if token, isString := value.(string); isString {
+		return token, nil
+	}
+	return "", fmt.Errorf("the token is a %T", value)
+})

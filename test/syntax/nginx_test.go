@@ -59,3 +59,12 @@ func nginxBodies(t *testing.T, texts []string) (values []string) {
 	}
 	return values
 }
+
+// inNginxServer is nginxBodies for texts that a server block includes.
+func inNginxServer(t *testing.T, texts []string) []string {
+	t.Helper()
+	wrap := each(func(text string) (string, error) {
+		return "server { listen unix:s; server_name CASE;\n" + text + "}", nil
+	})
+	return nginxBodies(t, wrap(t, texts))
+}

@@ -100,3 +100,16 @@ func TestPgpassMode(t *testing.T) {
 		}
 	}
 }
+
+// withPostgres runs scripts whose psql reaches a server of their own, on a Unix socket.
+func withPostgres(t *testing.T, texts []string) []string {
+	t.Helper()
+	return program("bash", "testdata/with-postgres.sh", unpacked("usr"))(t, texts)
+}
+
+func TestSQLInAScript(t *testing.T) {
+	t.Parallel()
+	readsAllBack(t, "run.sh", misread, withPostgres,
+		place{template: `psql -XAt0c "SELECT '@R@'" | tr -d '\0'`, holds: lacks(`'\`)},
+		place{template: "psql -XAt0 <<EOF | tr -d '\\0'\nSELECT '@R@';\nEOF", holds: lacks(`'\`)})
+}

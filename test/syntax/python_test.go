@@ -63,5 +63,7 @@ func TestPython(t *testing.T) {
 			places = append(places, place{template: "a = '#' # '\nv = " + prefix + quote + "@R@" + quote + "\n"})
 		}
 	}
-	readsBack(t, "a.py", 120, inPython(`names = {}; exec(open(path, "rb").read(), names); v = names["v"]`), places...)
+	readsBack(t, "a.py", 120, pythonVariable, places...)
 }
+
+var pythonVariable = inPython(`names = {}; exec(open(path, "rb").read(), names); v = names["v"]`)

@@ -32,10 +32,15 @@ func TestRedis(t *testing.T) {
 	readsBack(t, "users.acl", redisSecrets, redisPasswords("aclfile"), place{template: "user CASE on >@R@ ~*"})
 
 	// A setting has one value, so this takes a server for each secret.
-	readsBack(t, "redis.conf", 0, each(func(text string) (string, error) {
+	readsBack(t, "redis.conf", 0, redisMasterAuth, place{template: "masterauth @R@"})
+}
+
+func redisMasterAuth(t *testing.T, texts []string) []string {
+	t.Helper()
+	return each(func(text string) (string, error) {
 		reply := askRedis(t, "include", text, "config", "get", "masterauth")
 		return strings.TrimSuffix(strings.TrimPrefix(reply, "masterauth\n"), "\n"), nil
-	}), place{template: "masterauth @R@"})
+	})(t, texts)
 }
 
 // askRedis starts a server that loads the text with a directive, and returns its reply to a command.

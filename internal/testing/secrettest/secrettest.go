@@ -28,3 +28,13 @@ func Text(r *rand.Rand) string {
 
 // Bytes returns a secret that may not be text.
 func Bytes(r *rand.Rand) string { return Text(r) + string([]byte{byte(r.Uint32())}) + Text(r) } //nolint:gosec // any byte will do
+
+// Password returns 24 characters from the default set of Terraform's random_password.
+func Password(r *rand.Rand) string {
+	const set = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!@#$%&*()-_=+[]{}<>:?"
+	password := make([]byte, 24)
+	for i := range password {
+		password[i] = set[r.IntN(len(set))]
+	}
+	return string(password)
+}
