@@ -19,11 +19,11 @@ var (
 var (
 	errINIDialect = Refusal{
 		`the secret has a quote, a control character, white space at an end or one of %\$#;&|^~!(), on which INI's dialects disagree`,
-		"name the reader's dialect: encode=configparser for Python, encode=go-ini for Go, or encode=php-ini",
+		"name the reader: encode=configparser for Python, encode=go-ini, encode=php-ini or encode=toml; else encode=url in a URL, or raw",
 	}
 	// configparser, which needs %%, keeps quotes. So it is not the reader where the author has written them.
 	iniSingle = only(func(secret string) bool {
-		return isRestOfLine(secret) && !strings.ContainsAny(secret, "\"'`\\#;") && !strings.Contains(secret, "${") && !hasINIVariable(secret)
+		return isRestOfLine(secret) && !containsAny(secret, `"`, "'", "`", `\`, "#", ";", "${") && !hasINIVariable(secret)
 	}, errINIDialect)
 	iniDouble = then(iniSingle, without("$", errINIDialect))
 	// PHP computes a|b, (a) and !a. It reports a later ! or = as a syntax error, and other readers' passwords often have those.

@@ -153,6 +153,9 @@ func (f *Format) places(text string, holes []Hole, depth int) []Place {
 			if urls == nil {
 				urls = url.places(text, holes, depth)
 			}
+			if urls[len(places)].field != nil { // no shell expands a ~ in the middle of a URL
+				outside.Write = unless(func(text string) bool { return consistsOf(text, alphanumeric+"~_.-") }, outside.Write)
+			}
 			outside.Write = then(urls[len(places)].Write, outside.Write)
 		}
 		places = append(places, outside)

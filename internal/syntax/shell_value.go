@@ -80,11 +80,6 @@ func (v *shellValue) quotesAt(h Hole) (quotes string) {
 	return quotes
 }
 
-var errInnerQuotes = Refusal{
-	"the reference is between quotes that another program will read, and the secret has that quote or a backslash",
-	`hand it over as an argument of its own, as in psql -v pw=$(…) with :'pw' in the input; or add encode= with the text's format`,
-}
-
 // escape returns what the value's syntax needs at a hole. Between the quotes of a syntax that we do not know, it can only refuse.
 func (v *shellValue) escape(h Hole) Escape {
 	start, end := h.Start-v.start, h.End-v.start
@@ -92,7 +87,10 @@ func (v *shellValue) escape(h Hole) Escape {
 	isOutside, quotes := i == len(v.fields) || v.fields[i].Start > start, v.quotesAt(h)
 	switch {
 	case isOutside && quotes != "":
-		return without(quotes+`\`, errInnerQuotes)
+		return without(quotes+`\`, Refusal{
+			"the reference is between quotes that another program will read, and the secret has that quote or a backslash",
+			`pass it as an argument, as in psql -v pw=$(…) with :'pw' in the input; or add encode= with the text's format`,
+		})
 	case isOutside || v.format == url && h.PercentEncoded:
 		return exact
 	case v.fields[i].Rewrite != nil && v.fields[i].Start == start && v.fields[i].End == end:

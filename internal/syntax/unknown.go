@@ -20,17 +20,16 @@ type dialect struct {
 var (
 	// Unknown is the format of a text of which we can tell nothing.
 	Unknown = dialect{}.format()
-
-	hocon = dialect{
-		bare: strings.Fields("// { } [ ] : = , + ^ ? ! @ *"), isLiteral: true, fix: "put the value between double quotes, and add encode=json",
+	hocon   = dialect{
+		bare: strings.Fields("// { } [ ] : = , + ^ ? ! @ *"), isLiteral: true, fix: "put it between double quotes, and add encode=json",
 	}
 	supervisord = dialect{
 		bare: []string{"%"}, single: []string{"%", " ;", " #"}, double: []string{"%", " ;", " #"},
 		fix: "put the reference in a variable, and write %(ENV_NAME)s here",
 	}
 	// In an INI file, configparser expands %, PHP computes a^b, and go-ini starts a comment even between quotes.
-	sections  = dialect{bare: []string{"%", "^"}, single: []string{"#", ";"}, double: []string{"#", ";"}}
-	openStack = dialect{bare: sections.bare, single: []string{"#", ";", "$"}, double: sections.double}
+	sections  = dialect{bare: []string{"%", "^"}, single: []string{"#", ";"}, double: []string{"#", ";"}, fix: errINIDialect.Fix}
+	openStack = dialect{bare: sections.bare, single: []string{"#", ";", "$"}, double: sections.double, fix: sections.fix}
 	// Both cron and systemd read % before they look at quotes.
 	scheduler = dialect{bare: []string{"%"}, single: []string{"%"}, double: []string{"%"}, fix: fixFile}
 	perl      = dialect{double: []string{"@"}}
@@ -52,7 +51,7 @@ func unknownFile(content string) *Format {
 		d = openStack
 	case startsWithSection(content):
 		d = sections
-	case hasLine(content, "use strict", "my $", "our $", "Set(", "$") && strings.Contains(content, ";\n") && !strings.Contains(content, "<?"):
+	case hasLine(content, "use strict", "my $", "Set(", "$") && strings.Contains(content, ";\n") && !strings.Contains(content, "<?"):
 		d = perl
 	}
 	// Other programs' files fit these formats too, so that is a reason to suggest one, but not to escape by it.

@@ -31,6 +31,7 @@ func TestQuotesOfAnUnknownFile(t *testing.T) {
 		exact, refused []string
 	}{
 		{"conf", "a @R@", []string{"p@ss/w:rd=!*"}, []string{"a|b", "a)b", "a b", "~root", "{a,b}", "a;b", "$a", "`a`"}},
+		{"conf", "url r://:@R@@h", []string{"~root"}, nil},
 		{"conf", "a '@R@'", []string{`Xk3#p9$q <&>;|"%`}, []string{"it's", `a\b`, "a\nb", "${A}", "%{a}", "{{a}}"}},
 		{"conf", `a "@R@"`, []string{"Xk3#p9 <&>;|'%@"}, []string{`a"b`, `a\b`, "$a", "`a`", "#{a}"}},
 		{"conf", `a "b '@R@'"`, []string{"a#b"}, []string{"it's", `a"b`, "$a"}},

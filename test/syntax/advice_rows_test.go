@@ -37,6 +37,9 @@ func generalAdvice() []advice {
 			return inSupervisord("V="+values[0])(t, []string{web + "%(ENV_V)s"})
 		}))},
 		{"crontab", "* * * * * a '@R@'", "a%b", tempfile, asFile},
+		{"conf", "v = '@R@'\n[DEFAULT]", "it's #1", "encode=toml", gives("v = '@R?encode=toml@'\n[DEFAULT]", toml)},
+		{"conf", "[s]\nv = a://u:@R@@h", "p@ss", "encode=url", gives("[s]\nv = a://u:@R?encode=url@@h", goINI, "a://u:p%40ss@h")},
+		{"conf", "[s]\nv = @R@", "a%b", "or raw", gives("[s]\nv = @R?encode=raw@", goINI)},
 		{"init.sql", "SELECT '@R@';", "it's", tempfile, asFile},
 
 		{"list", "a,sm://p/s", "a,b", "without a comma", withSecret("a-b", list)},

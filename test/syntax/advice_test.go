@@ -82,7 +82,7 @@ func takesFile(template string) outcome {
 		harness.Check(t, err)
 		text, err := out.Trees[0].Files[0].Text()
 		harness.Check(t, err)
-		if file := out.Destinations[0]; string(file.Content) != a.secret || !strings.Contains(text, file.Path) {
+		if file := out.Destinations[0]; file.Content != a.secret || !strings.Contains(text, file.Path) {
 			t.Errorf("%s has %q, and the app reads %q", file.Path, file.Content, text)
 		}
 	}

@@ -28,8 +28,9 @@ func isTrimmedLine(secret string) bool {
 
 func TestINI(t *testing.T) {
 	t.Parallel()
+	standsBare := func(secret string) bool { return isWord(secret) && secret[0] != '!' } // PHP reads !a as 1
 	for _, read := range []reader{configparser, goINI} {
-		readsBack(t, "a.ini", 400, read, place{template: "[s]\r\n; a\r\nv = @R@\r\nw = 1\r\n", holds: isWord})
+		readsBack(t, "a.ini", 400, read, place{template: "[s]\r\n; a\r\nv = @R@\r\nw = 1\r\n", holds: standsBare})
 	}
 	for _, read := range []reader{phpINI, goINI} {
 		readsBack(t, "a.ini", 400, read, place{template: "[s]\nv = \"@R@\"\n", holds: isWord})
