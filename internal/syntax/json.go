@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -10,7 +11,7 @@ import (
 
 // JSON is a value that is a JSON object or array. Package document decodes the strings of a file that parses as it is,
 // since a reference there may have escapes. It uses this format for a file that has a reference outside any string.
-var JSON = &Format{Files: []string{"*.json"}, Detect: isJSONText, Fields: jsonFields, Elsewhere: unparsed}
+var JSON = &Format{Files: []string{"*.json", "*.jsonc"}, Detect: isJSONText, Fields: jsonFields, Elsewhere: unparsed}
 
 // unparsed is for a JSON or YAML file that does not parse.
 var unparsed = only(func(secret string) bool { return isPlain(secret) && !strings.ContainsAny(secret, ",[]{}*!|") }, Refusal{
@@ -51,28 +52,41 @@ func startsAsJSON(text string) bool {
 }
 
 // isMaskedJSON reports whether the text is JSON, once each reference outside a string is taken for a value.
+// It allows comments and trailing commas, as .NET does.
 func isMaskedJSON(text string) bool {
 	checked := []byte(text)
 	for start, end := range JSONSpans(text) {
 		if text[start] == 'x' {
 			copy(checked[start:], strings.Repeat("1", end-start))
+		} else if strings.HasPrefix(text[start:], "//") || strings.HasPrefix(text[start:], "/*") {
+			copy(checked[start:], strings.Repeat(" ", end-start))
+		}
+	}
+	for at, c := range checked {
+		if (c == ']' || c == '}') && bytes.HasSuffix(bytes.TrimRight(checked[:at], blanks), []byte(",")) {
+			checked[bytes.LastIndexByte(checked[:at], ',')] = ' '
 		}
 	}
 	return json.Valid(checked)
 }
 
-// JSONSpans yields the start and the end of each string, with its quotes, and of each masked reference outside one.
+// JSONSpans yields the start and the end of each string, with its quotes, and of each masked reference or comment outside one.
 func JSONSpans(text string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for at := seek(text, 0, `"x`); at < len(text); {
+		for at := seek(text, 0, `"x/`); at < len(text); {
 			end := skip(text, at, "x")
-			if text[at] == '"' {
+			switch {
+			case text[at] == '"':
 				end = min(seekUnescaped(text, at+1, `"`)+1, len(text))
+			case strings.HasPrefix(text[at:], "/*"):
+				end = min(seekText(text, at+2, "*/")+2, len(text))
+			case text[at] == '/':
+				end = seek(text, at, "\n")
 			}
 			if !yield(at, end) {
 				return
 			}
-			at = seek(text, end, `"x`)
+			at = seek(text, end, `"x/`)
 		}
 	}
 }
@@ -82,15 +96,16 @@ func jsonFields(text string) (fields []Field) {
 		return nil
 	}
 	for start, end := range JSONSpans(text) {
-		if text[start] == '"' {
+		switch text[start] {
+		case '"':
 			fields = appendField(fields, text, Field{Start: start + 1, End: end - 1, Escape: jsonEscape})
-			continue
+		case 'x':
+			bare := jsonValue
+			if strings.HasSuffix(strings.TrimRight(text[:start], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {
+				bare = jsonElements
+			}
+			fields = append(fields, Field{Start: start, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
 		}
-		bare := jsonValue
-		if strings.HasSuffix(strings.TrimRight(text[:start], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {
-			bare = jsonElements
-		}
-		fields = append(fields, Field{Start: start, End: end, Escape: unparsed, Rewrite: bare, Opaque: true})
 	}
 	return fields
 }

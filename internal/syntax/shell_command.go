@@ -160,4 +160,19 @@ func runsInput(words []string) bool {
 	return savesScript || startsShell || programAt(words, "ssh", ".", "source") >= 0
 }
 
+// inSubstitution refuses what has a meaning in the s/…/…/ that a word gives to sed or perl. It returns nil for perl's other words.
+func inSubstitution(program, word string) Escape {
+	delimiters := slices.DeleteFunc(strings.Split("/|#,:;@!%~^+=_?", ""), func(delimiter string) bool {
+		return !strings.Contains(word, "s"+delimiter) || strings.Count(word, delimiter) < 3
+	})
+	if program == "perl" && len(delimiters) == 0 {
+		return nil
+	}
+	special := strings.Join(delimiters, "") + map[string]string{"sed": `\&`, "perl": `\$@`}[program]
+	return without(special+"\n", Refusal{
+		"the secret has a line break or one of " + special + ", which " + program + " would take for its own syntax",
+		"write the reference in the file that is being edited, and mount that file",
+	})
+}
+
 func printsArguments(words []string) bool { return isOneOf(words[0], "echo", "printf", "sed", "cat") }

@@ -48,7 +48,7 @@ const (
 	wordBytes = alphanumeric + "_.:/@+=,%^-"
 
 	notInert    = `the secret has white space, a control character, a quote or one of \$#;<>&|()[]{}*?~`
-	fixVariable = `put the reference in a variable, and write "$NAME" for the last shell to expand`
+	fixVariable = `export the reference as a variable, and write "$NAME" for the last shell to expand; for ssh, pipe "$NAME" to its command`
 )
 
 var (
@@ -56,7 +56,7 @@ var (
 	shellSingle     = replacing("'", `'\''`)
 	shellDouble     = replacing(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
 	shellBackquoted = replacing(`\`, `\\`, "`", "\\`")
-	shellComment    = without("\n", Refusal{"the secret has a line break, and the reference is in a comment", "remove the reference"})
+	shellComment    = without("\n", Refusal{"the secret has a line break, and the reference is in a comment", "move it out"})
 	shellNested     = quoted(`"`, shellDouble, `"`)
 	// shellWord makes one whole word, quotes included.
 	shellWord = then(shellText, quoted("'", shellSingle, "'"))
@@ -67,6 +67,8 @@ var (
 	shellElsewhere = only(isInert, Refusal{notInert + ", and the script does not parse or cannot quote it there", fixVariable})
 	shellNumber    = only(isShellNumber, Refusal{"the secret is not an integer, and the shell evaluates it", "store an integer"})
 
+	errQuotedTwice = Refusal{"the quotes that encode=shell adds do not protect this secret within the text's own", "remove encode=shell"}
+	quotedTwice    = only(isInert, errQuotedTwice)
 	errAfterEscape = Refusal{"the secret would be read together with the $ or the backslash before it", "put a backslash before that"}
 )
 
@@ -118,6 +120,8 @@ type shellContext struct {
 	// limit, if it is set, refuses what the shell could run here. printed is the limit of what the command prints.
 	limit, printed Escape
 	isArithmetic   bool
+	// program, if it is set, refuses what the program that gets this word would take for its own syntax.
+	program Escape
 }
 
 func (c shellContext) limited(limit Escape) shellContext {
@@ -136,7 +140,7 @@ func (c shellContext) arithmetic() shellContext {
 func (c shellContext) field(text string, h Hole, variables bool) *Field {
 	spelt := spellings[c.quoting]
 	before, after := lineAround(text, h)
-	f := &Field{isShellWord: c.quoting == inWord}
+	f := &Field{isShellWord: c.quoting == inWord, beforeShell: c.beforeShell(h)}
 
 	// An author who wrote encode=json between double quotes has had the shell undo it. Around JSON, that would break the string.
 	if c.holdsJSON || h.Encode != reference.JSON && h.Encode != reference.Properties {
@@ -162,6 +166,19 @@ func (c shellContext) field(text string, h Hole, variables bool) *Field {
 	}
 	f.Escape, f.Encoded = write, write
 	return f
+}
+
+// beforeShell refuses what would get out of the word that encode=shell writes. Within quotes, that word is for a second shell.
+func (c shellContext) beforeShell(h Hole) Escape {
+	switch {
+	case c.quoting == inSingleQuotes, c.quoting == inDollarQuotes, c.isArithmetic, c.value != nil && c.value.quotesAt(h) != "":
+		return quotedTwice
+	case c.quoting == inQuotedDocument && c.backquotes == 0:
+		return only(func(secret string) bool { return !strings.Contains(secret, c.document.delimiter) || isInert(secret) }, errQuotedTwice)
+	case c.quoting != inWord, c.backquotes > 0, c.document != nil:
+		return without("\"$`\\\n", errQuotedTwice)
+	}
+	return exact
 }
 
 // literal returns the escape for a secret that stands between two parts of a line.
@@ -206,8 +223,7 @@ const fixAssign = "assign it to a variable on an earlier line"
 
 // noBraceList is for quotes within quotes, which bash's brace expansion loses track of: "${A:-"{a,b}"}" gives two words.
 var noBraceList = only(func(secret string) bool {
-	_, rest, _ := strings.Cut(secret, "{")
-	return !strings.Contains(rest, ",") && !strings.Contains(rest, "..")
+	return !containsAny(secret[seek(secret, 0, "{"):], ",", "..")
 }, Refusal{"the secret has a list in braces, and the reference is in ${…} or backquotes within double quotes", fixAssign})
 
 // oneLine is for an expansion inside a here-document, whose lines bash reads before it looks at any quotes.

@@ -67,6 +67,7 @@ type Field struct {
 
 	syntax      *Format // of the value, if the author has named it
 	expansion   string  // see [Place.Expansion]
+	beforeShell Escape  // if it is set, refuses what the quotes of encode=shell would not protect here
 	isShellWord bool
 }
 
@@ -104,6 +105,12 @@ var formats = []*Format{
 	ini,
 	cfg,
 	dotenv,
+	hocon.format("application*.conf", "reference.conf", "*.hocon"),
+	supervisord.format("supervisord*.conf"),
+	scheduler.format("crontab", "*.cron", "cron.d/*", "crontabs/*", "*.service"),
+	perl.format("*.pl", "*.pm"),
+	sql.format("*.sql", "*.cql"),
+	dialect{}.format("*.php"), // or a comment could make it pass for YAML
 	DetectedYAML,
 	possibleYAML,
 }
