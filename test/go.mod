@@ -9,6 +9,7 @@ require (
 	cloud.google.com/go/kms v1.25.0
 	github.com/BurntSushi/toml v1.6.0
 	github.com/GoogleCloudPlatform/berglas/v2 v2.0.10
+	github.com/drone/envsubst v1.0.3
 	github.com/go-logr/logr v1.4.4
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/google/go-cmp v0.7.0
@@ -19,6 +20,9 @@ require (
 	github.com/microsoft/go-mssqldb v1.12.0
 	github.com/nats-io/nats-server/v2 v2.14.10
 	github.com/keyferry/keyferry v0.0.0
+	go.opentelemetry.io/collector/confmap v1.73.0
+	go.opentelemetry.io/collector/confmap/provider/envprovider v1.73.0
+	go.opentelemetry.io/collector/confmap/provider/yamlprovider v1.73.0
 	google.golang.org/grpc v1.86.0
 	gopkg.in/ini.v1 v1.68.0
 	k8s.io/api v0.37.2
@@ -27,6 +31,21 @@ require (
 	k8s.io/client-go v0.37.2
 	sigs.k8s.io/controller-runtime v0.25.3
 	sigs.k8s.io/yaml v1.6.0
+)
+
+require (
+	github.com/go-viper/mapstructure/v2 v2.5.0 // indirect
+	github.com/gobwas/glob v1.1.0 // indirect
+	github.com/hashicorp/go-version v1.9.0 // indirect
+	github.com/knadh/koanf/maps v0.1.3 // indirect
+	github.com/knadh/koanf/providers/confmap v1.0.1 // indirect
+	github.com/knadh/koanf/v2 v2.4.1 // indirect
+	github.com/mitchellh/copystructure v1.2.0 // indirect
+	github.com/mitchellh/reflectwalk v1.0.2 // indirect
+	go.opentelemetry.io/collector/featuregate v1.73.0 // indirect
+	go.uber.org/multierr v1.11.0 // indirect
+	go.uber.org/zap v1.28.0 // indirect
+	go.yaml.in/yaml/v4 v4.0.0 // indirect
 )
 
 require (
