@@ -68,10 +68,10 @@ func isQuote(r rune) bool { return isDelimiter(r) && !unicode.IsSpace(r) }
 
 // A context is the words around a reference that white space sets off.
 type context struct {
-	kind          Kind
-	before, after []string // on its line, and within its quotes or its element
-	previous, next string // its neighbours
-	punctuation    string // what is attached to its end
+	kind           Kind
+	before, after  []string // on its line, and within its quotes or its element
+	previous, next string   // its neighbours
+	punctuation    string   // what is attached to its end
 }
 
 func (p place) context(text string, start, end int) context {

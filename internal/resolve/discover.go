@@ -237,10 +237,10 @@ func (d *discovery) dropOverridden() {
 }
 
 func (v value) require(level need) {
-	for _, p := range v {
-		if p.source != nil && p.source.need < level {
-			p.source.need = level
-			p.source.earlier.require(asFallback)
+	for _, s := range v.sources() {
+		if s.need < level {
+			s.need = level
+			s.earlier.require(asFallback)
 		}
 	}
 }

@@ -7,11 +7,17 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/syntax"
+	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
 // findInline returns the value with a part for each reference and each escape in it.
 func (d *discovery) findInline(at diag.Location, v value, format *syntax.Format, scope reference.Scope) value {
 	text := v.masked(withoutOpeners)
+	if at.Variable != "" && document.MayHaveReference(text) && d.isFinal(v) {
+		if format := formatOfValue(at.Variable, text); format != syntax.Value {
+			return d.findInDocument(at, v, format, scope)
+		}
+	}
 	matches := scope.Find(text)
 	if matches == nil {
 		return v
@@ -41,17 +47,17 @@ func (d *discovery) findInline(at diag.Location, v value, format *syntax.Format,
 	if matches[0].Whole {
 		return out
 	}
-	return append(out, v...).placed(found, format)
+	return append(out, v...).placed(found, at.Variable, format)
 }
 
 // placed gives each source in found its place in the value's text. What a $(VAR) brings in stays as it is, as with a Kubernetes Secret.
 // Data is a hole too, so that an outsider cannot choose how a secret is escaped.
-func (v value) placed(found map[*source]reference.Match, format *syntax.Format) value {
+func (v value) placed(found map[*source]reference.Match, variable string, format *syntax.Format) value {
 	var text strings.Builder
 	var holes []syntax.Hole
 	var sources []*source
 	for _, p := range v {
-		if p.source != nil || p.isUndefined() || p.data && p.text != "" {
+		if p.source != nil || p.document != nil || p.isUndefined() || p.data && p.text != "" {
 			hole := syntax.Hole{Encode: reference.Raw}
 			if m, ok := found[p.source]; ok {
 				hole = syntax.HoleOf(m)
@@ -64,7 +70,7 @@ func (v value) placed(found map[*source]reference.Match, format *syntax.Format) 
 
 	var out, head value
 	from := 0
-	for i, place := range syntax.Places(text.String(), holes, format) {
+	for i, place := range placesIn(variable, text.String(), holes, format) {
 		if _, ok := found[sources[i]]; !ok {
 			continue
 		}

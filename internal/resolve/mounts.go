@@ -168,20 +168,41 @@ func (in Input) parse(content, file, subPath string) *document.Document {
 	return document.Parse(content, file, subPath)
 }
 
+// hidingExtensions are those of the files in which a secret is hidden from envsubst and its kin.
+var hidingExtensions = []string{".yaml", ".yml", ".json", ".properties", ".xml"}
+
+// configExtensions show that a key is a file, even if it has one line and its format is not known.
+var configExtensions = []string{".conf", ".config", ".cnf", ".sql", ".php", ".js", ".lua", ".hcl", ".md"}
+
+// isValue reports whether a Secret's key is read as a variable is: it has one line, which is more than a reference.
+func isValue(key, text string) bool {
+	isWhole := reference.IsFile(text) && !reference.HasMore(text)
+	isFile := slices.Contains(configExtensions, strings.ToLower(path.Ext(key))) || document.MakesPods(text, key)
+	return !isWhole && !isFile && !strings.ContainsAny(strings.TrimSpace(text), "\n\x00\uFEFF")
+}
+
 // findInFile adds a source for each of a file's references.
 func (d *discovery) findInFile(t Tree, f *File) {
 	at := t.location(*f)
 	if f.Content == "" {
 		return
 	}
-	f.document = d.in.parse(f.Content, at.File, path.Join(t.SubPath, f.Name))
+	if t.HoldsKeys && isValue(f.Name, f.Content) {
+		f.document = document.ParseValue(f.Name, f.Content, formatOfValue(f.Name, strings.TrimSpace(f.Content)), nil)
+	} else {
+		f.document = d.in.parse(f.Content, at.File, path.Join(t.SubPath, f.Name))
+	}
 	if f.document == nil {
 		f.Content = ""
 		return
 	}
 	f.plain = nil
 	d.secretFiles[at.File] = true
+	hasVariables := strings.Contains(f.Content, "${")
 	for _, use := range f.document.Uses {
+		if hasVariables && slices.Contains(hidingExtensions, path.Ext(at.File)) {
+			use.Place = use.Place.WithNewEscape(`$ and \`)
+		}
 		at.Line = use.Line
 		s := d.addSource(at, "", use.Match)
 		s.Place, s.need, s.Target, s.isWholeFile = use.Place, always, t.Path, use.Whole

@@ -201,6 +201,14 @@ func (u Use) Risk() (warning diag.Diagnostic, found bool) {
 	return diag.Warningf(diag.ValueUnsafe, "the start will be refused if %s", refusal.Cause).WithFix("%s", refusal.Fix), found
 }
 
+// NewEscape returns a warning if the place escapes what earlier releases wrote as it was.
+func (u Use) NewEscape() (warning diag.Diagnostic, found bool) {
+	what := u.Place.NewEscape()
+	found = what != "" && u.Problem == nil && u.Destination == "" && u.Encode != reference.Raw && u.Encode != reference.Base64
+	return diag.Warningf(diag.ValueUnsafe, "Keyferry now escapes %s here", what).
+		WithFix("if the secret is stored already escaped, store it plain, or add encode=raw"), found
+}
+
 // unsafe reports a secret that cannot be written where its reference stands.
 func unsafe(err error) error {
 	refusal, _ := errors.AsType[syntax.Refusal](err)
@@ -272,6 +280,8 @@ func (r *rendering) text(v value) string {
 		if p.source != nil {
 			o := r.outcome(p.source)
 			text, defined = o.text, o.present
+		} else if p.document != nil {
+			text = r.documentText(p.document)
 		}
 		if field, ok := r.fields[p.use]; ok && (!defined || !r.isDeclared(p.use)) {
 			text = field
@@ -286,15 +296,18 @@ func (r *rendering) text(v value) string {
 	return b.String()
 }
 
+const fixTempfile = "add ?destination=tempfile to get it as a file"
+
+var errTooLong = diag.Errorf(diag.ValueUnfit, "the value is too long for a variable or an argument, which Linux limits to 128 KiB").
+	WithFix(fixTempfile)
+
 // checkFits refuses an argument or a NAME=VALUE that execve would, with a better reason.
 func checkFits(entry string) error {
-	const fix = "add ?destination=tempfile to get it as a file"
 	switch {
 	case strings.Contains(entry, "\x00"):
-		return diag.Errorf(diag.ValueUnfit, "the value holds a NUL byte, which no variable or argument can").WithFix(fix)
+		return diag.Errorf(diag.ValueUnfit, "the value holds a NUL byte, which no variable or argument can").WithFix(fixTempfile)
 	case len(entry) >= MaxEntryBytes:
-		return diag.Errorf(diag.ValueUnfit, "the value is too long for a variable or an argument, which Linux limits to 128 KiB").
-			WithFix(fix)
+		return errTooLong
 	}
 	return nil
 }

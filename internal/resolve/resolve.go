@@ -50,6 +50,8 @@ type Mount struct {
 	Path    string // where the app sees it
 	SubPath string // the author's; for a single file, its extension may tell the format
 	Source  string // the absolute path at which FS has it
+	// HoldsKeys says that its files are the keys of a Secret, each of which may become a variable.
+	HoldsKeys bool
 }
 
 // A Request asks for one version of a secret.

@@ -15,6 +15,8 @@ type part struct {
 	source  *source // if the text is a reference
 	scanned bool    // its references have been found, so what is left is text
 	data    bool    // it may be an outsider's
+
+	document *embedded // if the text is one
 }
 
 func plain(text string) value {
@@ -33,14 +35,14 @@ func (v value) hasData() bool {
 // isUndefined reports whether the kubelet left a use as it was. A secret's field may still define it.
 func (p part) isUndefined() bool { return p.use != "" && p.text == "$("+p.use+")" }
 
-func (v value) holdsSecret() bool {
-	return slices.ContainsFunc(v, func(p part) bool { return p.source != nil })
-}
+func (v value) holdsSecret() bool { return v.sources() != nil }
 
 func (v value) sources() (sources []*source) {
 	for _, p := range v {
 		if p.source != nil {
 			sources = append(sources, p.source)
+		} else if p.document != nil {
+			sources = append(sources, p.document.sources...)
 		}
 	}
 	return sources
@@ -96,6 +98,9 @@ func (v value) withoutSources() string { return v.masked(func(p part) string { r
 
 // withoutOpeners keeps a part that has been scanned from opening a reference. valueOf has scanned what a use brings in.
 func withoutOpeners(p part) string {
+	if p.document != nil {
+		return strings.Repeat("*", len(p.text))
+	}
 	if !p.scanned && p.use == "" {
 		return p.text
 	}

@@ -6,15 +6,14 @@ import (
 	"unicode/utf16"
 )
 
-var (
-	// properties is what java.util.Properties loads.
-	properties = &Format{Files: []string{"*.properties"}, Fields: expanding(propertiesFields, false)}
-	// springProperties are those whose usual readers expand ${…}.
-	springProperties = &Format{
-		Files:  []string{"application*.properties", "bootstrap*.properties", "log4j*.properties"},
-		Fields: expanding(propertiesFields, true),
-	}
-)
+// properties is what java.util.Properties loads.
+var properties = &Format{Files: []string{"*.properties"}, Fields: propertiesFields}
+
+// propertyText allows for Spring, which loads such files by any name, and for envsubst.
+var propertyText = then(only(isUnexpanded, Refusal{
+	"the secret has ${ or #{, which Spring and others would expand or run",
+	"use a secret without those, or add encode=properties if the reference is a whole value that the app does not expand",
+}), then(eachRune(javaSequence), replacing("$", `\u0024`)))
 
 // propertiesEscape is encode=properties, which suits a key too.
 var propertiesEscape = eachRune(func(r rune) string {
@@ -37,9 +36,9 @@ func javaSequence(r rune) (sequence string) {
 	return sequence
 }
 
-// propertyValue escapes no more than Java needs, since scripts read such files too. Java would drop a first byte that is in separators.
+// propertyValue escapes little, since scripts read such files too. Java would drop a first byte that is in separators.
 func propertyValue(separators string) Escape {
-	return then(eachRune(javaSequence), func(text string) (string, error) {
+	return then(propertyText, func(text string) (string, error) {
 		if skip(text, 0, separators) > 0 {
 			return `\` + text, nil
 		}
@@ -62,11 +61,10 @@ func propertiesFields(text string) (fields []Field) {
 		if skip(line, value.Start, "=:") > value.Start {
 			value.Start, value.Escape = skip(line, value.Start+1, spaces), afterSign
 		}
-		if strings.HasSuffix(line[at:keyEnd], "jaas.config") {
-			fields = append(fields, jaasFields(line, value.Start)...)
-		} else {
-			fields = appendField(fields, line, value)
+		if strings.HasSuffix(line[at:keyEnd], "jaas.config") || isJAAS(line[value.Start:]) {
+			value.syntax = escapedJAAS
 		}
+		fields = appendField(fields, line, value)
 		at = len(line)
 	}
 	return fields
@@ -79,53 +77,4 @@ func propertyEnd(text string, at int) int {
 		at = seekUnescaped(text, at+1, "\r\n")
 	}
 	return at
-}
-
-// Kafka reads a JAAS entry with Java's StreamTokenizer, once Properties has decoded it.
-var (
-	jaasString = replacing(`\`, `\\`, `"`, `\"`, `'`, `\'`, "\n", `\n`, "\r", `\r`)
-	jaasQuoted = then(jaasString, afterSign)
-	jaasOption = then(unless(isJAASWord, quoted(`"`, jaasString, `"`)), afterSign)
-	jaasBare   = then(plain, afterSign)
-)
-
-func isJAASWord(value string) bool {
-	return skip(value, 0, letters) > 0 && consistsOf(value, alphanumeric+"_.-")
-}
-
-// jaasFields returns the fields of a value such as: PlainLoginModule required username=app password="…";
-func jaasFields(line string, at int) (fields []Field) {
-	if at < len(line) && consistsOf(line[at:], "x") { // the secret is the whole entry
-		return []Field{{Start: at, End: len(line), Escape: afterSign}}
-	}
-	for at < len(line) {
-		end := seek(line, at, blanks+`"'\=;`)
-		switch {
-		case end > at:
-			word := Field{Start: at, End: end, Escape: jaasBare, Opaque: true}
-			if line[at-1] == '=' {
-				word.Rewrite = jaasOption
-			}
-			fields = append(fields, word)
-			at = end
-		case line[at] == '"' || line[at] == '\'':
-			end = jaasStringEnd(line, at)
-			fields = append(fields, Field{Start: at + 1, End: end, Escape: jaasQuoted})
-			at = end + 1
-		default:
-			at++
-		}
-	}
-	return fields
-}
-
-// jaasStringEnd returns the offset of the closing quote. It takes two of the file's backslashes to make one of JAAS's.
-func jaasStringEnd(line string, opening int) int {
-	quote := line[opening : opening+1]
-	for at := seek(line, opening+1, quote); at < len(line); at = seek(line, at+1, quote) {
-		if backslashes := at - len(strings.TrimRight(line[:at], `\`)); backslashes/2%2 == 0 {
-			return at
-		}
-	}
-	return len(line)
 }

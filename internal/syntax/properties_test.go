@@ -15,10 +15,11 @@ func TestProperties(t *testing.T) {
 		{"a.properties", "url=pg://u:@R@@h", `a\`, "url=pg://u:a%5C@h"},
 		{"a.properties", jaas + `username=@R@ password="@R@";`, `a"\`, jaas + `username="a\\"\\\\" password="a\\"\\\\";`},
 		{"a.properties", "sasl.jaas.config=@R@\n", `M required a="b";`, "sasl.jaas.config=M required a=\"b\";\n"},
-		{"a.properties", "a=@R@", "${b}", "a=${b}"},
+		{"a.properties", "a=@R@", "${b}", refused},
+		{"a.properties", "a=@R?encode=properties@", "${b}", "a=${b}"},
 		{"a.properties", "a=@R@\nc=${d}", "${b}", refused},
 		{"application-prod.properties", "a=@R@", "${b}", refused},
-		{"application.properties", "a=@R@", "$b{}", "a=$b{}"},
+		{"application.properties", "a=@R@", "$b{}", `a=\u0024b{}`},
 		{"application.properties", "a=${A:@R@}", "a}", refused},
 	})
 }

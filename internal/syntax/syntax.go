@@ -67,6 +67,7 @@ type Field struct {
 
 	syntax      *Format // of the value, if the author has named it
 	expansion   string  // see [Place.Expansion]
+	newEscape   string  // see [Place.NewEscape]
 	isShellWord bool
 }
 
@@ -88,9 +89,8 @@ var formats = []*Format{
 	shell,
 	JSON,
 	YAML,
-	springProperties,
+	jvmOptions,
 	properties,
-	javaXML,
 	xmlFile,
 	toml,
 	python,

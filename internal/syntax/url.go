@@ -3,6 +3,7 @@ package syntax
 import (
 	neturl "net/url"
 	"strings"
+	"unicode"
 )
 
 // url finds the URLs in any text. A secret is percent-encoded in a user or a password, and in the value of a query's name=.
@@ -25,15 +26,22 @@ var undecodedQuery = without("&", Refusal{
 	"give the app the secret in a setting of its own",
 })
 
+// mysqlQuery is for jdbc:mysql:, which MySQL's driver decodes and MariaDB's does not. It takes what they read alike.
+var mysqlQuery = only(func(secret string) bool {
+	return !strings.ContainsAny(secret, "%+&#") && !strings.ContainsFunc(secret, unicode.IsControl) && strings.Trim(secret, " ") == secret
+}, Refusal{
+	"the secret has one of %+&#, a control character or a space at an end, which MySQL's and MariaDB's drivers read differently",
+	"add encode=url if the driver is MySQL's, or write jdbc:mariadb: if it is MariaDB's",
+})
+
 func urlFields(text string) (fields []Field) {
-	mysqlIsMariaDB := strings.Contains(text, "permitMysqlScheme")
 	var inQuery Escape // for the URL that is being read; nil outside one
 	var separator byte // what comes before its next name=
 	for at := 0; at < len(text); at++ {
 		switch {
 		case strings.HasPrefix(text[at:], "://"):
-			inQuery, separator = queryEscape(schemeBefore(text, at), mysqlIsMariaDB), '?'
 			start := at + len("://")
+			inQuery, separator = queryEscape(schemeBefore(text, at), text[start:seekText(text, start, "://")]), '?'
 			if end := userinfoEnd(text, start); end > start {
 				fields = appendField(fields, text, Field{Start: start, End: end, Escape: percentEncode, Opaque: true})
 				at = end
@@ -64,13 +72,16 @@ func schemeBefore(text string, at int) string {
 	return text[len(strings.TrimRight(text[:at], schemeChars)):at]
 }
 
-// queryEscape returns the escape for a query's values. JDBC leaves a URL's syntax to each driver.
-func queryEscape(scheme string, mysqlIsMariaDB bool) Escape {
-	decodes := strings.Contains(scheme, ":postgresql") || strings.Contains(scheme, ":mysql") && !mysqlIsMariaDB
-	if strings.Contains(scheme, "jdbc:") && !decodes {
+// queryEscape returns the escape for a query's values. JDBC leaves a URL's syntax to each driver. rest is what follows the scheme.
+func queryEscape(scheme, rest string) Escape {
+	switch {
+	case !strings.Contains(scheme, "jdbc:"), strings.Contains(scheme, ":postgresql"):
+		return percentEncode
+	case strings.Contains(scheme, ":mysql") && !strings.Contains(rest[:seek(rest, 0, urlEnds)], "permitMysqlScheme"): // MariaDB's option
+		return mysqlQuery
+	default:
 		return undecodedQuery
 	}
-	return percentEncode
 }
 
 // userinfoEnd returns the offset of the @ after a user and a password, or start if the authority has none.

@@ -4,7 +4,12 @@ import "strings"
 
 // Value is the format of a variable, an argument, or a string that a file's parser has decoded.
 // Unless it has a syntax that ofValue knows, it gets a secret's exact bytes.
-var Value = &Format{Fields: func(text string) []Field { return []Field{{End: len(text), Escape: exact}} }}
+var Value = &Format{Fields: func(text string) []Field {
+	if isJAAS(text) {
+		return []Field{{End: len(text), Escape: exact, newEscape: "quotes and backslashes"}}
+	}
+	return []Field{{End: len(text), Escape: exact}}
+}}
 
 // ofValue returns the syntax of a value, and the value as that syntax is to read it, which has the same length.
 func ofValue(value string) (*Format, string) {
@@ -21,6 +26,10 @@ func ofValue(value string) (*Format, string) {
 		return JSON, seen
 	case isJSON(unquoted):
 		return JSON, unquoted
+	case isJAAS(seen) && strings.Contains(seen, `=\"`):
+		return escapedJAAS, seen
+	case isJAAS(seen):
+		return jaas, seen
 	case isJDBC(seen):
 		return jdbc, seen
 	case pairs != nil:

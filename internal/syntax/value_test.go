@@ -66,7 +66,11 @@ func TestURLBounds(t *testing.T) {
 func TestJDBCQuery(t *testing.T) {
 	checkRows(t, []row{
 		{"", "jdbc:postgresql://h/d?password=@R@", "p@+&", "jdbc:postgresql://h/d?password=p%40%2B%26"},
-		{"", "jdbc:mysql:loadbalance://h/d?password=@R@", "p@", "jdbc:mysql:loadbalance://h/d?password=p%40"},
+		{"", "jdbc:mysql:loadbalance://h/d?password=@R@", "p@ss/wd=", "jdbc:mysql:loadbalance://h/d?password=p@ss/wd="},
+		{"", "jdbc:mysql://h/d?password=@R@", "a+b", refused},
+		{"", "jdbc:mysql://h/d?password=@R@", "a%41", refused},
+		{"", "jdbc:mysql://h/d?password=@R@ jdbc:mysql://h/d?permitMysqlScheme", "a+b", refused},
+		{"", "jdbc:mysql://h/d?password=@R@&permitMysqlScheme", "a+b", "jdbc:mysql://h/d?password=a+b&permitMysqlScheme"},
 		{"", "jdbc:mysql://h/d?password=@R@&permitMysqlScheme", "p@", "jdbc:mysql://h/d?password=p@&permitMysqlScheme"},
 		{"", "jdbc:mariadb://h/d?password=@R@", "p@+%41", "jdbc:mariadb://h/d?password=p@+%41"},
 		{"", "jdbc:mariadb://h/d?password=@R@", "a&b", refused},

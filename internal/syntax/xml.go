@@ -6,21 +6,17 @@ import (
 	"unicode/utf8"
 )
 
-var (
-	xmlFile = &Format{
-		Files:  []string{"*.xml", "web.config", "app.config", "nuget.config", "*.exe.config", "*.dll.config"},
-		Detect: func(content string) bool { return strings.HasPrefix(content, "<?xml ") },
-		Fields: expanding(xmlFields, false),
-	}
-	// javaXML are the files whose usual readers expand ${…}.
-	javaXML = &Format{
-		Files:  []string{"*-site.xml", "log4j*.xml", "logback*.xml", "server.xml", "context.xml", "settings.xml", "standalone*.xml"},
-		Fields: expanding(xmlFields, true),
-	}
-)
+var xmlFile = &Format{
+	Files:  []string{"*.xml", "web.config", "app.config", "nuget.config", "*.exe.config", "*.dll.config"},
+	Detect: func(content string) bool { return strings.HasPrefix(content, "<?xml ") },
+	Fields: xmlFields,
+}
 
 var xmlText = only(func(secret string) bool { return !strings.ContainsFunc(secret, isOutsideXML) },
 	Refusal{"the secret has a character that XML cannot hold", fixFile})
+
+var xmlUnexpanded = only(hasNoPlaceholder, Refusal{"the secret has ${, which many readers of XML expand",
+	"use a secret without that, or add encode=xml if the reference is a whole value that the app does not expand"})
 
 // xmlEscape suits text and attributes. A parser would turn a literal tab or line break in an attribute into a space.
 var xmlEscape = then(xmlText, eachRune(func(r rune) string {
@@ -36,22 +32,22 @@ func isOutsideXML(r rune) bool {
 
 func characterReference(r rune) string { return fmt.Sprintf("&#%d;", r) }
 
-// xmlEscapes returns the escapes for text and for a CDATA section. They write no character above highest.
+// xmlEscapes returns the escapes for text and for a CDATA section. They write no character above highest, and no $ for envsubst to find.
 func xmlEscapes(highest rune) (text, cdata Escape) {
 	text = then(xmlEscape, eachRune(func(r rune) string {
-		if r > highest {
+		if r > highest || r == '$' {
 			return characterReference(r)
 		}
 		return ""
 	}))
 	// CDATA has no escapes, so the section is closed around a character that it would change, or that might close it.
 	cdata = then(xmlText, eachRune(func(r rune) string {
-		if r > highest || strings.ContainsRune(">\r\u0085\u2028", r) {
+		if r > highest || strings.ContainsRune("$>\r\u0085\u2028", r) {
 			return "]]>" + characterReference(r) + "<![CDATA["
 		}
 		return ""
 	}))
-	return text, cdata
+	return then(xmlUnexpanded, text), then(xmlUnexpanded, cdata)
 }
 
 // highestRune returns the last character that may be written as UTF-8, given the encoding that a document declares.

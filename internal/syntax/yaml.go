@@ -7,7 +7,7 @@ import (
 )
 
 // YAML is a text that is known to be YAML. Package document decodes the scalars of a file or of a string in one, and respells them whole.
-// The fields here serve encode=yaml in other text, such as a variable.
+// The fields here serve encode=yaml in other text, and a variable that is built from others.
 var YAML = &Format{Name: "yaml", Files: []string{"*.yaml", "*.yml"}, Fields: yamlFields}
 
 // yamlMask is in the place of every reference, the shortest of which is a scheme alone.
@@ -34,6 +34,7 @@ func yamlFields(text string) (fields []Field) {
 func (s Scalar) field(text string) Field {
 	// A scalar of several lines loses the spaces at their ends.
 	isFolded := strings.ContainsAny(text[s.Start:s.End], yamlBreaks)
+	respell := func(value string) (string, error) { return s.Respell([]string{value}, func(int) bool { return false }) }
 	switch s.style {
 	case yaml.DoubleQuotedStyle:
 		escape := jsonEscape
@@ -46,12 +47,12 @@ func (s Scalar) field(text string) Field {
 			return isOneLine(secret) && (!isFolded || strings.Trim(secret, " ") == secret)
 		}
 		escape := then(only(holds, errNeedsQuotes), doubling("'"))
-		return Field{Start: s.Start + 1, End: s.End - 1, Escape: escape, Rewrite: s.Respell, Quotes: 1}
+		return Field{Start: s.Start + 1, End: s.End - 1, Escape: escape, Rewrite: respell, Quotes: 1}
 	case yaml.LiteralStyle, yaml.FoldedStyle:
 		holds := func(secret string) bool { return secret != "" && isOneLine(secret) && secret[0] != ' ' }
 		return Field{Start: seek(text, s.Start, "\r\n"), End: s.End, Escape: only(holds, errNeedsQuotes)}
 	default:
-		return Field{Start: s.Start, End: s.End, Escape: only(s.position.holdsWithin(s.Value), errNeedsQuotes), Rewrite: s.Respell}
+		return Field{Start: s.Start, End: s.End, Escape: only(s.position.holdsWithin(s.Value), errNeedsQuotes), Rewrite: respell}
 	}
 }
 

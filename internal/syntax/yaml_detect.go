@@ -78,7 +78,7 @@ func isOneWord(text string) bool {
 	return !slices.ContainsFunc(around(strings.TrimSpace(text)), isOther)
 }
 
-// OfString returns the format of a string in a JSON or YAML file, which may be a file in turn. key is the string's name.
+// OfString returns the format of a variable, or of a string in a JSON or YAML file, which may be a file in turn. key is its name.
 func OfString(key, text string) *Format {
 	// A key such as app.env is also a usual name for a setting, whose value is one word.
 	if isOneWord(text) {
@@ -97,7 +97,7 @@ func OfString(key, text string) *Format {
 	case mayBeYAML && isJSONText(text):
 		return JSON
 	case mayBeYAML && yamlByContent(text) != nil:
-		return YAML
+		return DetectedYAML
 	default:
 		return Value
 	}

@@ -11,8 +11,7 @@ import (
 type YAMLStream struct {
 	// Scalars are the wanted ones, in order.
 	Scalars []Scalar
-	// NeedsYAML12 says that the text has syntax which the library takes only through standIn.
-	NeedsYAML12 bool
+	Keys    map[string]bool // the top-level ones that tell an app
 
 	hasCollection bool
 	hasNesting    bool // a collection or a block scalar inside a collection
@@ -22,8 +21,8 @@ type YAMLStream struct {
 type Scalar struct {
 	Start, End int // with its quotes or its block header, without its anchor or tag
 	Value      string
-	// Key is its name, if it is a value in a mapping.
-	Key string
+	// Key is its name, if it is a value in a mapping. Section is the top-level key that it is under.
+	Key, Section string
 
 	style         yaml.Style // 0 for a plain scalar
 	position      yamlPosition
@@ -54,7 +53,7 @@ func parseYAML(text string, wanted func(value string) bool, pieceBytes int) (YAM
 	if substitute == text {
 		return YAMLStream{}, false
 	}
-	indirect := yamlReader{text: text, wanted: wanted, YAMLStream: YAMLStream{NeedsYAML12: true}}
+	indirect := yamlReader{text: text, wanted: wanted, hasStandIn: true}
 	parses := indirect.read(substitute, pieceBytes)
 	return indirect.YAMLStream, parses
 }
@@ -66,6 +65,9 @@ type yamlReader struct {
 	at      yamlCursor // in the text, with the lines and columns of the current piece
 	anchors map[string]bool
 
+	section    string
+	hasStandIn bool
+
 	firstLine int        // of the current piece, after its context
 	firstKey  string     // of the value that it starts with
 	next      *yaml.Node // the value that the next piece starts with
@@ -74,7 +76,7 @@ type yamlReader struct {
 
 // read parses source, which is the text or its stand-in.
 func (r *yamlReader) read(source string, pieceBytes int) (parses bool) {
-	r.at, r.anchors = yamlCursor{text: r.text, line: 1, column: 1}, map[string]bool{}
+	r.at, r.anchors, r.Keys = yamlCursor{text: r.text, line: 1, column: 1}, map[string]bool{}, map[string]bool{}
 	from := yamlCursor{text: source, line: 1, column: 1}
 	for context, size := "", pieceBytes; ; {
 		limit := min(from.offset+size, len(source))
@@ -131,6 +133,7 @@ func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) b
 		return node.Line < r.firstLine || r.visitScalar(node, key, position)
 	}
 
+	isTop := !position.inCollection
 	position.inCollection = true
 	position.inFlow = node.Style&yaml.FlowStyle != 0
 	for i, child := range node.Content {
@@ -139,6 +142,12 @@ func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) b
 		case node.Kind != yaml.MappingNode:
 		case i%2 == 0:
 			childPosition.inKey = true
+			if isTop && !r.isAtNext && child.Line >= r.firstLine {
+				r.section = child.Value
+				if name, _, _ := strings.Cut(child.Value, "."); tellsApp(name) { // Spring's may be written as spring.a.b
+					r.Keys[name] = true
+				}
+			}
 		case node.Content[i-1].Line < r.firstLine:
 			childKey = r.firstKey
 		default:
@@ -153,7 +162,7 @@ func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) b
 
 func (r *yamlReader) visitScalar(node *yaml.Node, key string, position yamlPosition) bool {
 	style := node.Style &^ yaml.TaggedStyle
-	if r.NeedsYAML12 {
+	if r.hasStandIn {
 		node.Value = reveal(node.Value, style == yaml.DoubleQuotedStyle)
 	}
 	if !r.wanted(node.Value) {
@@ -161,10 +170,10 @@ func (r *yamlReader) visitScalar(node *yaml.Node, key string, position yamlPosit
 	}
 	r.at = r.at.moveTo(node.Line, node.Column)
 	s, found := scalarAt(r.text, r.at.offset, node)
-	if !found || r.NeedsYAML12 && isAltered(r.text[s.Start:s.End]) {
+	if !found || r.hasStandIn && isAltered(r.text[s.Start:s.End]) {
 		return false
 	}
-	s.Value, s.Key, s.style, s.position = node.Value, key, style, position
+	s.Value, s.Key, s.Section, s.style, s.position = node.Value, key, r.section, style, position
 	r.Scalars = append(r.Scalars, s)
 	return true
 }

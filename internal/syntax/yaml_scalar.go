@@ -3,6 +3,7 @@ package syntax
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,29 +15,51 @@ import (
 const maxKeyBytes = 1000
 
 // JSONString spells a whole string, with its quotes. YAML reads it alike.
-func JSONString(value string) (string, error) { return eachRuneIn(`"`, jsonSequence)(value) }
+func JSONString(value string) (string, error) { return quoted(`"`, jsonEscape, `"`)(value) }
 
-// Quote returns the scalar's source for a new value, between double quotes.
-func (s Scalar) Quote(value string) (string, error) { return then(JSONString, s.fit)(value) }
+// A Spelling returns a string's source for a new value, which comes in parts. It may overwrite them.
+type Spelling func(parts []string, isSecret func(i int) bool) (string, error)
 
-// Respell is Quote, but leaves a scalar plain or single-quoted if the new value reads back that way.
-func (s Scalar) Respell(value string) (string, error) {
-	switch {
-	case s.IsPlain() && s.position.holdsBare(value):
-		return s.fit(value)
-	case s.style == yaml.SingleQuotedStyle && isOneLine(value):
-		return s.fit("'" + strings.ReplaceAll(value, "'", "''") + "'")
-	default:
-		return s.Quote(value)
+// Quote is the Spelling between double quotes. It hides only secrets from expansion, so the author's ${VAR} beside them still expands.
+func Quote(parts []string, isSecret func(int) bool) (_ string, err error) {
+	for i := range parts {
+		escape := jsonEscape
+		if isSecret(i) {
+			escape = hiddenSecret
+		} else if strings.Contains(parts[i], `\`) {
+			escape = hiddenBackslash
+		}
+		if parts[i], err = escape(parts[i]); err != nil {
+			return "", err
+		}
 	}
+	return strings.Join(slices.Concat([]string{`"`}, parts, []string{`"`}), ""), nil
 }
 
-func (s Scalar) fit(source string) (string, error) {
-	source = s.before + source + s.after
-	if s.position.inKey && len(source) > maxKeyBytes {
+// Quote is the scalar's Spelling between double quotes.
+func (s Scalar) Quote(parts []string, isSecret func(int) bool) (string, error) {
+	s.style = yaml.DoubleQuotedStyle
+	return s.Respell(parts, isSecret)
+}
+
+// Respell is Quote, but leaves a scalar plain or single-quoted if the new value reads back that way, even after an expansion.
+func (s Scalar) Respell(parts []string, isSecret func(int) bool) (source string, err error) {
+	mayStay := s.IsPlain() || s.style == yaml.SingleQuotedStyle
+	for i, part := range parts {
+		mayStay = mayStay && (!isSecret(i) || isUnexpanded(part) && !strings.ContainsAny(part, `$\`))
+	}
+	switch {
+	case mayStay && s.IsPlain() && s.position.holdsBare(strings.Join(parts, "")):
+		source = strings.Join(parts, "")
+	case mayStay && !s.IsPlain() && isOneLine(strings.Join(parts, "")):
+		source = "'" + strings.ReplaceAll(strings.Join(parts, ""), "'", "''") + "'"
+	default:
+		source, err = Quote(parts, isSecret)
+	}
+	if source = s.before + source + s.after; s.position.inKey && len(source) > maxKeyBytes {
 		return "", Refusal{fmt.Sprintf("a secret makes a YAML key longer than %d bytes", maxKeyBytes), "move the reference into a value"}
 	}
-	return source, nil
+	return source, err
 }
 
 // isOneLine reports whether value is text that needs no escape for a line break or a control character.

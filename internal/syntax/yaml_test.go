@@ -5,15 +5,15 @@ import "testing"
 func TestYAMLThatTheLibraryRefuses(t *testing.T) {
 	checkRows(t, []row{
 		{"a.yaml", "%YAML 1.2\n---\na: @R@\n", "0123", "%YAML 1.2\n---\na: \"0123\"\n"},
-		{"a.yaml", "%YAML 1.2\n---\nport: @R@\n", "5432", "%YAML 1.2\n---\nport: 5432\n"},
+		{"a.yaml", "%YAML 1.2\n---\nport: @R@\n", "5432", "%YAML 1.2\n---\nport: \"5432\"\n"},
 		{"a.yaml", "\uFEFF# a\r\n%FUTURE x\r\n---\r\na: 1\r\n...\r\n%YAML 1.2\r\n--- @R@\r\n", "no",
 			"\uFEFF# a\r\n%FUTURE x\r\n---\r\na: 1\r\n...\r\n%YAML 1.2\r\n--- \"no\"\r\n"},
 		{"a.yaml", "%24%28sm%3A%2F%2Fp%2Fs%29", "a", "a"},
 		{"a.yaml", `{a: "b\/c", d: @R@}`, "0123", `{a: "b\/c", d: "0123"}`},
 		{"a.yaml", `a: "sm:\/\/p\/s"`, "a b", `a: "a b"`},
-		{"a.yaml", `["\ud83d\uDE00\\/\/ @R@", '\/\ud83d @R@', \/ @R@]`, "a", `["😀\\// a", '\/\ud83d a', \/ a]`},
+		{"a.yaml", `["\ud83d\uDE00\\/\/ @R@", '\/\ud83d @R@', \/ @R@]`, "a", `["😀\u005c// a", "\u005c/\u005cud83d a", "\u005c/ a"]`},
 		{"a.yaml", "{a: sm://p/s?trim=true, b: [@R?trim=true@, ::1]}", "a,b\n", `{a: "a,b", b: ["a,b", ::1]}`},
-		{"a.yaml", "a: &b.c '@R@'\n\t\n\t# why\nd:\n-\t*b.c\n- \"\x7f\"\n", "' ", "a: &b.c ''' '\n\t\n\t# why\nd:\n-\t*b.c\n- \"\x7f\"\n"},
+		{"a.yaml", "a: &b.c '@R@'\n\t\n\t# why\nd:\n-\t*b.c\n- \"\x7f\"\n", "' ", "a: &b.c \"' \"\n\t\n\t# why\nd:\n-\t*b.c\n- \"\x7f\"\n"},
 		{"a.yaml", "%YAML 1.2\n---\na: |\n  rm *b.c @R@\n", "a", "%YAML 1.2\n---\na: |\n  rm *b.c a\n"},
 	})
 }
@@ -57,8 +57,8 @@ func TestDocumentInAString(t *testing.T) {
 		{"a.yaml", "text: 'a: @R?encode=yaml@'", "007", `text: "a: \"007\""`},
 		{"a.yaml", "a: @R?encode=yaml@", "007", `a: "007"`},
 		{"a.yaml", "redis.conf: |\n  requirepass @R@\n", "a b", `redis.conf: "requirepass \"a b\"\n"` + "\n"},
-		{"a.yaml", "a.properties: |\n  b: @R@\n", `0\`, `a.properties: "b: 0\\\\\n"` + "\n"},
-		{"a.yaml", "a: |\n  #!/usr/bin/python3\n  b = '@R@'\n", "'", `a: "#!/usr/bin/python3\nb = '\\''\n"` + "\n"},
+		{"a.yaml", "a.properties: |\n  b: @R@\n", `0\`, `a.properties: "b: 0\u005c\u005c\n"` + "\n"},
+		{"a.yaml", "a: |\n  #!/usr/bin/python3\n  b = '@R@'\n", "'", `a: "#!/usr/bin/python3\nb = '\u005c''\n"` + "\n"},
 		{"a.yaml", "app.env: a-@R@", "b c", `app.env: "a-b c"`},
 		{"a.yaml", "b.yaml: @R@", "a: 1\n", `b.yaml: "a: 1\n"`},
 		{"a.json", `{"b.yml": "a: @R@", "c": ["b.yml", "a: @R@"]}`, "no", `{"b.yml": "a: \"no\"", "c": ["b.yml", "a: no"]}`},
@@ -91,10 +91,15 @@ func TestFileWithNoExtension(t *testing.T) {
 
 func TestYAMLInAVariable(t *testing.T) {
 	checkRows(t, []row{
-		{"", "a: @R@\nb: c", "007", "a: 007\nb: c"},
+		{"", "a: @R@\nb: c", "007", "a: \"007\"\nb: c"},
+		{"", "a: @R@\nb: c", "ab #3", "a: \"ab #3\"\nb: c"},
+		{"", "a: @R@\nb: c", "5432", "a: 5432\nb: c"},
+		{"", "# @R@\na: b @R@\n", "#", "# $(sm://p/s)\na: \"b #\"\n"},
+		{"", "a: ' @R@ '\nb: sm://p/s\n", "c", "a: ' c '\nb: sm://p/s\n"},
+		{"", "a: @R@", "ab #3", "a: ab #3"},
 		{"", "a: @R?encode=yaml@", "007", `a: "007"`},
 		{"", "a: b @R?encode=yaml@", "007", "a: b 007"},
-		{"", "a: b @R?encode=yaml@", "#", refused},
+		{"", "a: b @R?encode=yaml@", "#", `a: "b #"`},
 		{"", `a: "b @R?encode=yaml@"`, "#\n", `a: "b #\n"`},
 		{"", "a: ]: @R?encode=yaml@", "007", refused},
 	})

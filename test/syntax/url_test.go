@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -42,9 +43,13 @@ func TestJDBCQuery(t *testing.T) {
 	t.Parallel()
 	const drivers = "/usr/share/java/postgresql.jar:/usr/share/java/mariadb-java-client.jar"
 	noAmpersand := func(secret string) bool { return !strings.Contains(secret, "&") }
-	readsBack(t, "", 200, withNUL(program("java", "-cp", drivers, "testdata/JDBC.java")),
+	isReadAlike := func(secret string) bool {
+		return !strings.ContainsAny(secret, "%+&# ") && !strings.ContainsFunc(secret, unicode.IsControl)
+	}
+	readsAllBack(t, "", expandable(200), withNUL(program("java", "-cp", drivers, "testdata/JDBC.java")),
 		place{template: "jdbc:postgresql://db/shop?user=app&password=@R@&ssl=true"},
-		place{template: "jdbc:mariadb://db/shop?user=app&password=x@R@&useSsl=true", want: "x@R@", holds: noAmpersand})
+		place{template: "jdbc:mariadb://db/shop?user=app&password=x@R@&useSsl=true", want: "x@R@", holds: noAmpersand},
+		place{template: "jdbc:mysql://db/shop?user=app&password=x@R@&useSsl=true", want: "x@R@", holds: isReadAlike})
 }
 
 func TestGoMySQLStaysRaw(t *testing.T) {

@@ -98,7 +98,9 @@ func TestYAML(t *testing.T) {
 		{"surely YAML", "config", 1, wrapped(after("---\n"), nil)},
 		{"possibly YAML", "config", 1, flat},
 		{"encode=yaml in a file", "config", 1, wrapped(named, nil)},
-		{"encode=yaml in a variable", "", 1, wrapped(named, isWord)},
+		{"encode=yaml in a file of another format", "pgpass", 1, wrapped(named, isWord)},
+		{"encode=yaml in a variable", "", 1, wrapped(named, nil)},
+		{"a variable", "", 1, wrapped(after("w: x\n"), nil)},
 	} {
 		t.Run(c.title, func(t *testing.T) {
 			t.Parallel()

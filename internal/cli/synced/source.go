@@ -45,7 +45,7 @@ func Read(secret *corev1.Secret) *Source {
 	s.readMetadata()
 
 	files := fstest.MapFS{"source": {Mode: fs.ModeDir}}
-	in := resolve.Input{FS: files, Mounts: []resolve.Mount{{Source: "/source"}}}
+	in := resolve.Input{FS: files, Mounts: []resolve.Mount{{Source: "/source", HoldsKeys: true}}}
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
 		if ref, _ := reference.Parse(string(secret.Data[key])); ref.AllFields {
 			in.Env = append(in.Env, key+"="+string(secret.Data[key]))

@@ -1,4 +1,4 @@
-// Package document finds the references in a mounted file, and writes the file again with secrets in their place.
+// Package document finds the references in a file or in a variable that holds one, and writes it again with secrets in their place.
 //
 // In JSON or YAML that parses, a string that has references is decoded, rendered as a text of its own, and spelt again,
 // so that the parser reads back the exact secret. Every other byte stays as it is.
@@ -34,7 +34,8 @@ type Document struct {
 // A Use is one reference in a document.
 type Use struct {
 	reference.Match
-	Line int
+	Written string
+	Line    int
 	// Place prepares a secret for where the reference stands.
 	Place syntax.Place
 }
@@ -53,7 +54,7 @@ func Parse(content string, names ...string) *Document {
 		return nil
 	}
 
-	l := layer{doublesDollars: slices.ContainsFunc(names, isGrafanaProvisioning)}
+	l := layer{names: names}
 	l.text, _ = textOf(names...)
 	d := &Document{}
 	text := strings.TrimPrefix(content, byteOrderMark)
@@ -63,6 +64,16 @@ func Parse(content string, names ...string) *Document {
 		d.mark = content[:len(content)-len(text)]
 		d.body = l.read(text, syntax.OfFile(text, names...))
 	}
+	return d.withUses()
+}
+
+// ParseValue is Parse for a variable, whose format is from [syntax.OfString]. find, unless it is nil, replaces the rules of position.
+func ParseValue(name, text string, format *syntax.Format, find func(text string) []reference.Match) *Document {
+	l := layer{names: []string{name}, text: textOfString(name, text, format), ownFind: find}
+	return (&Document{body: l.read(text, format)}).withUses()
+}
+
+func (d *Document) withUses() *Document {
 	if len(d.body.edits) == 0 {
 		return nil
 	}

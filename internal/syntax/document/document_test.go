@@ -43,8 +43,8 @@ func render(name, content, secret string) string {
 func TestWhatTheReaderDoesNext(t *testing.T) {
 	const grafana = "/etc/grafana/provisioning/datasources/a.yaml"
 	for _, c := range []struct{ name, content, secret, want string }{
-		{grafana, "password: sm://p/s\nurl: $HOST\n", "pa$word", "password: \"pa$$word\"\nurl: $HOST\n"},
-		{"datasources.yaml", "password: sm://p/s\n", "pa$word", "password: \"pa$word\"\n"},
+		{grafana, "password: sm://p/s\nurl: $HOST\n", "pa$word", "password: \"pa\\u0024\\u0024word\"\nurl: $HOST\n"},
+		{"datasources.yaml", "password: sm://p/s\n", "pa$word", "password: \"pa\\u0024word\"\n"},
 		{"passwords", "sm://p/a,sm://p/b", "x", "x,x"},
 		{"passwords", "sm://p/a,sm://p/b", "x,y", "1: unsafe, 1: unsafe"},
 		{"hosts", "$(sm://p/a),z", "x,y", "x,y,z"},
@@ -99,7 +99,7 @@ func TestRender(t *testing.T) {
 		{"a.yaml", "a: \"b # sm://p/s\"\n", "x", "a: \"b # x\"\n"},
 		{"a.yaml", "a: >- # b\n  #sm://p/s\n\n  c sm://p/s\n", "x", "a: \"#sm://p/s\\nc x\" # b\n"},
 		{"a.yaml", "port: $(sm://p/s?encode=raw)\n", "80", "port: 80\n"},
-		{"a.yaml", "a: |\n  {\"b\": \"$(sm://p/s?encode=json)\"}\n", `"`, `a: "{\"b\": \"\\\"\"}\n"` + "\n"},
+		{"a.yaml", "a: |\n  {\"b\": \"$(sm://p/s?encode=json)\"}\n", `"`, `a: "{\"b\": \"\u005c\"\"}\n"` + "\n"},
 		{"a.yaml", "sm://p/s: 1\nb: 2", strings.Repeat("x", 1000), "a secret makes a YAML key longer than 1000 bytes"},
 		{"a.yaml", "users: [$(sm://p/s?key=a)]", "a,b", `users: ["a,b"]`},
 		{"a.conf", "a berglas:///b/o\nu='http://$(sm://p/s)',m='a@b'", "h:80", "a h:80\nu='http://h:80',m='a@b'"},

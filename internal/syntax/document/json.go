@@ -10,7 +10,7 @@ import (
 )
 
 // jsonLiterals returns the strings that have references, and false if text is not JSON.
-func jsonLiterals(text string) (literals []literal, parses bool) {
+func (l layer) jsonLiterals(text string) (literals []literal, parses bool) {
 	if !utf8.ValidString(text) || !json.Valid([]byte(text)) {
 		return nil, false
 	}
@@ -18,7 +18,7 @@ func jsonLiterals(text string) (literals []literal, parses bool) {
 	for start, end := range syntax.JSONSpans(text) {
 		if value := jsonValue(text[start:end]); HasReference(value) {
 			s := literal{
-				start: start, end: end, value: value, spell: syntax.JSONString,
+				start: start, end: end, value: value, spell: syntax.Quote, app: syntax.AppOf("", nil, l.names),
 				applies: []reference.Encoding{reference.JSON}, verbatim: []reference.Encoding{reference.Raw},
 			}
 			if strings.TrimSpace(text[previousEnd:start]) == ":" {

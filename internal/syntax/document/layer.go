@@ -1,7 +1,7 @@
 package document
 
 import (
-	"path"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,16 +19,18 @@ type layer struct {
 	applied []reference.Encoding
 	text    reference.Text
 	// hidden says that a string around it has a scheme in a spelling that is not resolved.
-	hidden bool
-	// doublesDollars is for a reader that expands $NAME in each string, and takes $$ for a $.
-	doublesDollars bool
+	hidden  bool
+	names   []string                            // of the file, the string or the variable
+	app     *syntax.App                         // if one expands its values
+	ownFind func(text string) []reference.Match // see [ParseValue]
 }
 
 // A literal is a string of a JSON or YAML text.
 type literal struct {
 	start, end int // of its source
 	key, value string
-	spell      syntax.Escape
+	spell      syntax.Spelling
+	app        *syntax.App
 	// applies are the encodings that spell carries out.
 	applies []reference.Encoding
 	// verbatim are the encodings that take responsibility for its syntax, as in "port: $(sm://shop/port?encode=raw)".
@@ -39,7 +41,7 @@ type literal struct {
 func (l layer) read(text string, format *syntax.Format) template {
 	switch format {
 	case syntax.JSON:
-		if literals, parses := jsonLiterals(text); parses {
+		if literals, parses := l.jsonLiterals(text); parses {
 			return l.decoded(text, literals)
 		}
 	case syntax.YAML, syntax.DetectedYAML:
@@ -47,11 +49,12 @@ func (l layer) read(text string, format *syntax.Format) template {
 		if isNamedFile && !hasReferenceOutsideComments(text) {
 			return template{}
 		}
-		if literals, parses := yamlLiterals(text, isNamedFile); parses {
+		if literals, parses := l.yamlLiterals(text, isNamedFile); parses {
 			return l.decoded(text, literals)
 		}
 		format = syntax.MalformedYAML
 	}
+	l.app = cmp.Or(l.app, syntax.AppOf("", nil, l.names))
 	return l.undecoded(text, format)
 }
 
@@ -61,10 +64,11 @@ func (l layer) decoded(text string, literals []literal) template {
 		e := edit{start: s.start, end: s.end, spell: s.spell}
 		source := text[s.start:s.end]
 		inner := l
+		inner.app = s.app // spelling this string hides a secret from the app of any text around it
 		inner.text, inner.hidden = reference.StringText(s.value), l.hidden || hidesScheme(source, s.value)
 		if s.isVerbatim(source) {
 			e.value = inner.undecoded(source, syntax.Value)
-			e.spell = syntax.Encoder(reference.Raw)
+			e.spell = func(parts []string, _ func(int) bool) (string, error) { return strings.Join(parts, ""), nil }
 		} else {
 			e.value = inner.within(s)
 		}
@@ -90,14 +94,16 @@ func (l layer) within(s literal) template {
 		return l.undecoded(s.value, syntax.Unknown)
 	}
 	format := syntax.OfString(s.key, s.value)
-	l.text = textOfString(s.key, s.value, format)
+	l.text, l.names = textOfString(s.key, s.value, format), []string{s.key}
 	return l.read(s.value, format)
 }
 
 // find returns the references of a text that is not decoded any further.
 func (l layer) find(text string) []reference.Match {
 	matches := l.text.Find(text)
-	if strings.Contains(text, `\`) && l.hasEscapedReference(text) {
+	if l.ownFind != nil {
+		matches = l.ownFind(text)
+	} else if strings.Contains(text, `\`) && l.hasEscapedReference(text) {
 		return []reference.Match{{Err: errSpelling}}
 	}
 	for i := range matches {
@@ -122,36 +128,21 @@ func (l layer) undecoded(text string, format *syntax.Format) template {
 		if l.depth > 0 {
 			place.Write = onlyText(place.Write)
 		}
-		if l.doublesDollars && matches[i].Encode == "" && !matches[i].Escape {
-			place.Write = withDollarsDoubled(place.Write)
+		if l.app != nil && holes[i].Encode != reference.Raw {
+			place = l.app.Protect(place, text[:place.Start])
 		}
 		t.edits[i] = edit{start: place.Start, end: place.End, use: &Use{Match: matches[i], Place: place}}
 	}
 	return t
 }
 
-// isGrafanaProvisioning leaves out the dashboards' directory, since Grafana expands nothing in a dashboard.
-func isGrafanaProvisioning(file string) bool {
-	dir, extension := path.Dir(file), path.Ext(file)
-	return (extension == ".yaml" || extension == ".yml") && path.Base(path.Dir(dir)) == "provisioning" &&
-		slices.Contains([]string{"datasources", "plugins", "notifiers", "alerting"}, path.Base(dir))
-}
-
-func withDollarsDoubled(write syntax.Escape) syntax.Escape {
-	return func(secret string) (string, error) {
-		text, err := write(secret)
-		return strings.ReplaceAll(text, "$", "$$"), err
-	}
-}
-
 // onlyText refuses what no string can hold. Spelling the string would too, but could not name the reference.
 func onlyText(write syntax.Escape) syntax.Escape {
 	return func(secret string) (string, error) {
 		text, err := write(secret)
-		if err != nil {
-			return "", err
+		if err == nil {
+			_, err = syntax.JSONString(text)
 		}
-		_, err = syntax.JSONString(text)
 		return text, err
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/syntax"
 )
 
@@ -20,7 +21,7 @@ type edit struct {
 	use *Use // or an escape for one
 
 	value template
-	spell syntax.Escape
+	spell syntax.Spelling
 }
 
 // all yields each use and escape within an edit, with the text that it was found as.
@@ -57,7 +58,7 @@ func (t template) uses() (uses []Use) {
 			line += strings.Count(t.text[counted:offset], "\n")
 			counted = offset
 			if !use.Escape {
-				uses = append(uses, Use{Match: use.Match, Line: line, Place: use.Place})
+				uses = append(uses, Use{Match: use.Match, Written: written, Line: line, Place: use.Place})
 			}
 		}
 	}
@@ -89,6 +90,11 @@ func (r *renderer) render(t template, maxBytes int) (parts []string, err error) 
 	return append(parts, t.text[copied:]), nil
 }
 
+// isSecret reports whether a part from render is a secret, other than one with encode=raw. The edits are every second part.
+func (t template) isSecret(part int) bool {
+	return part%2 == 1 && t.edits[part/2].use != nil && syntax.HoleOf(t.edits[part/2].use.Match).Encode != reference.Raw
+}
+
 func (r *renderer) replacement(e edit, maxBytes int) (string, error) {
 	switch {
 	case e.use == nil:
@@ -96,7 +102,7 @@ func (r *renderer) replacement(e edit, maxBytes int) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return e.spell(strings.Join(parts, ""))
+		return e.spell(parts, e.value.isSecret)
 	case e.use.Escape:
 		return e.use.Literal, nil
 	default:

@@ -7,20 +7,20 @@ import (
 
 // yamlLiterals returns the scalars that have references, and false if text is not YAML. Comments are left alone.
 //
-// In a file that is named as YAML, each becomes a double-quoted string. Elsewhere, and in a file that needs a YAML 1.2 parser,
-// authors rely on "port: $(sm://shop/port)" giving a number, so a scalar gets quotes only where its value needs them.
-func yamlLiterals(text string, isNamedFile bool) (literals []literal, parses bool) {
+// In a file that is named as YAML, each becomes a double-quoted string. Elsewhere authors rely on "port: $(sm://shop/port)"
+// giving a number, so a scalar gets quotes only where its value needs them.
+func (l layer) yamlLiterals(text string, isNamedFile bool) (literals []literal, parses bool) {
 	stream, parses := syntax.ParseYAML(text, HasReference)
-	alwaysQuote := isNamedFile && !stream.NeedsYAML12
 	for _, scalar := range stream.Scalars {
 		s := literal{
 			start: scalar.Start, end: scalar.End, key: scalar.Key, value: scalar.Value, spell: scalar.Respell,
 			applies: []reference.Encoding{syntax.YAML.Name}, verbatim: []reference.Encoding{reference.Raw},
+			app: syntax.AppOf(scalar.Section, stream.Keys, l.names),
 		}
 		if text[s.start] == '"' {
 			s.applies = append(s.applies, reference.JSON)
 		}
-		if alwaysQuote {
+		if isNamedFile {
 			s.spell = scalar.Quote
 		} else if scalar.IsPlain() {
 			s.verbatim = append(s.verbatim, reference.Shell) // YAML takes its quotes for its own

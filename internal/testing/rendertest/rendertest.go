@@ -32,10 +32,11 @@ func Render(in resolve.Input, secret string) (resolve.Output, error) {
 	return out, nil
 }
 
-// Text returns the content of the file with that name, or with no name the value of a variable.
+// Text returns the content of the file with that name. For $NAME, or with no name, it returns the value of a variable.
 func Text(name, template, secret string) (string, error) {
-	in := resolve.Input{Env: []string{"V=" + Expand(template)}}
-	if name != "" {
+	variable, isVariable := strings.CutPrefix(cmp.Or(name, "$V"), "$")
+	in := resolve.Input{Env: []string{variable + "=" + Expand(template)}}
+	if !isVariable {
 		in = resolve.Input{
 			Mounts: []resolve.Mount{{Path: path.Join("/", name), Source: "/source"}},
 			FS:     fstest.MapFS{"source": {Data: []byte(Expand(template))}},
@@ -45,9 +46,9 @@ func Text(name, template, secret string) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case name != "":
+	case !isVariable:
 		return out.Trees[0].Files[0].Text()
 	default:
-		return strings.TrimPrefix(cmp.Or(out.Env...), "V="), nil
+		return strings.TrimPrefix(cmp.Or(out.Env...), variable+"="), nil
 	}
 }

@@ -1,0 +1,119 @@
+package syntax
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Some programs expand variables in their config before they parse it, as Loki, Vector and envsubst do. These write the inside of a
+// double-quoted JSON or YAML string for them. Loki's expansion also halves \\, which the author has allowed for only in a pair.
+var (
+	hiddenSecret    = then(jsonEscape, replacing("$", `\u0024`, `\\`, `\u005c`, "#{", `\u0023{`))
+	hiddenBackslash = then(jsonEscape, replacing(`\\\\`, `\\\\`, `\\`, `\u005c`))
+)
+
+// An App is a program that expands the values of its config, most of them once they have parsed it.
+type App struct {
+	files     []string   // patterns for the end of a file's path, or for a variable's name, in lower case
+	keys      [][]string // they tell a YAML text of any name, if it has all of one list at its top level
+	sections  []string   // if it is set, the only top-level keys under which the app expands
+	escape    Escape     // it gets the secret as the app's parser will deliver it
+	newEscape string     // see [Place.NewEscape]
+}
+
+var apps = []*App{
+	{ // Spring
+		files:  []string{"application*.y*ml", "bootstrap*.y*ml", "application*.properties", "bootstrap*.properties", "spring_*_json"},
+		keys:   [][]string{{"spring"}},
+		escape: only(isUnexpanded, Refusal{"the secret has ${ or #{, which Spring would expand or run, and has no escape for", fixFile}),
+	},
+	{ // Log4j, Logback, Hadoop, Tomcat, Maven and WildFly
+		files:  []string{"log4j*", "logback*.xml", "*-site.xml", "server.xml", "context.xml", "settings.xml", "standalone*.xml"},
+		escape: only(hasNoPlaceholder, Refusal{"the secret has ${, which this file's reader would expand, and has no escape for", fixFile}),
+	},
+	{ // Grafana, which expands nothing in a dashboard
+		files: []string{
+			"provisioning/datasources/*.y*ml", "provisioning/plugins/*.y*ml",
+			"provisioning/notifiers/*.y*ml", "provisioning/alerting/*.y*ml",
+		},
+		escape: replacing("$", "$$"),
+	},
+	{ // the OpenTelemetry Collector
+		files:  []string{"otelcol*.y*ml", "otelcol*/*.y*ml"},
+		keys:   [][]string{{"exporters", "service"}, {"exporters", "receivers"}},
+		escape: replacing("$", "$$"), newEscape: "$",
+	},
+	{ // Dex, which leaves its clients' secrets and its users' hashes alone
+		keys: [][]string{{"issuer", "storage"}}, sections: []string{"connectors", "storage"},
+		escape: only(hasNoVariable, Refusal{"the secret has a $ that Dex would expand", "put it in a variable, and write ${NAME} here"}),
+	},
+	{keys: [][]string{{"schema_config"}, {"sinks"}}, escape: exact, newEscape: `$ and \`}, // Loki and Vector
+	{files: []string{"*.properties", "*.xml"}, escape: exact},                             // others, which may have placeholders
+}
+
+func hasNoPlaceholder(secret string) bool { return !strings.Contains(secret, "${") }
+func isUnexpanded(secret string) bool {
+	return hasNoPlaceholder(secret) && !strings.Contains(secret, "#{")
+}
+
+// hasNoVariable reports whether Go's os.Expand leaves a secret alone, whatever follows it.
+func hasNoVariable(secret string) bool {
+	startsName := func(rest string) bool { return rest == "" || skip(rest, 0, alphanumeric+"_{*#@!?-") > 0 }
+	return !slices.ContainsFunc(strings.Split(secret, "$")[1:], startsName)
+}
+
+// AppOf returns the app that expands the values under a section of a text with these top-level keys and names, or nil.
+func AppOf(section string, keys map[string]bool, names []string) *App {
+	isName := func(pattern string) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			parts := strings.Split(strings.ToLower(name), "/")
+			found, _ := path.Match(pattern, path.Join(parts[max(0, len(parts)-1-strings.Count(pattern, "/")):]...))
+			return found
+		})
+	}
+	isMissing := func(key string) bool { return !keys[key] }
+	hasAll := func(wanted []string) bool { return !slices.ContainsFunc(wanted, isMissing) }
+	for _, app := range apps {
+		expands := app.sections == nil || slices.Contains(app.sections, section)
+		if expands && (slices.ContainsFunc(app.keys, hasAll) || slices.ContainsFunc(app.files, isName)) {
+			return app
+		}
+	}
+	return nil
+}
+
+// tellsApp keeps a text's other top-level keys out of memory.
+func tellsApp(key string) bool {
+	hasKey := func(keys []string) bool { return slices.Contains(keys, key) }
+	return slices.ContainsFunc(apps, func(app *App) bool { return slices.ContainsFunc(app.keys, hasKey) })
+}
+
+var errInPlaceholder = Refusal{"the secret has a brace or a quote, and the reference is inside ${…} or #{…}", "move it out of the braces"}
+
+// Protect returns the place with what the app's expansion needs. before is the text up to the place, which may open a placeholder.
+func (a *App) Protect(p Place, before string) Place {
+	const reach = 256 // keeps the work linear
+	before = before[max(0, len(before)-reach):]
+	switch open := before[strings.LastIndexAny(before, "}\n")+1:]; {
+	case strings.Contains(open, "#{"):
+		p.Write = then(p.Write, without(`{}'"`, errInPlaceholder))
+	case strings.Contains(open, "${"):
+		p.Write = then(p.Write, without("{}", errInPlaceholder))
+	}
+	p.Write = then(p.Write, a.escape)
+	return p.WithNewEscape(a.newEscape)
+}
+
+// NewEscape names what is escaped here and was not in earlier releases, or is empty. A secret that is stored escaped would now be misread.
+func (p Place) NewEscape() string { return cmp.Or(p.field, &Field{}).newEscape }
+
+// WithNewEscape returns the place with that [Place.NewEscape], unless it has one.
+func (p Place) WithNewEscape(what string) Place {
+	if what != "" && p.NewEscape() == "" {
+		field := *cmp.Or(p.field, &Field{})
+		field.newEscape, p.field = what, &field
+	}
+	return p
+}

@@ -1,0 +1,216 @@
+package syntax_test
+
+import (
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/testing/rendertest"
+)
+
+const (
+	collector = "exporters: {}\nservice: {}\n"
+	dex       = "issuer: a\nstorage: {}\n"
+	module    = "a.PlainLoginModule required "
+)
+
+func TestExpansionBeforeParsing(t *testing.T) {
+	checkRows(t, []row{
+		{"loki.yaml", "a: ${HOST}:@R@", `$b\`, `a: "${HOST}:\u0024b\u005c"`},
+		{"config", "a:\n  b: '@R@'", "$b", "a:\n  b: \"\\u0024b\""},
+		{"a.yaml", `a: '\d \\d @R@'`, "b", `a: "\u005cd \\\\d b"`},
+		{"a.yaml", "a: @R?encode=raw@ @R@", "$b", `a: "$b \u0024b"`},
+		{"a.json", `["$A @R@"]`, `$b\`, `["$A \u0024b\u005c"]`},
+		{"a.properties", "a=$A @R@", "$b", `a=$A \u0024b`},
+		{"a.xml", "<a>$A @R@</a>", "$b", "<a>$A &#36;b</a>"},
+	})
+}
+
+func TestExpansionAfterParsing(t *testing.T) {
+	checkRows(t, []row{
+		{"application.yml", "a: @R@", "a${b:c}d", refused},
+		{"application.yml", "a: @R@", "a#{6*7}b", refused},
+		{"application.yml", `a: "@R?encode=json@"`, "a#{6*7}b", refused},
+		{"application.yml", "b: @c@\na: \"@R?encode=json@\"", "a#{6*7}b", refused},
+		{"application.yml", "a: @R@", "$a#b{}", `a: "\u0024a#b{}"`},
+		{"application.yml", "a: r://u:@R@@h", "${", `a: "r://u:%24%7B@h"`},
+		{"application.yml", "a: b${C:@R@}", "}", refused},
+		{"application.yml", `a: "#{'@R@'}"`, "'", refused},
+		{"application.yml", "a: |\n  b: @R@\n", "a#{", `a: "b: \"a\u005cu0023{\"\n"` + "\n"},
+		{"db.yml", "spring.datasource.password: @R@", "#{1}", refused},
+		{"values.yml", "application.yml: |\n  a: @R@\n", "#{1}", refused},
+		{"application.properties", "a=@R@", "a#{6*7}b", refused},
+		{"db.properties", "a=@R@", "a#{6*7}b", refused},
+		{"log4j2.yaml", "a: @R@", "${b}", refused},
+
+		{"relay.yaml", collector + "a: ${env:A}@R@", "a$$b", collector + `a: "${env:A}a\u0024\u0024\u0024\u0024b"`},
+		{"etc/otelcol-contrib/more.yaml", "a: @R@", "$", `a: "\u0024\u0024"`},
+		{"alertmanager.yaml", "receivers: [@R@]\nb: {exporters: c}", "$", "receivers: [\"\\u0024\"]\nb: {exporters: c}"},
+		{"provisioning/dashboards/a.yaml", "a: @R@", "$", `a: "\u0024"`},
+
+		{"config.yaml", dex + "connectors:\n- config: {bindPW: @R@}", "pa$word", refused},
+		{"config.yaml", dex + "connectors: [@R@]", "a$/b", dex + `connectors: ["a\u0024/b"]`},
+		{"config.yaml", dex + "staticPasswords: [@R@]", "$2a", dex + `staticPasswords: ["\u00242a"]`},
+	})
+}
+
+func TestKeysTellTheAppInALargeFile(t *testing.T) {
+	filler := strings.Repeat("- a: [b, c]\n", 3000)
+	if _, err := rendertest.Text("a.yaml", "connectors:\n"+filler+"- @R@\n"+dex, "$a"); !diag.Is(err, diag.ValueUnsafe) {
+		t.Errorf("in a connector: %v", err)
+	}
+	if _, err := rendertest.Text("a.yaml", "connectors:\n"+filler+"staticClients:\n"+filler+"- @R@\n"+dex, "$a"); err != nil {
+		t.Errorf("in a client: %v", err)
+	}
+}
+
+func TestJAAS(t *testing.T) {
+	checkRows(t, []row{
+		{"", module + `password="@R@";`, `a\b"c`, module + `password="a\\b\"c";`},
+		{"", module + `user="a\\" password=@R@; b=@R@`, "1 2", module + `user="a\\" password="1 2"; b=1 2`},
+		{"", module + "@R@;", `a="b"`, module + `a="b";`},
+		{"", `a password is required password="@R@"`, `"`, `a password is required password="""`},
+		{"a.yaml", "a: " + module + `password="@R@";`, `"`, `a: "` + module + `password=\"\u005c\"\";"`},
+		{"a.toml", `a = "` + module + `password=\"@R@\";"`, `"`, `a = "` + module + `password=\"\\\"\";"`},
+	})
+}
+
+func TestJVMOptions(t *testing.T) {
+	checkRows(t, []row{
+		{"$JAVA_TOOL_OPTIONS", "-Xmx1g -Dpw=@R@ -v", "two words", `-Xmx1g -Dpw="two words" -v`},
+		{"$JDK_JAVA_OPTIONS", `-Da="@R@" '-Db=@R@'`, `'"`, `-Da="'"'"'"" '-Db='"'"'"'`},
+		{"$JAVA_TOOL_OPTIONS", "-Xmx1g @R@", "-Da=b -Dc=d", "-Xmx1g -Da=b -Dc=d"},
+		{"$JAVA_TOOL_OPTIONS", "-Da=r://u:@R@@h", "a b", "-Da=r://u:a%20b@h"},
+		{"$SPRING_APPLICATION_JSON", `{"a": "@R@"}`, "#{1}", refused},
+	})
+}
+
+func TestUnrelatedLineChangesNothing(t *testing.T) {
+	for _, c := range []struct{ file, template, line string }{
+		{"application.yaml", "password: @R@\n", "urls: [http://h/x?y=1]\n"},
+		{"a.yaml", "password: '@R@'\n", "a: \"\\/\"\n"},
+		{"a.properties", "password=@R@\n", "a=${b}\n"},
+		{"a.xml", "<a>@R@</a>\n", "<!-- ${b} -->\n"},
+		{"a.properties", "url=jdbc:mysql://h?password=@R@\n", "a=jdbc:mysql://h?permitMysqlScheme\n"},
+		{"", "jdbc:mysql://h?password=@R@\n", "permitMysqlScheme\n"},
+	} {
+		for _, secret := range []string{"12345678", "true", "${a}", "a+b@"} {
+			want, err := rendertest.Text(c.file, c.template, secret)
+			if want += c.line; err != nil {
+				want = refused
+			}
+			checkRows(t, []row{{c.file, c.template + c.line, secret, want}})
+		}
+	}
+	checkRows(t, []row{{"application.yaml", "a: @R@\nb: [http://h/x?y=1]", "12345678", "a: \"12345678\"\nb: [http://h/x?y=1]"}})
+}
+
+func TestOrdinaryPasswordIsDeliveredToEveryApp(t *testing.T) {
+	const password = "k3-Zq_9.x"
+	for _, c := range [][2]string{
+		{"application.yml", `a: "${A:@R@}"`}, {"application.properties", "a=@R@"}, {"server.xml", "<a>@R@</a>"},
+		{"a.yaml", collector + `a: "@R@"`}, {"a.yaml", dex + `connectors: ["@R@"]`}, {"", "a: @R@\nb: c"},
+		{"", module + "password=@R@;"}, {"$JAVA_TOOL_OPTIONS", "-Da=@R@"}, {"", "jdbc:mysql://h?password=@R@"},
+	} {
+		checkRows(t, []row{{c[0], c[1], password, strings.ReplaceAll(c[1], "@R@", password)}})
+	}
+}
+
+// Each row is refused with the advice, and then follows it. The real readers of what comes out are in test/syntax.
+func TestAdviceOnValuesAndDocuments(t *testing.T) {
+	const noWay = "use a secret that it can hold"
+	long := strings.Repeat("a", 1001)
+	for _, c := range []struct{ file, template, secret, advice, followed, want string }{
+		{"", "jdbc:mariadb://h?password=@R@", "a&b", "a setting of its own", "@R@", "a&b"},
+		{"", "jdbc:mysql://h?p=@R@", "a+&", "encode=url", "jdbc:mysql://h?p=@R?encode=url@", "jdbc:mysql://h?p=a%2B%26"},
+		{"", "jdbc:mysql://h?p=@R@", "a+b", "jdbc:mariadb:", "jdbc:mariadb://h?p=@R@", "jdbc:mariadb://h?p=a+b"},
+		{"", module + "p=a!@R@;", "b c", "double quotes", module + `p="a!@R@";`, module + `p="a!b c";`},
+		{"a.yaml", dex + "connectors: [@R@]", "$a", "in a variable", "", ""},
+		{"application.yml", "a: ${A:@R@}", "}", "out of the braces", "a: @R@", `a: "}"`},
+		{"a.properties", "a=@R@", "${a}#{", "encode=properties", "a=@R?encode=properties@", `a=${a}\#{`},
+		{"application.properties", "a=@R@", "#{", "encode=properties", "a=@R?encode=properties@", noWay},
+		{"a.xml", "<a>@R@</a>", "${<", "encode=xml", "<a>@R?encode=xml@</a>", "<a>${&#60;</a>"},
+		{"server.xml", "<a>@R@</a>", "${", "encode=xml", "<a>@R?encode=xml@</a>", noWay},
+		{"a.toml", "a = 'b @R@'", "'$", "double quotes", `a = "b @R@"`, `a = "b '\u0024"`},
+		{"a.toml", "a = b!@R@", "c d", "double quotes", `a = "b!@R@"`, `a = "b!c d"`},
+		{"pgpass", "a: b @R?encode=yaml@", "#", "double quotes", `a: "b @R?encode=yaml@"`, `a: "b #"`},
+		{"config", "a: @R@\n", "007", "encode=yaml", "a: @R?encode=yaml@\n", "a: \"007\"\n"},
+		{"config", "A: @R@\n", "a b", "encode=raw", "A: @R?encode=raw@\n", "A: a b\n"},
+		{"a.yaml", "{{ a }}\nb: @R@", "007", "encode=json", "{{ a }}\nb: \"@R?encode=json@\"", "{{ a }}\nb: \"007\""},
+		{"a.yaml", "@R@: a", long, "into a value", "a: @R@", `a: "` + long + `"`},
+		{"", "jdbc:mysql://h?p=@R@", "a\n", "trim=true", "jdbc:mysql://h?p=@R?trim=true@", "jdbc:mysql://h?p=a"},
+	} {
+		if _, err := rendertest.Text(c.file, c.template, c.secret); err == nil || !strings.Contains(diag.From(err).Fix, c.advice) {
+			t.Errorf("%s %q: %v; want the advice %q", c.file, c.template, err, c.advice)
+		}
+		if c.followed == "" { // the reference moves to a variable
+			c.file, c.followed, c.want = "", "@R@", c.secret
+		}
+		got, err := rendertest.Text(c.file, c.followed, c.secret)
+		if err != nil {
+			got, _, _ = strings.Cut(diag.From(err).Fix, ",")
+		}
+		if got != c.want {
+			t.Errorf("%s %q\n got %q\nwant %q", c.file, c.followed, got, c.want)
+		}
+	}
+}
+
+func fileInput(name, template string) resolve.Input {
+	return resolve.Input{
+		Mounts: []resolve.Mount{{Path: "/" + name, Source: "/source"}},
+		FS:     fstest.MapFS{"source": {Data: []byte(rendertest.Expand(template))}},
+	}
+}
+
+func TestAdviceToGiveAPath(t *testing.T) {
+	for _, c := range []struct{ file, template, secret string }{
+		{"application.yml", "a: @R@", "#{1}"}, {"log4j2.yaml", "a: @R@", "${a}"}, {"a.xml", "<a>@R@</a>", "\x1b"},
+	} {
+		if _, err := rendertest.Text(c.file, c.template, c.secret); err == nil || !strings.Contains(diag.From(err).Fix, "=tempfile") {
+			t.Errorf("%s: %v", c.file, err)
+		}
+		out, err := rendertest.Render(fileInput(c.file, strings.Replace(c.template, "@R@", "@R?destination=tempfile@", 1)), c.secret)
+		if err != nil {
+			t.Fatal(c.file, err)
+		}
+		if d := out.Destinations[0]; d.Content != c.secret || !strings.Contains(out.Trees[0].Files[0].Content, d.Path) {
+			t.Errorf("%s: %q is at %s, and the file is %q", c.file, d.Content, d.Path, out.Trees[0].Files[0].Content)
+		}
+	}
+}
+
+func TestCheckCanFindWhatChanged(t *testing.T) {
+	for _, c := range []struct {
+		name, template     string
+		isRisky, isEscaped bool
+	}{
+		{"application.yml", "a: @R@", true, false},
+		{"a.properties", "a=@R@", true, false},
+		{"a.yaml", dex + "connectors: [@R@]", true, false},
+		{"$V", "jdbc:mysql://h?password=@R@", true, false},
+		{"a.yaml", collector + "a: @R@", false, true},
+		{"a.yaml", "schema_config: {}\na: @R@", false, true},
+		{"a.yaml", "a: ${A}\nb: @R@", false, true},
+		{"a.yaml", "a: " + module + `p="@R@";`, false, true},
+		{"$V", module + `p="@R@";`, false, true},
+		{"$V", "a: @R@\nb: c", false, true},
+		{"$JAVA_TOOL_OPTIONS", "-Da=@R@", false, true},
+		{"a.yaml", collector + "a: @R?encode=raw@", false, false},
+		{"a.yaml", "a: @R@", false, false},
+		{"$V", `{"a": "@R@"}`, false, false},
+	} {
+		in := fileInput(c.name, c.template)
+		if name, isVariable := strings.CutPrefix(c.name, "$"); isVariable {
+			in = resolve.Input{Env: []string{name + "=" + rendertest.Expand(c.template)}}
+		}
+		plan, _ := resolve.Discover(in)
+		_, isRisky := plan.Uses()[0].Risk()
+		_, isEscaped := plan.Uses()[0].NewEscape()
+		if isRisky != c.isRisky || isEscaped != c.isEscaped {
+			t.Errorf("%s %q: risky is %t, and newly escaped %t", c.name, c.template, isRisky, isEscaped)
+		}
+	}
+}
