@@ -7,12 +7,12 @@ import (
 	"strings"
 )
 
-// Some programs expand variables in their config before they parse it, as Loki, Vector and envsubst do. These write the inside of a
-// double-quoted JSON or YAML string for them. Loki's expansion also halves \\, which the author has allowed for only in a pair.
-var (
-	hiddenSecret    = then(jsonEscape, replacing("$", `\u0024`, `\\`, `\u005c`, "#{", `\u0023{`))
-	hiddenBackslash = then(jsonEscape, replacing(`\\\\`, `\\\\`, `\\`, `\u005c`))
-)
+// hiding respells a secret (true) or the author's text in a double-quoted string, for programs that expand variables before they parse
+// their config, as Loki, Vector and envsubst do. Loki's expansion also halves \\, which an author has allowed for only in a pair.
+var hiding = map[bool]*strings.Replacer{
+	true:  strings.NewReplacer("$", `\u0024`, `\\`, `\u005c`, "#{", `\u0023{`),
+	false: strings.NewReplacer(`\\\\`, `\\\\`, `\\`, `\u005c`),
+}
 
 // An App is a program that expands the values of its config, most of them once they have parsed it.
 type App struct {

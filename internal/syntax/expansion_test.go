@@ -1,6 +1,7 @@
 package syntax_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -154,6 +155,24 @@ func TestAdviceOnValuesAndDocuments(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s %q\n got %q\nwant %q", c.file, c.followed, got, c.want)
+		}
+	}
+}
+
+// The throughput must not fall as the text grows.
+func BenchmarkHostileValues(b *testing.B) {
+	for _, hostile := range [][3]string{
+		{"a.properties", "a=" + module, `b="@R@" `}, {"a.properties", "a=", module + "b=@R@;"}, {"a.properties", "a=" + module, " "},
+		{"a.properties", "a=", "jdbc:mysql://?a=@R@,"}, {"java_tool_options", "", `-Da="@R@"`}, {"application.yml", "a: ", "${@R@"},
+	} {
+		for _, size := range []int{16 << 10, 256 << 10} {
+			in := fileInput(hostile[0], hostile[1]+strings.Repeat(hostile[2], size/len(hostile[2]))+"@R@")
+			b.Run(fmt.Sprintf("%q/%d", hostile[2], size), func(b *testing.B) {
+				b.SetBytes(int64(size))
+				for b.Loop() {
+					resolve.Discover(in)
+				}
+			})
 		}
 	}
 }

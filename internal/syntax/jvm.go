@@ -5,11 +5,10 @@ import "strings"
 // jvmOptions are the variables that the JVM itself splits into options. They have quotes as a shell does, and no backslashes.
 var jvmOptions = &Format{Files: []string{"java_tool_options", "jdk_java_options", "_java_options"}, Fields: jvmFields, Elsewhere: exact}
 
-const jvmSpecial = blanks + "\v\f\"'"
-
 var (
-	jvmQuoted = map[byte]Escape{'"': replacing(`"`, `"'"'"`), '\'': replacing(`'`, `'"'"'`)}
-	jvmBare   = unless(func(value string) bool { return !strings.ContainsAny(value, jvmSpecial) }, quoted(`"`, jvmQuoted['"'], `"`))
+	jvmSpecial = blanks + "\v\f\"'"
+	jvmQuoted  = map[byte]Escape{'"': replacing(`"`, `"'"'"`), '\'': replacing(`'`, `'"'"'`)}
+	jvmBare    = unless(func(value string) bool { return !strings.ContainsAny(value, jvmSpecial) }, quoted(`"`, jvmQuoted['"'], `"`))
 )
 
 func jvmFields(text string) (fields []Field) {

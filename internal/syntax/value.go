@@ -26,12 +26,12 @@ func ofValue(value string) (*Format, string) {
 		return JSON, seen
 	case isJSON(unquoted):
 		return JSON, unquoted
+	case isJDBC(seen):
+		return jdbc, seen
 	case isJAAS(seen) && strings.Contains(seen, `=\"`):
 		return escapedJAAS, seen
 	case isJAAS(seen):
 		return jaas, seen
-	case isJDBC(seen):
-		return jdbc, seen
 	case pairs != nil:
 		return pairs, seen
 	case isLibpq(seen):

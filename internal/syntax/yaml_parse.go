@@ -60,12 +60,11 @@ func parseYAML(text string, wanted func(value string) bool, pieceBytes int) (YAM
 
 type yamlReader struct {
 	YAMLStream
-	text    string
-	wanted  func(value string) bool
-	at      yamlCursor // in the text, with the lines and columns of the current piece
-	anchors map[string]bool
-
-	section    string
+	text       string
+	wanted     func(value string) bool
+	at         yamlCursor // in the text, with the lines and columns of the current piece
+	anchors    map[string]bool
+	section    string // the last top-level key
 	hasStandIn bool
 
 	firstLine int        // of the current piece, after its context

@@ -3,7 +3,6 @@ package syntax
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,18 +21,21 @@ type Spelling func(parts []string, isSecret func(i int) bool) (string, error)
 
 // Quote is the Spelling between double quotes. It hides only secrets from expansion, so the author's ${VAR} beside them still expands.
 func Quote(parts []string, isSecret func(int) bool) (_ string, err error) {
+	size := len(`""`) // a part may be a whole document, which must not be copied again
 	for i := range parts {
-		escape := jsonEscape
-		if isSecret(i) {
-			escape = hiddenSecret
-		} else if strings.Contains(parts[i], `\`) {
-			escape = hiddenBackslash
-		}
-		if parts[i], err = escape(parts[i]); err != nil {
+		if parts[i], err = jsonEscape(parts[i]); err != nil {
 			return "", err
 		}
+		size += len(parts[i]) + len(`u0024`)*(strings.Count(parts[i], `\\`)+strings.Count(parts[i], "$")+strings.Count(parts[i], "#{"))
 	}
-	return strings.Join(slices.Concat([]string{`"`}, parts, []string{`"`}), ""), nil
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte('"')
+	for i, part := range parts {
+		_, _ = hiding[isSecret(i)].WriteString(&b, part)
+	}
+	b.WriteByte('"')
+	return b.String(), nil
 }
 
 // Quote is the scalar's Spelling between double quotes.

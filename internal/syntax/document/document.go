@@ -34,7 +34,7 @@ type Document struct {
 // A Use is one reference in a document.
 type Use struct {
 	reference.Match
-	Written string
+	Written string // its text, once the strings around it are decoded
 	Line    int
 	// Place prepares a secret for where the reference stands.
 	Place syntax.Place
