@@ -68,6 +68,7 @@ type Field struct {
 	syntax      *Format // of the value, if the author has named it
 	expansion   string  // see [Place.Expansion]
 	beforeShell Escape  // if it is set, refuses what the quotes of encode=shell would not protect here
+	newEscape   string  // see [Place.NewEscape]
 	isShellWord bool
 }
 
@@ -89,9 +90,8 @@ var formats = []*Format{
 	shell,
 	JSON,
 	YAML,
-	springProperties,
+	jvmOptions,
 	properties,
-	javaXML,
 	xmlFile,
 	toml,
 	python,
