@@ -35,7 +35,7 @@ var (
 // positionOf tells the position of the reference at text[start:end].
 func (p place) positionOf(text string, start, end int) position {
 	at := p.byNeighbours(text, start, end)
-	if at == value && p.IsMessage && len(strings.TrimSpace(text)) > end-start {
+	if at == value && p.isMessage && len(strings.TrimSpace(text)) > end-start {
 		return unsure
 	}
 	return at
@@ -67,12 +67,12 @@ func (p place) byNeighbours(text string, start, end int) position {
 // It is a value, unless the words outside read as English: a sentence marks a name that way too.
 func (p place) marked(text string, start, end int, isEnclosed bool) position {
 	if isEnclosed {
-		p.kind, p.from, p.closer = p.Kind, p.line, 0
+		p.kind, p.from, p.closer = p.overall, p.line, 0
 	}
 	c := p.context(text, start, end)
 	hasWords := isPlainWord(c.previous) || c.previous == "" && isPlainWord(c.next)
-	isName := text[start] == '`' && c.kind == Prose && isPlainWord(c.previous)
-	isCode := c.kind == Settings && text[start] != '`' && text[start] != '<'
+	isName := text[start] == '`' && c.kind == prose && isPlainWord(c.previous)
+	isCode := c.kind == settings && text[start] != '`' && text[start] != '<'
 	switch {
 	case isCode, !isName && (!hasWords || !c.talks()):
 		return value
@@ -94,7 +94,7 @@ func isQuote(r rune) bool { return isDelimiter(r) && !unicode.IsSpace(r) }
 
 // A context is the words around a reference that white space sets off.
 type context struct {
-	kind           Kind
+	kind           kind
 	before, after  []string // on its line, and within its quotes or its element
 	previous, next string   // its neighbours
 	punctuation    string   // what is attached to its end
@@ -111,7 +111,7 @@ func (p place) context(text string, start, end int) context {
 	if end := slices.IndexFunc(c.after, endsStatement); end >= 0 {
 		c.after = c.after[:end]
 	}
-	if c.kind == Settings && strings.HasPrefix(c.punctuation, ";") && !hasSentenceWord(c.before) {
+	if c.kind == settings && strings.HasPrefix(c.punctuation, ";") && !hasSentenceWord(c.before) {
 		c.after = nil
 	}
 	for !c.talks() && slices.ContainsFunc(c.before, endsCommand) {
@@ -119,13 +119,13 @@ func (p place) context(text string, start, end int) context {
 	}
 	switch echo := slices.Index(c.before, "echo"); {
 	case slices.ContainsFunc(c.before, isFlag): // it is a command line
-		c.kind = Settings
+		c.kind = settings
 	case p.isRedirectedEcho(text, start, end):
-		c.kind, c.before = Settings, c.before[echo+1:]
+		c.kind, c.before = settings, c.before[echo+1:]
 	case strings.Contains(before+after, `\n`):
-		c.kind = min(c.kind, Lines)
+		c.kind = min(c.kind, lines)
 	case echo >= 0:
-		c.kind, c.before = Prose, c.before[echo+1:]
+		c.kind, c.before = prose, c.before[echo+1:]
 	}
 	if p.closer == 0 {
 		c = c.unwrapped(text[max(0, start-maxContext):start], text[end:min(len(text), end+maxContext)])
@@ -147,9 +147,9 @@ func (p place) isRedirectedEcho(text string, start, end int) bool {
 // unwrapped adds the line before or after, if the reference is at one end of a line in a wrapped sentence.
 func (c context) unwrapped(before, after string) context {
 	wider := c
-	switch lines := strings.Split(before, "\n"); {
-	case len(c.before) == 0 && len(c.after) > 0 && len(lines) > 1:
-		wider.before = strings.Fields(lines[len(lines)-2])
+	switch above := strings.Split(before, "\n"); {
+	case len(c.before) == 0 && len(c.after) > 0 && len(above) > 1:
+		wider.before = strings.Fields(above[len(above)-2])
 		if !isPlainWord(first(wider.before)) || !isPlainWord(last(wider.before)) {
 			return c
 		}
@@ -160,7 +160,7 @@ func (c context) unwrapped(before, after string) context {
 			return c
 		}
 	}
-	if c.talks() || c.kind != Settings && wider.talks() {
+	if c.talks() || c.kind != settings && wider.talks() {
 		return wider
 	}
 	return c
@@ -178,9 +178,9 @@ func (c context) position() position {
 		return value
 	case isPlainWord(c.previous) && (isPlainWord(c.next) || endsSentence):
 		return c.betweenWords(endsSentence)
-	case c.talks(), c.kind != Settings && leadsToName(c.previous):
+	case c.talks(), c.kind != settings && leadsToName(c.previous):
 		return unsure
-	case c.kind != Prose:
+	case c.kind != prose:
 		return value
 	case c.previous == "":
 		return valueUnless(isPlainWord(c.next))
@@ -197,13 +197,13 @@ func (c context) betweenWords(endsSentence bool) position {
 	showsItself := c.talks() || endsSentence || c.startsAsSentence()
 	switch {
 	case namesCredential(c.previous):
-		return valueUnless(showsItself || c.kind == Prose)
-	case c.kind == Settings && !c.readsAsEnglish(endsSentence):
+		return valueUnless(showsItself || c.kind == prose)
+	case c.kind == settings && !c.readsAsEnglish(endsSentence):
 		return valueUnless(showsItself)
-	case showsItself, c.kind == Prose && (leadsToName(c.previous) || hasAny(c.before, leadingWords) || hasAny(c.after, leadingWords)):
+	case showsItself, c.kind == prose && (leadsToName(c.previous) || hasAny(c.before, leadingWords) || hasAny(c.after, leadingWords)):
 		return sentence
 	}
-	return valueUnless(c.kind != Settings)
+	return valueUnless(c.kind != settings)
 }
 
 // readsAsEnglish is for a config file, where one word such as "this" after the reference may be a name.
@@ -228,7 +228,7 @@ func (c context) startsAsSentence() bool {
 	}
 	words := c.before[start:]
 	followsName := start > 0 && strings.ContainsAny(c.before[start-1], "=:")
-	if len(words) == 0 || c.kind == Settings && !followsName || len(words) == 1 && namesCredential(words[0]) {
+	if len(words) == 0 || c.kind == settings && !followsName || len(words) == 1 && namesCredential(words[0]) {
 		return false
 	}
 	return isCapitalised(words[0])

@@ -1,198 +1,92 @@
 package reference
 
 import (
-	"cmp"
-	"iter"
+	"path"
 	"slices"
 	"strings"
 )
 
 // A Text says what kind of text is searched. That decides what a comment is, and how readily words are taken for a sentence.
+// The zero value is a config file of unknown format.
 type Text struct {
-	Kind Kind
-	// Comments is nil if the format is not known.
-	Comments *Comments
-	// IsMessage says that the text is for people, so only a reference that is all of it is a value.
-	IsMessage bool
+	overall   kind
+	comments  *comments // nil if the format is not known
+	isMessage bool      // it is for people, so only a reference that is all of it is a value
 }
 
-// Comments are the marks that start a comment in a format.
-type Comments struct {
-	Line     []string // at the start of a line
-	Trailing []string // there too, and after a blank or a semicolon
-	Block    bool     // /* */
-	Markup   bool     // <!-- -->
-}
+type kind int
 
-// NoComments is for a string of one line, and for a search that must miss nothing.
-var NoComments = &Comments{}
-
-// usualComments start a comment in most formats. Most need a space, since // may start an .npmrc's setting, -- a flag and # a colour.
-var usualComments = Comments{Line: []string{"#", ";", "/// ", "-- ", "% ", "%% "}, Trailing: []string{"# ", "// "}, Block: true, Markup: true}
-
-// A Kind is a kind of text.
-type Kind int
-
-// The kinds.
 const (
-	// Settings is a config file or a script. Its lines are words too, so a sentence in it must read as English.
-	Settings Kind = iota
-	// Lines is a string of several lines, which may be either.
-	Lines
-	// Prose is a string of one line, the text of an element or an echo, or a text file.
-	Prose
+	settings kind = iota // a config file or a script. Its lines are words too, so a sentence in it must read as English.
+	lines                // a string of several lines, which may be either
+	prose                // a string of one line, the text of an element or an echo, or a text file
 )
+
+// comments are the marks that start a comment in a format.
+type comments struct {
+	leading  []string // at the start of a line
+	trailing []string // there too, and after a blank or a semicolon
+	block    bool     // /* */
+	markup   bool     // <!-- -->
+}
+
+var (
+	// Most of these need a space, since // may start an .npmrc's setting, -- a flag and # a colour.
+	usualComments = comments{leading: []string{"#", ";", "/// ", "-- ", "% ", "%% "}, trailing: []string{"# ", "// "}, block: true, markup: true}
+
+	noComments    = &comments{}
+	hashComments  = &comments{trailing: []string{"#"}}
+	slashComments = &comments{trailing: []string{"//"}, block: true}
+	mixedComments = &comments{trailing: []string{"//", "#"}, block: true}
+
+	commentsByExtension = map[string]*comments{
+		".sh": hashComments, ".py": hashComments, ".rb": hashComments, ".toml": hashComments, ".env": hashComments,
+		".js": slashComments, ".jsonc": slashComments,
+		".json": mixedComments, ".php": mixedComments, ".hcl": mixedComments, ".tf": mixedComments,
+		".ini":        {leading: []string{"#", ";"}, trailing: []string{"# ", "; "}},
+		".cnf":        {leading: []string{";"}, trailing: []string{"#"}},
+		".properties": {leading: []string{"#", "!"}},
+		".sql":        {trailing: []string{"--", "# "}, block: true},
+		".lua":        {trailing: []string{"--"}},
+	}
+
+	// messageKeys name the strings that alerts and dashboards show to people.
+	messageKeys = []string{"description", "summary", "message", "title", "help", "comment", "_comment"}
+)
+
+// AnyText is for a search that must miss nothing, in whichever format the text turns out to be.
+var AnyText = Text{comments: noComments}
+
+// FileText returns the Text of a file. The first of its names that has an extension tells.
+func FileText(names ...string) Text {
+	for _, name := range names {
+		switch extension := strings.ToLower(path.Ext(name)); extension {
+		case "":
+		case ".txt", ".html", ".htm":
+			return Text{overall: prose}
+		default:
+			return Text{comments: commentsByExtension[extension]}
+		}
+	}
+	return Text{}
+}
 
 // StringText returns the Text of a variable's value, or of a string that a file's parser has decoded.
 func StringText(value string) Text {
 	if strings.Contains(strings.TrimSpace(value), "\n") {
-		return Text{Kind: Lines}
+		return Text{overall: lines}
 	}
-	return Text{Kind: Prose, Comments: NoComments}
+	return Text{overall: prose, comments: noComments}
 }
 
-// A place is a mention, with what a pass from the start of its text has found there.
-type place struct {
-	mention
-	next      int // where the next mention starts, or the text's length. Reading no further keeps a scan linear.
-	inComment bool
-	Text
-	line   int  // where its line starts
-	kind   Kind // of the words around it
-	from   int  // where those start: at its line, its quote or its element
-	closer byte // what ends them before the line does, if anything
-}
-
-// places yields each mention in the text.
-func (t Text) places(text string) iter.Seq[place] {
-	return func(yield func(place) bool) {
-		r := reader{Comments: cmp.Or(t.Comments, &usualComments), text: text}
-		for m, next := range withNext(text) {
-			r.moveTo(m.start)
-			p := place{mention: m, next: next, inComment: r.at < r.commentEnd, Text: t, line: r.line, kind: t.Kind, from: r.line}
-			switch {
-			case r.quote != 0:
-				p.kind, p.from, p.closer = Prose, r.quoted, r.quote
-			case r.element > r.line && !r.inTag:
-				p.kind, p.from, p.closer = Prose, r.element, '<'
-			}
-			if !yield(p) {
-				return
-			}
-		}
-	}
-}
-
-// A reader follows the quotes, the tags and the comments of a text whose format it does not know. No quote outlasts its line.
-type reader struct {
-	*Comments
-	text string
-	at   int
-
-	line, quoted, element int // where the current one starts
-	first                 int // the line's first byte that is not blank, once it has been reached
-	quote                 byte
-	inTag                 bool
-	commentEnd            int
-	blockFrom, markupFrom int // no such comment starts before these, which keeps the search for its end linear
-}
-
-func (r *reader) moveTo(offset int) {
-	for ; r.at < offset; r.at++ {
-		c := r.text[r.at]
-		if c == '\n' {
-			r.line, r.first, r.quote, r.inTag = r.at+1, r.at+1, 0, false
-			continue
-		}
-		switch {
-		case r.at < r.commentEnd:
-		case r.quote != 0:
-			r.readQuoted(c, offset)
-		case c == ' ' || c == '\t':
-			if r.first == r.at {
-				r.first++
-			}
-		default:
-			r.read(c)
-		}
-	}
-}
-
-func (r *reader) readQuoted(c byte, limit int) {
-	if c == r.quote {
-		r.quote = 0
-	} else if c == '\\' && r.at+1 < limit && r.text[r.at+1] != '\n' {
-		r.at++
-	}
-}
-
-func (r *reader) read(c byte) {
-	if r.commentEnd = r.endOfComment(); r.commentEnd > r.at {
-		return
-	}
-	isApostrophe := c == '\'' && r.at > 0 && consistsOf(r.text[r.at-1:r.at], letters|digits, "")
+// KeyedText is StringText for a string under a key, which may be a file's name. hasFormat says that the string is in a known one.
+func KeyedText(key, value string, hasFormat bool) Text {
+	t := StringText(value)
 	switch {
-	case isDelimiter(rune(c)) && c > ' ' && c < 0x80 && !isApostrophe:
-		r.quote, r.quoted = c, r.at+1
-	case c == '<':
-		r.inTag = consistsOf(r.text[r.at+1:min(r.at+2, len(r.text))], letters, "/")
-	case c == '>' && r.inTag:
-		r.inTag, r.element = false, r.at+1
+	case !hasFormat && slices.Contains(messageKeys, strings.ToLower(key)):
+		t.overall, t.isMessage = prose, true
+	case t.overall == lines && (hasFormat || path.Ext(key) != ""):
+		return FileText(key)
 	}
-}
-
-// endOfComment returns where the comment that starts here ends, or 0 if none does.
-func (r *reader) endOfComment() int {
-	rest := r.text[r.at:]
-	isSetOff := r.at == r.first || strings.IndexByte(" \t;", r.text[r.at-1]) >= 0
-	switch {
-	case consistsOf(rest[:1], letters|digits, ""):
-	case r.Markup && r.at >= r.markupFrom && strings.HasPrefix(rest, "<!--"):
-		if length := strings.Index(rest, "-->"); length >= 0 {
-			return r.at + length + len("-->")
-		}
-		r.markupFrom = len(r.text)
-	case !isSetOff:
-	case r.Block && r.at >= r.blockFrom && strings.HasPrefix(rest, "/*") && !strings.HasPrefix(rest, "/*!"): // MySQL runs /*!
-		return r.endOfBlock()
-	case r.startsLineComment(rest):
-		line, _, _ := strings.Cut(rest, "\n")
-		return r.at + len(line)
-	}
-	return 0
-}
-
-// endOfBlock tells a comment from two globs, such as /** and /a/*/b, by its end.
-func (r *reader) endOfBlock() int {
-	inside, after, isClosed := strings.Cut(r.text[r.at+2:], "*/")
-	r.blockFrom = len(r.text) - len(after)
-	isGlob := consistsOf(lastByte(strings.TrimRight(inside, "*")), 0, "/.") || consistsOf(after[:min(1, len(after))], letters|digits, "*")
-	if !isClosed || isGlob && r.Comments == &usualComments {
-		return 0
-	}
-	return r.blockFrom
-}
-
-func (r *reader) startsLineComment(rest string) bool {
-	if r.Comments != &usualComments {
-		// In dsn = Server=db ; Password=x, few readers see a comment.
-		isConnectionString := rest[0] == ';' && strings.Count(r.text[max(r.first, r.at-maxContext):r.at], "=") > 1
-		return startsWithAny(rest, r.Trailing) && !isConnectionString || r.at == r.first && startsWithAny(rest, r.Line)
-	}
-	if r.at > r.first {
-		endsStatement := rest[0] == '#' && strings.HasSuffix(strings.TrimRight(r.text[r.first:r.at], " \t"), ";")
-		return endsStatement || startsWithAny(rest, r.Trailing) && r.text[r.first] != '<'
-	}
-	if name, isSlashed := strings.CutPrefix(rest, "//"); isSlashed {
-		end := strings.IndexAny(name, " \t\n=/:")
-		return end >= 0 && name[end] != '/' && name[end] != ':' || startsWithAny(rest, r.Line)
-	}
-	isContinued := strings.HasSuffix(strings.TrimRight(r.text[max(0, r.line-3):r.line], "\r\n"), `\`)
-	return startsWithAny(rest, r.Line) && !strings.HasPrefix(rest, "#define ") && (rest[0] == '#' || !isContinued)
-}
-
-func lastByte(text string) string { return text[max(0, len(text)-1):] }
-
-func startsWithAny(text string, marks []string) bool {
-	return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(text, mark) })
+	return t
 }

@@ -192,21 +192,18 @@ func (s *source) write(secret string) (string, error) {
 	return "", unsafe(err)
 }
 
-// Risk returns a warning if the place would refuse some passwords. A rotation could then stop tomorrow's Pods.
+// Risk returns a warning if the place would refuse some passwords, so that a rotation could stop tomorrow's Pods,
+// or if it escapes what people are known to store escaped.
 func (u Use) Risk() (warning diag.Diagnostic, found bool) {
 	if u.Problem != nil || u.Destination != "" {
 		return warning, false
 	}
-	refusal, found := errors.AsType[syntax.Refusal](u.Place.Refusal())
-	return diag.Warningf(diag.ValueUnsafe, "the start will be refused if %s", refusal.Cause).WithFix("%s", refusal.Fix), found
-}
-
-// NewEscape returns a warning if the place escapes what earlier releases wrote as it was.
-func (u Use) NewEscape() (warning diag.Diagnostic, found bool) {
+	if refusal, found := errors.AsType[syntax.Refusal](u.Place.Refusal()); found {
+		return diag.Warningf(diag.ValueUnsafe, "the start will be refused if %s", refusal.Cause).WithFix("%s", refusal.Fix), true
+	}
 	what := u.Place.NewEscape()
-	found = what != "" && u.Problem == nil && u.Destination == "" && u.Encode != reference.Raw && u.Encode != reference.Base64
-	return diag.Warningf(diag.ValueUnsafe, "Keyferry now escapes %s here", what).
-		WithFix("if the secret is stored already escaped, store it plain, or add encode=raw"), found
+	return diag.Warningf(diag.ValueUnsafe, "Keyferry escapes %s here", what).WithFix("store the secret unescaped, or add encode=raw"),
+		what != "" && u.Encode != reference.Raw && u.Encode != reference.Base64
 }
 
 // unsafe reports a secret that cannot be written where its reference stands.

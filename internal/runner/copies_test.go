@@ -74,7 +74,7 @@ func TestCopies(t *testing.T) {
 		c.start("true").wait(0)
 		for path, want := range map[string]string{
 			dir + "/key": "-r-------- " + secret, dir + "/a/b/app.conf": "-r--r----- pass " + marker + "\r\n",
-			dir + "/binary": "-r--r----- \x00sm://p/s", dir + "/..data/empty": "-r--r----- ", file: fmt.Sprintf("-r--r----- [%q]", secret),
+			dir + "/binary": "-r--r----- \x00sm://p/s", dir + "/..data/empty": "-r--r----- ", file: strings.ReplaceAll(fmt.Sprintf("-r--r----- [%q]", secret), "$", `\u0024`),
 		} {
 			info, err := os.Stat(path)
 			check(t, err)

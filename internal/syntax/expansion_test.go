@@ -119,46 +119,6 @@ func TestOrdinaryPasswordIsDeliveredToEveryApp(t *testing.T) {
 	}
 }
 
-// Each row is refused with the advice, and then follows it. The real readers of what comes out are in test/syntax.
-func TestAdviceOnValuesAndDocuments(t *testing.T) {
-	const noWay = "use a secret that it can hold"
-	long := strings.Repeat("a", 1001)
-	for _, c := range []struct{ file, template, secret, advice, followed, want string }{
-		{"", "jdbc:mariadb://h?password=@R@", "a&b", "a setting of its own", "@R@", "a&b"},
-		{"", "jdbc:mysql://h?p=@R@", "a+&", "encode=url", "jdbc:mysql://h?p=@R?encode=url@", "jdbc:mysql://h?p=a%2B%26"},
-		{"", "jdbc:mysql://h?p=@R@", "a+b", "jdbc:mariadb:", "jdbc:mariadb://h?p=@R@", "jdbc:mariadb://h?p=a+b"},
-		{"", module + "p=a!@R@;", "b c", "double quotes", module + `p="a!@R@";`, module + `p="a!b c";`},
-		{"a.yaml", dex + "connectors: [@R@]", "$a", "in a variable", "", ""},
-		{"application.yml", "a: ${A:@R@}", "}", "out of the braces", "a: @R@", `a: "}"`},
-		{"a.properties", "a=@R@", "${a}#{", "encode=properties", "a=@R?encode=properties@", `a=${a}\#{`},
-		{"application.properties", "a=@R@", "#{", "encode=properties", "a=@R?encode=properties@", noWay},
-		{"a.xml", "<a>@R@</a>", "${<", "encode=xml", "<a>@R?encode=xml@</a>", "<a>${&#60;</a>"},
-		{"server.xml", "<a>@R@</a>", "${", "encode=xml", "<a>@R?encode=xml@</a>", noWay},
-		{"a.toml", "a = 'b @R@'", "'$", "double quotes", `a = "b @R@"`, `a = "b '\u0024"`},
-		{"a.toml", "a = b!@R@", "c d", "double quotes", `a = "b!@R@"`, `a = "b!c d"`},
-		{"pgpass", "a: b @R?encode=yaml@", "#", "double quotes", `a: "b @R?encode=yaml@"`, `a: "b #"`},
-		{"config", "a: @R@\n", "007", "encode=yaml", "a: @R?encode=yaml@\n", "a: \"007\"\n"},
-		{"config", "A: @R@\n", "a b", "encode=raw", "A: @R?encode=raw@\n", "A: a b\n"},
-		{"a.yaml", "{{ a }}\nb: @R@", "007", "encode=json", "{{ a }}\nb: \"@R?encode=json@\"", "{{ a }}\nb: \"007\""},
-		{"a.yaml", "@R@: a", long, "into a value", "a: @R@", `a: "` + long + `"`},
-		{"", "jdbc:mysql://h?p=@R@", "a\n", "trim=true", "jdbc:mysql://h?p=@R?trim=true@", "jdbc:mysql://h?p=a"},
-	} {
-		if _, err := rendertest.Text(c.file, c.template, c.secret); err == nil || !strings.Contains(diag.From(err).Fix, c.advice) {
-			t.Errorf("%s %q: %v; want the advice %q", c.file, c.template, err, c.advice)
-		}
-		if c.followed == "" { // the reference moves to a variable
-			c.file, c.followed, c.want = "", "@R@", c.secret
-		}
-		got, err := rendertest.Text(c.file, c.followed, c.secret)
-		if err != nil {
-			got, _, _ = strings.Cut(diag.From(err).Fix, ",")
-		}
-		if got != c.want {
-			t.Errorf("%s %q\n got %q\nwant %q", c.file, c.followed, got, c.want)
-		}
-	}
-}
-
 // The throughput must not fall as the text grows.
 func BenchmarkHostileValues(b *testing.B) {
 	for _, hostile := range [][3]string{
@@ -181,23 +141,6 @@ func fileInput(name, template string) resolve.Input {
 	return resolve.Input{
 		Mounts: []resolve.Mount{{Path: "/" + name, Source: "/source"}},
 		FS:     fstest.MapFS{"source": {Data: []byte(rendertest.Expand(template))}},
-	}
-}
-
-func TestAdviceToGiveAPath(t *testing.T) {
-	for _, c := range []struct{ file, template, secret string }{
-		{"application.yml", "a: @R@", "#{1}"}, {"log4j2.yaml", "a: @R@", "${a}"}, {"a.xml", "<a>@R@</a>", "\x1b"},
-	} {
-		if _, err := rendertest.Text(c.file, c.template, c.secret); err == nil || !strings.Contains(diag.From(err).Fix, "=tempfile") {
-			t.Errorf("%s: %v", c.file, err)
-		}
-		out, err := rendertest.Render(fileInput(c.file, strings.Replace(c.template, "@R@", "@R?destination=tempfile@", 1)), c.secret)
-		if err != nil {
-			t.Fatal(c.file, err)
-		}
-		if d := out.Destinations[0]; d.Content != c.secret || !strings.Contains(out.Trees[0].Files[0].Content, d.Path) {
-			t.Errorf("%s: %q is at %s, and the file is %q", c.file, d.Content, d.Path, out.Trees[0].Files[0].Content)
-		}
 	}
 }
 
@@ -226,8 +169,9 @@ func TestCheckCanFindWhatChanged(t *testing.T) {
 			in = resolve.Input{Env: []string{name + "=" + rendertest.Expand(c.template)}}
 		}
 		plan, _ := resolve.Discover(in)
-		_, isRisky := plan.Uses()[0].Risk()
-		_, isEscaped := plan.Uses()[0].NewEscape()
+		warning, found := plan.Uses()[0].Risk()
+		isEscaped := found && strings.Contains(warning.Cause, "escapes")
+		isRisky := found && !isEscaped
 		if isRisky != c.isRisky || isEscaped != c.isEscaped {
 			t.Errorf("%s %q: risky is %t, and newly escaped %t", c.name, c.template, isRisky, isEscaped)
 		}

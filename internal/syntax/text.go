@@ -67,21 +67,18 @@ func replacing(pairs ...string) Escape {
 func doubling(closer string) Escape { return then(withoutNUL, replacing(closer, closer+closer)) }
 
 // eachRune returns the escape that replaces each character for which sequence returns one. It refuses a secret that is not text.
-func eachRune(sequence func(rune) string) Escape { return eachRuneIn("", sequence) }
-
-// eachRuneIn is eachRune between two quotes. It makes one copy of the exact size, since a whole document in a string comes through it.
-func eachRuneIn(quote string, sequence func(rune) string) Escape {
+// It makes one copy of the exact size, since a whole document in a string comes through it.
+func eachRune(sequence func(rune) string) Escape {
 	return func(secret string) (string, error) {
 		if !utf8.ValidString(secret) {
 			return "", errNotText
 		}
-		size := 2 * len(quote)
+		size := 0
 		for _, r := range secret {
 			size += max(len(sequence(r)), utf8.RuneLen(r))
 		}
 		var b strings.Builder
 		b.Grow(size)
-		b.WriteString(quote)
 		for _, r := range secret {
 			if s := sequence(r); s != "" {
 				b.WriteString(s)
@@ -89,7 +86,6 @@ func eachRuneIn(quote string, sequence func(rune) string) Escape {
 				b.WriteRune(r)
 			}
 		}
-		b.WriteString(quote)
 		return b.String(), nil
 	}
 }

@@ -72,6 +72,7 @@ for name; do
     crds-prometheus-operator-*) from_module github.com/prometheus-operator/prometheus-operator example/prometheus-operator-crd ;;
     promtool) (from_debian prometheus usr/bin/promtool) ;; # conda-forge's Prometheus lacks it
     haproxy | pgbouncer) (from_debian "$name" "usr/sbin/$name") ;;
+    debian-configs) "$pins/../syntax/unpack.sh" "$tools/$name" ;;
     *) from_conda "${name%-*}=$version" ;;
   esac
   touch "$tools/$name/.complete"

@@ -4,6 +4,7 @@ package syntax
 
 import (
 	"encoding/base64"
+	"net/url"
 	"strings"
 	"testing"
 )
@@ -56,19 +57,31 @@ func generalAdvice() []advice {
 		{"a.toml", "v = @R@@R@", "a b", doubleQuotes, gives(`v = "@R@@R@"`, toml, "@R@@R@")},
 		{"a.py", `v = r"""a"@R@"b"""`, `a\b`, "r prefix", gives(`v = """a"@R@"b"""`, pythonVariable, `a"@R@"b`)},
 		{"a.xml", "<a>@R@</a>", "\x01", tempfile, asFile},
-		{"application.properties", "v=@R@", "${a}", tempfile, asFile},
+		{"a.xml", "<a>@R@</a>", "${<", "encode=xml",
+			gives("<a>@R?encode=xml@</a>", inPython(`import xml.etree.ElementTree as E; v = E.parse(path).getroot().text`))},
+		{"server.xml", "<a>@R@</a>", "${a}", "encode=xml", leadsTo("<a>@R?encode=xml@</a>", tempfile, takesFile("<a>@R@</a>"))},
+		{"a.properties", "v=@R@", "${a}", "encode=properties", gives("v=@R?encode=properties@", asItIs, "v=@R@")},
+		{"application.properties", "v=@R@", "${a}", "encode=properties", leadsTo("v=@R?encode=properties@", tempfile, takesFile("v=@R@"))},
+		{"application.yml", "v: @R@", "#{1}", tempfile, asFile},
+		{"log4j2.yaml", "v: @R@", "${a}", tempfile, asFile},
+		{"dex.yaml", "issuer: a\nstorage: {password: @R@}", "$a", "in a variable", asVariable},
 		{"application.properties", "v=${V:@R@}", "a}", "move it out", gives("v=@R@", asItIs, "v=@R@")},
 
 		{"a.json", "{v: @R@}", "a, b", "encode=json", gives(`{v: "@R?encode=json@"}`, yaml)},
 		{"a.yaml", "v: @R@\n{{ end }}", "007", "encode=json", gives("v: \"@R?encode=json@\"\n{{ end }}", withoutEnd(yaml))},
 		{"conf", "v: @R@", "007", "encode=yaml", gives("v: @R?encode=yaml@", yaml)},
 		{"conf", "v: @R@", "007", "encode=raw", gives("v: @R?encode=raw@", asItIs, "v: @R@")},
-		{"", "v: a!@R?encode=yaml@", "a #b", doubleQuotes, gives(`v: "a!@R?encode=yaml@"`, yaml, "a!@R@")},
+		{"pgpass", "v: a!@R?encode=yaml@", "a #b", doubleQuotes, gives(`v: "a!@R?encode=yaml@"`, yaml, "a!@R@")},
 		{"a.yaml", "@R@: 1\nw: 1", strings.Repeat("a", 1000), "into a value", gives("v: @R@", yaml)},
 
 		{"", "host=db password=a!@R@", "a b", singleQuotes, gives("host=db password='a!@R@'", libpq, "a!@R@")},
 		{"", "Server=db;Password=a!@R@", "a;b", `between " and "`, gives(`Server=db;Password="a!@R@"`, each(goMSSQL), "a!@R@")},
 		{"", "odbc:server=db;password=a!@R@", "a;b", "between { and }", gives("odbc:server=db;password={a!@R@}", each(goMSSQL), "a!@R@")},
+		{"", "jdbc:mysql://db/a?password=@R@", "a+&", "encode=url", gives("jdbc:mysql://db/a?password=@R?encode=url@", each(passwordInQuery))},
+		{"", "jdbc:mysql://db/a?password=@R@", "a+b", "jdbc:mariadb:",
+			gives("jdbc:mariadb://db/a?password=@R@", asItIs, "jdbc:mariadb://db/a?password=@R@")},
+		{"", "a.PlainLoginModule required p=a!@R@;", "b c", doubleQuotes,
+			gives(`a.PlainLoginModule required p="a!@R@";`, asItIs, `a.PlainLoginModule required p="a!@R@";`)},
 		{"", "jdbc:mariadb://db/a?password=@R@", "a&b", "a setting of its own", asVariable},
 	}
 }
@@ -77,7 +90,7 @@ func shellAdvice() []advice {
 	const ssh = `ssh() { shift; env -i sh -c "$*"; }; ` // as the real one, it joins its words and passes on no variable
 	return []advice{
 		{"a.sh", "printf %s @R@", "a\x00", tempfile, asFile},
-		{"a.sh", "true;#@R@", "a\nb", "move it out", gives("printf %s @R@", script)},
+		{"a.sh", "true&#@R@", "a\nb", "move it out", gives("printf %s @R@", script)},
 		{"a.sh", "echo 'printf %s @R@' | sh", "a|b", "export the reference", gives(`export V=@R@; echo 'printf %s "$V"' | sh`, script)},
 		{"a.sh", "ssh host printf %s @R@", "a|b", "for ssh, pipe", gives(ssh+`export V=@R@; printf %s "$V" | ssh host cat`, script)},
 		{"a.sh", `printf %s "${U:-'@R@'}"`, "a|b", "export the reference", gives(`export V=@R@; printf %s "${U:-$V}"`, script)},
@@ -168,6 +181,12 @@ func serverAdvice() []advice {
 			}
 		}},
 	}
+}
+
+func passwordInQuery(address string) (string, error) {
+	_, query, _ := strings.Cut(address, "?")
+	values, err := url.ParseQuery(query)
+	return values.Get("password"), err
 }
 
 func inBase64(read reader) reader {

@@ -55,7 +55,7 @@ func Parse(content string, names ...string) *Document {
 	}
 
 	l := layer{names: names}
-	l.text, _ = textOf(names...)
+	l.text = reference.FileText(names...)
 	d := &Document{}
 	text := strings.TrimPrefix(content, byteOrderMark)
 	if whole, ok := wholeFile(content); ok {
@@ -69,7 +69,7 @@ func Parse(content string, names ...string) *Document {
 
 // ParseValue is Parse for a variable, whose format is from [syntax.OfString]. find, unless it is nil, replaces the rules of position.
 func ParseValue(name, text string, format *syntax.Format, find func(text string) []reference.Match) *Document {
-	l := layer{names: []string{name}, text: textOfString(name, text, format), ownFind: find}
+	l := layer{names: []string{name}, text: reference.KeyedText(name, text, format != syntax.Value), ownFind: find}
 	return (&Document{body: l.read(text, format)}).withUses()
 }
 

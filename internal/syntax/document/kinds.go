@@ -5,58 +5,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/syntax"
 )
 
-// What kind of file a text is decides where a reference counts in it.
-
-var (
-	hashComments  = &reference.Comments{Trailing: []string{"#"}}
-	slashComments = &reference.Comments{Trailing: []string{"//"}, Block: true}
-	mixedComments = &reference.Comments{Trailing: []string{"//", "#"}, Block: true}
-
-	commentsByExtension = map[string]*reference.Comments{
-		".sh": hashComments, ".py": hashComments, ".rb": hashComments, ".toml": hashComments, ".env": hashComments,
-		".js": slashComments, ".json": mixedComments, ".jsonc": slashComments,
-		".php": mixedComments, ".hcl": mixedComments, ".tf": mixedComments,
-		".ini":        {Line: []string{"#", ";"}, Trailing: []string{"# ", "; "}},
-		".cnf":        {Line: []string{";"}, Trailing: []string{"#"}},
-		".properties": {Line: []string{"#", "!"}},
-		".sql":        {Trailing: []string{"--", "# "}, Block: true},
-		".lua":        {Trailing: []string{"--"}},
-	}
-)
-
-// messageKeys name the strings that alerts and dashboards show to people.
-var messageKeys = []string{"description", "summary", "message", "title", "help", "comment", "_comment"}
-
-// textOf returns the kind of a file's text. The first of its names that has an extension tells.
-func textOf(names ...string) (text reference.Text, isNamed bool) {
-	for _, name := range names {
-		switch extension := strings.ToLower(path.Ext(name)); extension {
-		case "":
-		case ".txt", ".html", ".htm":
-			return reference.Text{Kind: reference.Prose}, true
-		default:
-			return reference.Text{Comments: commentsByExtension[extension]}, true
-		}
-	}
-	return text, false
-}
-
-// textOfString is textOf for a string of a JSON or YAML file, which is a file in turn if its key is a file's name.
-func textOfString(key, value string, format *syntax.Format) reference.Text {
-	own := reference.StringText(value)
-	if slices.Contains(messageKeys, strings.ToLower(key)) && format == syntax.Value {
-		own.Kind, own.IsMessage = reference.Prose, true
-	}
-	if named, isNamed := textOf(key); own.Kind == reference.Lines && (isNamed || format != syntax.Value) {
-		return named
-	}
-	return own
-}
+// Some kinds of file keep their references as text.
 
 // IsDocumentation reports whether a file is read by people alone.
 func IsDocumentation(file string) bool {

@@ -94,7 +94,7 @@ func (l layer) within(s literal) template {
 		return l.undecoded(s.value, syntax.Unknown)
 	}
 	format := syntax.OfString(s.key, s.value)
-	l.text, l.names = textOfString(s.key, s.value, format), []string{s.key}
+	l.text, l.names = reference.KeyedText(s.key, s.value, format != syntax.Value), []string{s.key}
 	return l.read(s.value, format)
 }
 

@@ -17,9 +17,7 @@ func MayHaveReference(content string) bool {
 func HasReference(text string) bool { return isFound(text, reference.IsInFile) }
 
 // needsParsing also rules out a text whose references are all in sentences, which stay as they are in every format.
-func needsParsing(text string) bool {
-	return isFound(text, reference.Text{Comments: reference.NoComments}.Has)
-}
+func needsParsing(text string) bool { return isFound(text, reference.AnyText.Has) }
 
 // The spellings of a scheme that are resolved are few, so that an admission policy can find them all.
 var errSpelling = errors.New(`its scheme is written with a backslash, which is read only as \/ in JSON or YAML; write it plainly`)
