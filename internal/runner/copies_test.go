@@ -101,7 +101,7 @@ func TestBadFilesAreListedTogether(t *testing.T) {
 	})
 	c.mountFile("/etc/c.ini", "c", "\n\nurl=x/sm://p/s@db")
 	c.start().wantRefusal(exitCannotResolve,
-		"/conf/a.conf:1 (sm://p/absent): not found", "/conf/a.conf:2 (sm://shop-prod/db): the file's format is not known", "add encode=",
+		"/conf/a.conf:1 (sm://p/absent): not found", "/conf/a.conf:2 (sm://shop-prod/db): the reference has no quotes that protect it", "add encode=",
 		"/conf/a.conf:3, /etc/c.ini:3: text looks like a reference", "write it as $(sm://p/s) [reference-stray]", "/conf/b.yaml:2: malformed")
 }
 

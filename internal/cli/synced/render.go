@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -48,16 +49,14 @@ func (s *Source) checkData(data map[string][]byte) (problems diag.List) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		text := string(data[key])
 		size += len(text)
-		// Whoever may write a secret could otherwise make a wrapped container read another, as the Pod's identity.
-		// The Pod names the file, so the key does not tell its format.
-		if reference.Is(text) || reference.IsFile(text) || document.HasReference(text) {
+		if s.readsAsReference(key, text) {
 			at := diag.Location{Part: "a field"}
 			if _, isOwn := s.Data[key]; isOwn {
 				at.Part = "key " + key
 			}
 			problems = append(problems, diag.Errorf(diag.ValueUnsafe,
 				"its value has text that a wrapped container would read as a reference").
-				WithFix("take that text out of the secret, or out of the source, where it may be a comment").At(at))
+				WithFix("take that text out of the secret, or out of the source").At(at))
 		}
 	}
 	if size > corev1.MaxSecretSize {
@@ -65,6 +64,17 @@ func (s *Source) checkData(data map[string][]byte) (problems diag.List) {
 			WithFix("split it into several sources"))
 	}
 	return problems
+}
+
+// readsAsReference keeps whoever may write a secret from making a wrapped container read another, as the Pod's identity.
+// The Pod names the file, so only the source's own lines may mention a reference, as in a comment or a sentence.
+func (s *Source) readsAsReference(key, text string) bool {
+	isOwn := map[string]bool{}
+	for line := range strings.Lines(string(s.Data[key])) {
+		isOwn[line] = true
+	}
+	written := slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool { return isOwn[line] })
+	return reference.Is(text) || reference.IsFile(text) || document.HasReference(strings.Join(written, "")) || document.Parse(text, key) != nil
 }
 
 // withoutEncodedReferences repairs what kubectl create secret docker-registry makes of a reference. It puts the base64

@@ -11,7 +11,7 @@ import (
 )
 
 func TestOneLineKeyIsReadAsAVariable(t *testing.T) {
-	const secret, refused = "a$b #'c", "(refused)"
+	const secret = "a$b #'c"
 	for _, c := range []struct{ key, text, want string }{
 		{"header", "Bearer sm://p/s", "Bearer " + secret},
 		{"header", "Authorization: Bearer $(sm://p/s)\n", "Authorization: Bearer " + secret + "\n"},
@@ -25,19 +25,41 @@ func TestOneLineKeyIsReadAsAVariable(t *testing.T) {
 		{"app.conf", "a = sm://p/s", refused},
 		{"settings", "a = sm://p/s\nb = c\n", refused},
 	} {
-		source := Read(&corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: "source", Annotations: map[string]string{contract.SyncAnnotation: "target"}},
-			Data:       map[string][]byte{c.key: []byte(c.text)},
-		})
-		if len(source.Problems) > 0 {
-			t.Fatal(c.text, source.Problems)
-		}
-		got := refused
-		if target, _ := source.Render(resolve.Secrets{source.Plan.Requests()[0].Secret: {Data: []byte(secret)}}); target != nil {
-			got = string(target.Data[c.key])
-		}
-		if got != c.want {
+		if got := render(t, c.key, c.text, secret); got != c.want {
 			t.Errorf("%s: %q\n got %q\nwant %q", c.key, c.text, got, c.want)
 		}
 	}
+}
+
+func TestOnlyTheSourceMayMentionAReference(t *testing.T) {
+	const talk = "# old: sm://p/old\nnote: Check that sm://p/old matches\n"
+	for _, c := range []struct{ text, secret, want string }{
+		{talk + "a: sm://p/s\n", "x", talk + "a: \"x\"\n"},
+		{talk + "a: sm://p/s\n", "Check that sm://p/other matches", refused},
+		{"a: $(sm://p/s?encode=raw)\n", "1\n# sm://p/other", refused},
+		{"a: $(sm://p/s?encode=raw)\nb: sm://p/s\n", "1\nb: sm://p/s\nc: 1", refused},
+	} {
+		if got := render(t, "a.yaml", c.text, c.secret); got != c.want {
+			t.Errorf("%q with %q\n got %q\nwant %q", c.text, c.secret, got, c.want)
+		}
+	}
+}
+
+const refused = "(refused)"
+
+// render returns what a source's one key becomes. It may name one secret.
+func render(t *testing.T, key, text, secret string) string {
+	t.Helper()
+	source := Read(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "source", Annotations: map[string]string{contract.SyncAnnotation: "target"}},
+		Data:       map[string][]byte{key: []byte(text)},
+	})
+	if len(source.Problems) > 0 {
+		t.Fatal(text, source.Problems)
+	}
+	target, problems := source.Render(resolve.Secrets{source.Plan.Requests()[0].Secret: {Data: []byte(secret)}})
+	if problems != nil {
+		return refused
+	}
+	return string(target.Data[key])
 }
