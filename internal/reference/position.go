@@ -82,7 +82,8 @@ func (p place) marked(text string, start, end int, isEnclosed bool) position {
 	return unsure
 }
 
-// talksOf reports whether a placeholder such as sm://PROJECT/SECRET is in a sentence. It names no secret, so a plain word before it is enough.
+// talksOf reports whether a placeholder such as sm://PROJECT/SECRET is in a sentence.
+// It names no secret, so a plain word before it is enough.
 func (p place) talksOf(text string, start, end int) bool {
 	before, _ := utf8.DecodeLastRuneInString(text[:start])
 	c := p.context(text, start, end)

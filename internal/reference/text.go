@@ -32,7 +32,9 @@ type comments struct {
 
 var (
 	// Most of these need a space, since // may start an .npmrc's setting, -- a flag and # a colour.
-	usualComments = comments{leading: []string{"#", ";", "/// ", "-- ", "% ", "%% "}, trailing: []string{"# ", "// "}, block: true, markup: true}
+	usualComments = comments{
+		leading: []string{"#", ";", "/// ", "-- ", "% ", "%% "}, trailing: []string{"# ", "// "}, block: true, markup: true,
+	}
 
 	noComments    = &comments{}
 	hashComments  = &comments{trailing: []string{"#"}}

@@ -58,7 +58,8 @@ func follow(env []string) (exitCode int) {
 	p.Resume(c.mainInput(), handover)
 	p.Files.Resume(written.Digests)
 	r := c.refresher(p)
-	r.Beat, r.Save = dir.Beat, func() { _ = dir.SaveHandover(p.Handover(c.args)) } // if that fails, the next follower only gives new tempfiles other names
+	// If a save fails, the next follower only gives new tempfiles other names.
+	r.Beat, r.Save = dir.Beat, func() { _ = dir.SaveHandover(p.Handover(c.args)) }
 	r.Follow(written.Versions)
 	return 0
 }

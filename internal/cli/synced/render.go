@@ -74,7 +74,8 @@ func (s *Source) readsAsReference(key, text string) bool {
 		isOwn[line] = true
 	}
 	written := slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool { return isOwn[line] })
-	return reference.Is(text) || reference.IsFile(text) || document.HasReference(strings.Join(written, "")) || document.Parse(text, key) != nil
+	return reference.Is(text) || reference.IsFile(text) || document.Parse(text, key) != nil ||
+		document.HasReference(strings.Join(written, ""))
 }
 
 // withoutEncodedReferences repairs what kubectl create secret docker-registry makes of a reference. It puts the base64
