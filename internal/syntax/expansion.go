@@ -68,8 +68,11 @@ func hasNoVariable(secret string) bool {
 func AppOf(section string, keys map[string]bool, names []string) *App {
 	isName := func(pattern string) bool {
 		return slices.ContainsFunc(names, func(name string) bool {
-			parts := strings.Split(strings.ToLower(name), "/")
-			found, _ := path.Match(pattern, path.Join(parts[max(0, len(parts)-1-strings.Count(pattern, "/")):]...))
+			start := len(name)
+			for range 1 + strings.Count(pattern, "/") {
+				start = strings.LastIndexByte(name[:max(0, start)], '/')
+			}
+			found, _ := path.Match(pattern, strings.ToLower(name[start+1:]))
 			return found
 		})
 	}

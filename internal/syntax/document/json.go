@@ -14,11 +14,11 @@ func (l layer) jsonLiterals(text string) (literals []literal, parses bool) {
 	if !utf8.ValidString(text) || !json.Valid([]byte(text)) {
 		return nil, false
 	}
-	previous, previousEnd := "", 0
+	app, previous, previousEnd := syntax.AppOf("", nil, l.names), "", 0
 	for start, end := range syntax.JSONSpans(text) {
 		if value := jsonValue(text[start:end]); HasReference(value) {
 			s := literal{
-				start: start, end: end, value: value, spell: syntax.Quote, app: syntax.AppOf("", nil, l.names),
+				start: start, end: end, value: value, spell: syntax.Quote, app: app,
 				applies: []reference.Encoding{reference.JSON}, verbatim: []reference.Encoding{reference.Raw},
 			}
 			if strings.TrimSpace(text[previousEnd:start]) == ":" {

@@ -1,7 +1,6 @@
 package document
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -54,7 +53,9 @@ func (l layer) read(text string, format *syntax.Format) template {
 		}
 		format = syntax.MalformedYAML
 	}
-	l.app = cmp.Or(l.app, syntax.AppOf("", nil, l.names))
+	if l.app == nil && (format != syntax.Value || l.depth == 0) {
+		l.app = syntax.AppOf("", nil, l.names)
+	}
 	return l.undecoded(text, format)
 }
 
@@ -81,6 +82,9 @@ func (l layer) decoded(text string, literals []literal) template {
 
 // isVerbatim reports whether every reference of a string is to be written into its source, which must show them all.
 func (s literal) isVerbatim(source string) bool {
+	if !strings.Contains(source, "encode") {
+		return false
+	}
 	written := reference.FindInFile(source)
 	return written != nil && slices.EqualFunc(written, reference.FindInFile(s.value), func(a, b reference.Match) bool {
 		return a.Reference == b.Reference && slices.Contains(s.verbatim, a.Encode)

@@ -11,11 +11,15 @@ import (
 // giving a number, so a scalar gets quotes only where its value needs them.
 func (l layer) yamlLiterals(text string, isNamedFile bool) (literals []literal, parses bool) {
 	stream, parses := syntax.ParseYAML(text, HasReference)
-	for _, scalar := range stream.Scalars {
+	literals = make([]literal, 0, len(stream.Scalars))
+	var app *syntax.App
+	for i, scalar := range stream.Scalars {
+		if i == 0 || scalar.Section != stream.Scalars[i-1].Section {
+			app = syntax.AppOf(scalar.Section, stream.Keys, l.names)
+		}
 		s := literal{
-			start: scalar.Start, end: scalar.End, key: scalar.Key, value: scalar.Value, spell: scalar.Respell,
+			start: scalar.Start, end: scalar.End, key: scalar.Key, value: scalar.Value, spell: scalar.Respell, app: app,
 			applies: []reference.Encoding{syntax.YAML.Name}, verbatim: []reference.Encoding{reference.Raw},
-			app: syntax.AppOf(scalar.Section, stream.Keys, l.names),
 		}
 		if text[s.start] == '"' {
 			s.applies = append(s.applies, reference.JSON)
