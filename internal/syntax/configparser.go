@@ -6,12 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-var (
-	// configparser is Python's INI, with its default options. It has no quotes, and no comments after a value.
-	configparser = &Format{Name: "configparser", Files: []string{"alembic.ini"}, Fields: configparserFields(exact)}
-	airflow      = &Format{Files: []string{"airflow.cfg"}, Fields: configparserFields(only(isAirflowLiteral,
-		Refusal{"the secret has $NAME, ${ or a leading ~ or ~user, which Airflow would expand", fixFile}))}
-)
+// configparser is Python's INI, with its default options. It has no quotes, and no comments after a value.
+var configparser = &Format{Name: "configparser", Files: []string{"alembic.ini", "airflow.cfg"}, Fields: configparserFields}
 
 var (
 	doublePercent = replacing("%", "%%")
@@ -21,15 +17,6 @@ var (
 		fixFile,
 	}
 )
-
-func isAirflowLiteral(secret string) bool {
-	for _, rest := range strings.Split(secret, "$")[1:] {
-		if skip(rest, 0, letters+"_{") > 0 {
-			return false
-		}
-	}
-	return !startsWithHome(secret)
-}
 
 // configparserValue continues a value on lines that are indented further than its key.
 func configparserValue(indent string, startsLine bool) Escape {
@@ -51,27 +38,24 @@ func configparserValue(indent string, startsLine bool) Escape {
 	}
 }
 
-// configparserFields applies check to each secret first.
-func configparserFields(check Escape) func(string) []Field {
-	return func(text string) (fields []Field) {
-		inValue, indent := false, "" // whether a key has been read in this section, and its indentation
-		for at := 0; at < len(text); at = seek(text, at, "\n") + 1 {
-			line := strings.TrimRight(text[at:seek(text, at, "\n")], blanks)
-			start := skip(line, 0, blanks)
-			if start == len(line) || line[start] == '#' || line[start] == ';' {
-				continue
-			}
-			continues := inValue && start > len(indent)
-			if !continues {
-				sign := seek(line, start, "=:")
-				inValue, indent = line[start] != '[' && sign < len(line), line[:start]
-				start = skip(line, sign+1, blanks)
-			}
-			if inValue {
-				escape := then(check, configparserValue(indent, continues))
-				fields = appendField(fields, text, Field{Start: at + start, End: at + len(line), Escape: escape, Encoded: doublePercent})
-			}
+func configparserFields(text string) (fields []Field) {
+	inValue, indent := false, "" // whether a key has been read in this section, and its indentation
+	for at := 0; at < len(text); at = seek(text, at, "\n") + 1 {
+		line := strings.TrimRight(text[at:seek(text, at, "\n")], blanks)
+		start := skip(line, 0, blanks)
+		if start == len(line) || line[start] == '#' || line[start] == ';' {
+			continue
 		}
-		return fields
+		continues := inValue && start > len(indent)
+		if !continues {
+			sign := seek(line, start, "=:")
+			inValue, indent = line[start] != '[' && sign < len(line), line[:start]
+			start = skip(line, sign+1, blanks)
+		}
+		if inValue {
+			escape := configparserValue(indent, continues)
+			fields = appendField(fields, text, Field{Start: at + start, End: at + len(line), Escape: escape, Encoded: doublePercent})
+		}
 	}
+	return fields
 }

@@ -14,6 +14,8 @@ var hiding = map[bool]*strings.Replacer{
 	false: strings.NewReplacer(`\\\\`, `\\\\`, `\\`, `\u005c`),
 }
 
+var jsonHidden = then(jsonEscape, func(escaped string) (string, error) { return hiding[true].Replace(escaped), nil })
+
 // An App is a program that expands the values of its config, most of them once they have parsed it.
 type App struct {
 	files     []string   // patterns for the end of a file's path, or for a variable's name, in lower case
@@ -49,6 +51,10 @@ var apps = []*App{
 		keys: [][]string{{"issuer", "storage"}}, sections: []string{"connectors", "storage"},
 		escape: only(hasNoVariable, Refusal{"the secret has a $ that Dex would expand", "put it in a variable, and write ${NAME} here"}),
 	},
+	{
+		files:  []string{"airflow.cfg"},
+		escape: only(isAirflowLiteral, Refusal{"the secret has $NAME, ${ or a leading ~ or ~user, which Airflow would expand", fixFile}),
+	},
 	{keys: [][]string{{"schema_config"}, {"sinks"}}, escape: exact, newEscape: `$ and \`}, // Loki and Vector
 	{files: []string{"*.properties", "*.xml"}, escape: exact},                             // others, which may have placeholders
 }
@@ -62,6 +68,11 @@ func isUnexpanded(secret string) bool {
 func hasNoVariable(secret string) bool {
 	startsName := func(rest string) bool { return rest == "" || skip(rest, 0, alphanumeric+"_{*#@!?-") > 0 }
 	return !slices.ContainsFunc(strings.Split(secret, "$")[1:], startsName)
+}
+
+func isAirflowLiteral(secret string) bool {
+	startsName := func(rest string) bool { return skip(rest, 0, letters+"_{") > 0 }
+	return !slices.ContainsFunc(strings.Split(secret, "$")[1:], startsName) && !startsWithHome(secret)
 }
 
 // AppOf returns the app that expands the values under a section of a text with these top-level keys and names, or nil.

@@ -92,6 +92,7 @@ func TestUnrelatedLineChangesNothing(t *testing.T) {
 	for _, c := range []struct{ file, template, line string }{
 		{"application.yaml", "password: @R@\n", "urls: [http://h/x?y=1]\n"},
 		{"a.yaml", "password: '@R@'\n", "a: \"\\/\"\n"},
+		{"a.json", `{"password": "@R@"}`, "\n// a comment\n"},
 		{"a.properties", "password=@R@\n", "a=${b}\n"},
 		{"a.xml", "<a>@R@</a>\n", "<!-- ${b} -->\n"},
 		{"a.properties", "url=jdbc:mysql://h?password=@R@\n", "a=jdbc:mysql://h?permitMysqlScheme\n"},

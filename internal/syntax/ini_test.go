@@ -23,6 +23,7 @@ func TestConfigparser(t *testing.T) {
 		{"alembic.ini", "[a]\nb = pg://u:@R?encode=url@@h", "@", "[a]\nb = pg://u:%%40@h"},
 		{"airflow.cfg", "[a]\nb = pg://u:@R@@h", "$HOME", "[a]\nb = pg://u:%%24HOME@h"},
 		{"airflow.cfg", "[a]\nb = @R@", "$HOME", refused},
+		{"airflow.cfg", "[a]\nb = @R?encode=configparser@", "$HOME", refused},
 	})
 }
 

@@ -98,7 +98,7 @@ func jsonFields(text string) (fields []Field) {
 	for start, end := range JSONSpans(text) {
 		switch text[start] {
 		case '"':
-			fields = appendField(fields, text, Field{Start: start + 1, End: end - 1, Escape: jsonEscape})
+			fields = appendField(fields, text, Field{Start: start + 1, End: end - 1, Escape: jsonHidden})
 		case 'x':
 			bare := jsonValue
 			if strings.HasSuffix(strings.TrimRight(text[:start], blanks), "[") && strings.HasPrefix(text[skip(text, end, blanks):], "]") {

@@ -41,7 +41,7 @@ func TestShellLayers(t *testing.T) {
 		{"a.sh", `psql "pg://$USER:@R@@${HOST}/db"`, "$ /", `psql "pg://$USER:%24%20%2F@${HOST}/db"`},
 		{"a.sh", `A="$(psql "host=db password=@R@")"`, `$ '`, `A="$(psql "host=db password='\$ \\''")"`},
 		{"a.sh", `curl -d '{"a": "@R@"}'`, `"'`, `curl -d '{"a": "\"'\''"}'`},
-		{"a.sh", "cat <<E\n{\"a\": \"@R@\"}\nE\n", `"$`, "cat <<E\n{\"a\": \"\\\"\\$\"}\nE\n"},
+		{"a.sh", "cat <<E\n{\"a\": \"@R@\"}\nE\n", "\"$`", "cat <<E\n{\"a\": \"\\\"\\u0024\\`\"}\nE\n"},
 		{"a.sh", `psql pg://a:"@R@"@db "pg://${U:?}:@R@@$(cat /h)"`, "/", `psql pg://a:"%2F"@db "pg://${U:?}:%2F@$(cat /h)"`},
 		{"a.sh", `psql "pg://a:$(encode @R@)@db" pg://a:%24%28sm%3A%2F%2Fp%2Fs%29@db`, "/", `psql "pg://a:$(encode /)@db" pg://a:%2F@db`},
 		{"a.sh", `curl -d'{"a": "'@R@'", "b": '$B'}'`, `"`, `curl -d'{"a": "''\"''", "b": '$B'}'`},

@@ -96,7 +96,6 @@ var formats = []*Format{
 	toml,
 	python,
 	configparser,
-	airflow,
 	goINI,
 	gitea,
 	phpINI,

@@ -59,7 +59,7 @@ func TestQuotesOfAnUnknownFile(t *testing.T) {
 		{"config.ini", "pw = @R@", []string{"a=="}, []string{"Xk3|9f", "a^b", "(a)", "!a", "~a"}},
 		{"config.ini", "pw = '@R@'", []string{"Xk3|9f$a&%"}, []string{"a#b", "${A}"}},
 		{"airflow.cfg", "[a]\npassword=@R@", []string{"a~root"}, []string{"~root", "~user1/a", "~"}},
-		{"appsettings.json", "// it's \"a\n{\"pw\": \"@R@\", /* \" */ \"a\": [1,],}", []string{"Xk3#p9$q"}, nil},
+		{"appsettings.json", "// it's \"a\n{\"pw\": \"@R@\", /* \" */ \"a\": [1,],}", []string{"Xk3#p9'q"}, nil},
 		{"tls.pem", "@R@\n@R@\n", []string{certificate, "a b$"}, nil},
 		{"client.ovpn", "client\n<key>\n@R@\n</key>\n", []string{certificate}, []string{"a b"}},
 		{"a.sh", `psql -c "ALTER USER $U PASSWORD '@R@'"`, []string{"a#;b"}, []string{"it's", `a\`}},

@@ -143,7 +143,7 @@ func TestConnectionStrings(t *testing.T) {
 func TestJSON(t *testing.T) {
 	checkRows(t, []row{
 		{"", `{"a": "@R@", "b": ["r://:@R@@h"]}`, "\"\n", `{"a": "\"\n", "b": ["r://:%22%0A@h"]}`},
-		{"", `--config={"dsn": "host=db password=@R@"}`, `a\b`, `--config={"dsn": "host=db password='a\\\\b'"}`},
+		{"", `--config={"dsn": "host=db password=@R@"}`, `a\b`, `--config={"dsn": "host=db password='a\u005c\u005cb'"}`},
 		{"", `{"a": "@R?encode=json@"}`, `"`, `{"a": "\""}`},
 		{"", `{"a": @R@}`, `{"b": 1}`, `{"a": {"b": 1}}`},
 		{"", `["a", @R@]`, `a"`, `["a", "a\""]`},
