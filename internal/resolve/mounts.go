@@ -172,13 +172,16 @@ func (in Input) parse(content, file, subPath string) *document.Document {
 var hidingExtensions = []string{".yaml", ".yml", ".json", ".properties", ".xml"}
 
 // configExtensions show that a key is a file, even if it has one line and its format is not known.
-var configExtensions = []string{".conf", ".config", ".cnf", ".sql", ".php", ".js", ".lua", ".hcl", ".md"}
+var configExtensions = []string{".conf", ".config", ".cfg", ".cnf", ".netrc", ".sql", ".php", ".js", ".lua", ".hcl", ".md"}
 
 // isValue reports whether a Secret's key is read as a variable is: it has one line, which is more than a reference.
 func isValue(key, text string) bool {
 	isWhole := reference.IsFile(text) && !reference.HasMore(text)
 	isFile := slices.Contains(configExtensions, strings.ToLower(path.Ext(key))) || document.MakesPods(text, key)
-	return !isWhole && !isFile && !strings.ContainsAny(strings.TrimSpace(text), "\n\x00\uFEFF")
+	// A line that assigns may be sourced or parsed. Unlike a connection string, it was saved with its line break.
+	hasSign := strings.Contains(text, "=") || strings.Contains(text, ": ")
+	assigns := strings.HasPrefix(text, "export ") || hasSign && strings.HasSuffix(text, "\n")
+	return !isWhole && !isFile && !assigns && !strings.ContainsAny(strings.TrimSpace(text), "\n\x00\uFEFF")
 }
 
 // findInFile adds a source for each of a file's references.

@@ -198,12 +198,14 @@ func (u Use) Risk() (warning diag.Diagnostic, found bool) {
 	if u.Problem != nil || u.Destination != "" {
 		return warning, false
 	}
+	var causes, fixes []string
 	if refusal, found := errors.AsType[syntax.Refusal](u.Place.Refusal()); found {
-		return diag.Warningf(diag.ValueUnsafe, "the start will be refused if %s", refusal.Cause).WithFix("%s", refusal.Fix), true
+		causes, fixes = append(causes, "the start will be refused if "+refusal.Cause), append(fixes, refusal.Fix)
 	}
-	what := u.Place.NewEscape()
-	return diag.Warningf(diag.ValueUnsafe, "Keyferry escapes %s here", what).WithFix("store the secret unescaped, or add encode=raw"),
-		what != "" && u.Encode != reference.Raw && u.Encode != reference.Base64
+	if what := u.Place.NewEscape(); what != "" && u.Encode != reference.Raw && u.Encode != reference.Base64 {
+		causes, fixes = append(causes, "Keyferry escapes "+what+" here"), append(fixes, "store the secret unescaped, or add encode=raw")
+	}
+	return diag.Warningf(diag.ValueUnsafe, "%s", strings.Join(causes, ". ")).WithFix("%s", strings.Join(fixes, ". Also, ")), causes != nil
 }
 
 // unsafe reports a secret that cannot be written where its reference stands.

@@ -92,6 +92,9 @@ func dotenvStringAt(text string, at int) (f Field, found bool) {
 		f.End, f.Escape, f.Rewrite = seek(text, f.Start, "'"), dotenvSingle, firstOf(singleQuotedDotenv, doubleQuotedDotenv)
 	case strings.HasPrefix(text[at:], `"`):
 		f.End, f.Escape, f.Rewrite = seekUnescaped(text, f.Start, `"`), dotenvDouble, firstOf(doubleQuotedDotenv, singleQuotedDotenv)
+		if hasCommand(text[f.Start:f.End]) {
+			f.Escape = dotenvExported
+		}
 	}
 	return f, f.End < len(text)
 }

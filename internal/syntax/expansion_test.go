@@ -172,9 +172,18 @@ func TestCheckCanFindWhatChanged(t *testing.T) {
 		plan, _ := resolve.Discover(in)
 		warning, found := plan.Uses()[0].Risk()
 		isEscaped := found && strings.Contains(warning.Cause, "escapes")
-		isRisky := found && !isEscaped
+		isRisky := found && strings.Contains(warning.Cause, "refused")
 		if isRisky != c.isRisky || isEscaped != c.isEscaped {
 			t.Errorf("%s %q: risky is %t, and newly escaped %t", c.name, c.template, isRisky, isEscaped)
 		}
 	}
+}
+
+func TestDocumentInAValue(t *testing.T) {
+	checkRows(t, []row{
+		{"", "X-Api-Key: @R@\n", "0123", "X-Api-Key: 0123\n"},
+		{"a.yaml", "h: |\n  Authorization: Bearer @R@\n  Accept: x\n", "a$b", `h: "Authorization: Bearer a\u0024b\nAccept: x\n"` + "\n"},
+		{"", "<?xml version='1.0'?>\n<a>@R@</a>", "a<b", "<?xml version='1.0'?>\n<a>a&#60;b</a>"},
+		{"$JAVA_OPTS", "-Durl=jdbc:mysql://h?password=@R@", "a b", refused},
+	})
 }

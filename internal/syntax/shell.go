@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	sh "mvdan.cc/sh/v3/syntax"
+
+	"github.com/keyferry/keyferry/internal/reference"
 )
 
 // shell is a script of sh, bash or their kin. This file finds the context of each string in it,
@@ -280,6 +282,8 @@ func (s *script) add(start, end int, c shellContext) {
 		}
 		if c.value != nil && (h.Encode == "" || h.Encode == shellName) {
 			f.Escape = then(c.value.escape(h), f.Escape)
+		} else if c.value != nil && h.Encode == reference.JSON && c.value.quotesAt(h) == "'" { // which JSON does not escape
+			f.Encoded = then(c.value.escape(h), f.Encoded)
 		}
 		return f
 	}

@@ -126,7 +126,7 @@ func readCommandOption(words []string, at int, withValue ...string) shellCall {
 
 // programAt returns the index of the first of programs that a command runs, itself or through a wrapper, or -1.
 func programAt(words []string, programs ...string) int {
-	wrappers := []string{"exec", "command", "builtin", "env", "sudo", "nohup", "timeout", "sshpass", "gosu", "su-exec", "xargs", "busybox"}
+	wrappers := strings.Fields("exec command builtin env sudo nohup timeout sshpass gosu su-exec xargs find busybox")
 	if len(words) > 0 && !isOneOf(words[0], wrappers...) {
 		words = words[:1]
 	}
@@ -163,7 +163,9 @@ func runsInput(words []string) bool {
 // inSubstitution refuses what has a meaning in the s/…/…/ that a word gives to sed or perl. It returns nil for perl's other words.
 func inSubstitution(program, word string) Escape {
 	delimiters := slices.DeleteFunc(strings.Split("/|#,:;@!%~^+=_?", ""), func(delimiter string) bool {
-		return !strings.Contains(word, "s"+delimiter) || strings.Count(word, delimiter) < 3
+		parts := strings.Split(word, "s"+delimiter)
+		startsCommand := func(before string) bool { return before == "-e" || strings.TrimRight(before, letters+"_") == before }
+		return !slices.ContainsFunc(parts[:len(parts)-1], startsCommand) || strings.Count(word, delimiter) < 3
 	})
 	if program == "perl" && len(delimiters) == 0 {
 		return nil

@@ -130,12 +130,20 @@ func (d dialect) lineFields(line string) (fields []Field) {
 		if end == len(line) || quote == '\'' && strings.Contains(inside, `\'`) { // readers disagree on whether \' ends the string
 			break
 		}
-		if mayHoldReference(inside) && !isScriptAt(line, start-1) {
+		if !mayHoldReference(inside) {
+			continue
+		}
+		before, _ := lineAround(line, Hole{Start: start, End: start})
+		isInCommand := quote == '"' && hasCommand(inside) || strings.Count(before, "`")%2 == 1
+		if !isInCommand && !isScriptAt(line, start-1) {
 			fields = append(fields, Field{Start: start, End: end, Escape: d.between(quote, inside), beforeShell: quotedTwice})
 		}
 	}
 	return fields
 }
+
+// hasCommand reports whether a shell would run a part of a string, which its double quotes then do not protect.
+func hasCommand(inside string) bool { return containsAny(inside, "$(", "`") }
 
 // quotedSpans yields the start and the end of each string on a line, without its quotes. One that is not closed ends with the line.
 func quotedSpans(line string) iter.Seq2[int, int] {
@@ -157,14 +165,14 @@ func isScriptAt(line string, at int) bool {
 	return codeAmong(words)[len(words)-1]
 }
 
-// closerAfter returns what will end the here-document or the double quotes that are open after a line, given the same before it.
+// closerAfter returns what will end the here-document or the quotes that are open after a line, given the same before it.
 // Quotes inside those protect nothing.
 func closerAfter(line, closer string) string {
 	isComment := func(before string) bool {
 		return containsAny(before, "#", "//", "/*", "-- ") || skip(strings.TrimLeft(before, blanks), 0, ";*") > 0
 	}
 	switch {
-	case closer == `"`:
+	case closer == `"`, closer == "'":
 		line = closer + line
 	case closer != "" && strings.Trim(line, blanks+";,)") != closer:
 		return closer
@@ -175,8 +183,10 @@ func closerAfter(line, closer string) string {
 		}
 	}
 	for start, end := range quotedSpans(line) {
-		if end == len(line) && line[start-1] == '"' && !isComment(line[:start]) {
-			return `"`
+		quote := line[start-1 : start]
+		isNoApostrophe := quote == `"` || quote == closer && start == 1 || strings.HasSuffix(line[:start-1], "=")
+		if end == len(line) && isNoApostrophe && !isComment(line[:start]) {
+			return quote
 		}
 	}
 	return ""

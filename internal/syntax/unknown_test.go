@@ -71,6 +71,15 @@ func TestQuotesOfAnUnknownFile(t *testing.T) {
 		{"a.sh", `sed "s/XX/@R@/"`, []string{"a|b="}, []string{"a&b", "a/b", `a\1`, "a\nb"}},
 		{"a.sh", `sed -i -e 's|pass=.*|pass=@R@|' a`, []string{"a/b="}, []string{"a|b", "a&b"}},
 		{"a.sh", `perl -pe 's/XX/@R@/'`, []string{"a&b"}, []string{"p@ss", "a/e"}},
+		{"a.sh", `sed "s/aws_secret_access_key/@R@/g"`, nil, []string{"a/b"}},
+		{"a.sh", `sed "s|/etc/secrets/db/pass=.*|pass=@R@,a=b,c=d|"`, []string{"ab+/c=="}, []string{"a|b"}},
+		{"a.sh", `find . -exec sed -i "1s/XX/@R@/" {} +`, nil, []string{"a&b", "a/b"}},
+		{"env", `A="$(echo -n @R@ | base64)"`, nil, []string{"a;b"}},
+		{"env", "export A=\"`echo @R@`\"", nil, []string{"a;b"}},
+		{"a.env", `A="$(echo @R@)"`, nil, []string{"a;b"}},
+		{"env", "A=`echo '@R@'`", nil, []string{"a`b`"}},
+		{"env", "A='x\ny\nB=\"@R@\"'", nil, []string{"a';b;'"}},
+		{"a.sql", "CREATE USER `a` IDENTIFIED BY '@R@';", []string{"a;b"}, nil},
 		{"a.sh", `perl a.pl '@R@'`, []string{`p@$\/`}, nil},
 	} {
 		for _, secret := range append(c.exact, "k3-Zq_9.x") {
@@ -132,4 +141,8 @@ func TestAListItemNeverSplits(t *testing.T) {
 		{"conf", "a = b,sm://p/s?encode=raw", "a$b", "a = b,a$b"},
 		{"conf", "a = b,sm://p/s?encode=url", "a,b", "a = b,a%2Cb"},
 	})
+}
+
+func TestJSONEncodingDoesNotProtectAnotherProgramsSingleQuotes(t *testing.T) {
+	checkRows(t, []row{{"a.sh", `sqlite3 a "select '@R?encode=json@'"`, "a'||(6*7)||'b", refused}})
 }

@@ -28,9 +28,9 @@ var undecodedQuery = without("&", Refusal{
 
 // mysqlQuery is for jdbc:mysql:, which MySQL's driver decodes and MariaDB's does not. It takes what they read alike.
 var mysqlQuery = only(func(secret string) bool {
-	return !strings.ContainsAny(secret, "%+&#") && !strings.ContainsFunc(secret, unicode.IsControl) && strings.Trim(secret, " ") == secret
+	return !strings.ContainsAny(secret, "%+&# ") && !strings.ContainsFunc(secret, unicode.IsControl)
 }, Refusal{
-	"the secret has one of %+&#, a control character or a space at an end, which MySQL's and MariaDB's drivers read differently",
+	"the secret has one of %+&#, a control character or a space, which MySQL's and MariaDB's drivers read differently",
 	"add encode=url if the driver is MySQL's, or write jdbc:mariadb: if it is MariaDB's",
 })
 

@@ -87,12 +87,13 @@ func OfString(key, text string) *Format {
 	if f := byName(text, []string{key}); f != nil {
 		return f
 	}
-	if strings.HasPrefix(text, "#!") {
+	if strings.HasPrefix(text, "#!") || strings.HasPrefix(text, "<?xml ") {
 		if f := byContent(text); f != nil {
 			return f
 		}
 	}
-	mayBeYAML := strings.Contains(text, "\n") || asksForYAML(text)
+	isHeaders := hasLine(text, "Authorization:", "Proxy-Authorization:", "Cookie:", "X-") && yamlByContent(text) == possibleYAML
+	mayBeYAML := strings.Contains(text, "\n") && !isHeaders || asksForYAML(text)
 	switch {
 	case mayBeYAML && isJSONText(text):
 		return JSON

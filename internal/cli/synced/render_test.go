@@ -14,7 +14,8 @@ func TestOneLineKeyIsReadAsAVariable(t *testing.T) {
 	const secret = "a$b #'c"
 	for _, c := range []struct{ key, text, want string }{
 		{"header", "Bearer sm://p/s", "Bearer " + secret},
-		{"header", "Authorization: Bearer $(sm://p/s)\n", "Authorization: Bearer " + secret + "\n"},
+		{"header", "Authorization: Bearer $(sm://p/s)", "Authorization: Bearer " + secret},
+		{"auth", "admin:sm://p/s\n", "admin:" + secret + "\n"},
 		{"db.dsn", "u:sm://p/s@tcp(h)/db", "u:" + secret + "@tcp(h)/db"},
 		{"auth", "admin:sm://p/s", "admin:" + secret},
 		{"url", "pg://u:sm://p/s@h", "pg://u:a%24b%20%23%27c@h"},
@@ -22,6 +23,10 @@ func TestOneLineKeyIsReadAsAVariable(t *testing.T) {
 		{"password", "sm://p/s\n", secret},
 
 		{"a.yaml", "a: sm://p/s", `a: "a\u0024b #'c"`},
+		{"env", "export A=sm://p/s", refused},
+		{"env", "A='sm://p/s'\n", refused},
+		{"config", "a: sm://p/s\n", refused},
+		{".netrc", "machine h login u password sm://p/s", refused},
 		{"app.conf", "a = sm://p/s", refused},
 		{"settings", "a = sm://p/s\nb = c\n", refused},
 	} {
