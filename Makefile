@@ -46,7 +46,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 test:
 	$(if $(RACE),,@echo "There is no C compiler, so the race detector is off.")
 	go test $(RACE) -count=1 -parallel=5 ./...
-	$(if $(RACE),go test -count=1 -run=TestAllocation ./internal/webhook)
+	$(if $(RACE),go test -count=1 -run=TestAllocation ./internal/webhook ./internal/syntax/document)
 	cd test && go test -count=1 -timeout=30m ./...
 
 e2e:

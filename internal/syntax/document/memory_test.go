@@ -1,3 +1,6 @@
+// The race detector makes sync.Pool drop items at random, so each use of a regexp would allocate.
+//go:build !race
+
 package document
 
 import (
@@ -35,7 +38,7 @@ func TestAllocation(t *testing.T) {
 	}
 }
 
-func TestFileThatOnlyMentionsAReferenceIsNotParsed(t *testing.T) {
+func TestAllocationOfAFileThatOnlyMentionsAReference(t *testing.T) {
 	for _, shape := range yamltest.Shapes {
 		text := shape.Text(64 << 10)
 		check := func(content, what string, copies float64) {
