@@ -168,8 +168,20 @@ func (in Input) parse(content, file, subPath string) *document.Document {
 	return document.Parse(content, file, subPath)
 }
 
-// hidingExtensions are those of the files in which a secret is hidden from envsubst and its kin.
-var hidingExtensions = []string{".yaml", ".yml", ".json", ".properties", ".xml"}
+// escapedIn names what Keyferry escapes in a file, if people are known to store a secret already escaped for such a file.
+func escapedIn(file, content string) string {
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(content, part) })
+	}
+	hidesDollars := slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".properties", ".xml"}, path.Ext(file))
+	switch {
+	case has("LoginModule", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS") && path.Ext(file) != ".properties":
+		return "quotes and backslashes"
+	case hidesDollars && has("${", `"sinks"`, "[sinks."): // the last two are Vector's
+		return `$ and \`
+	}
+	return ""
+}
 
 // configExtensions show that a key is a file, even if it has one line and its format is not known.
 var configExtensions = []string{".conf", ".config", ".cfg", ".cnf", ".netrc", ".sql", ".php", ".js", ".lua", ".hcl", ".md"}
@@ -201,14 +213,11 @@ func (d *discovery) findInFile(t Tree, f *File) {
 	}
 	f.plain = nil
 	d.secretFiles[at.File] = true
-	hasVariables := strings.Contains(f.Content, "${")
+	escaped := escapedIn(at.File, f.Content)
 	for _, use := range f.document.Uses {
-		if hasVariables && slices.Contains(hidingExtensions, path.Ext(at.File)) {
-			use.Place = use.Place.WithNewEscape(`$ and \`)
-		}
 		at.Line = use.Line
 		s := d.addSource(at, "", use.Match)
-		s.Place, s.need, s.Target, s.isWholeFile = use.Place, always, t.Path, use.Whole
+		s.Place, s.need, s.Target, s.isWholeFile = use.Place.WithNewEscape(escaped), always, t.Path, use.Whole
 		f.sources = append(f.sources, s)
 		d.noteDestination(s.Reference)
 	}

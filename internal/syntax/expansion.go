@@ -60,19 +60,19 @@ var apps = []*App{
 }
 
 func hasNoPlaceholder(secret string) bool { return !strings.Contains(secret, "${") }
-func isUnexpanded(secret string) bool {
-	return hasNoPlaceholder(secret) && !strings.Contains(secret, "#{")
+func isUnexpanded(secret string) bool     { return !containsAny(secret, "${", "#{") }
+func isAirflowLiteral(secret string) bool {
+	return !hasName(secret, letters+"_{") && !startsWithHome(secret)
 }
 
 // hasNoVariable reports whether Go's os.Expand leaves a secret alone, whatever follows it.
 func hasNoVariable(secret string) bool {
-	startsName := func(rest string) bool { return rest == "" || skip(rest, 0, alphanumeric+"_{*#@!?-") > 0 }
-	return !slices.ContainsFunc(strings.Split(secret, "$")[1:], startsName)
+	return !hasName(secret+"_", alphanumeric+"_{*#@!?-") && !strings.Contains(secret, "$$")
 }
 
-func isAirflowLiteral(secret string) bool {
-	startsName := func(rest string) bool { return skip(rest, 0, letters+"_{") > 0 }
-	return !slices.ContainsFunc(strings.Split(secret, "$")[1:], startsName) && !startsWithHome(secret)
+// hasName reports whether one of starts follows a $.
+func hasName(secret, starts string) bool {
+	return slices.ContainsFunc(strings.Split(secret, "$")[1:], func(rest string) bool { return skip(rest, 0, starts) > 0 })
 }
 
 // AppOf returns the app that expands the values under a section of a text with these top-level keys and names, or nil.

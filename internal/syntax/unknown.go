@@ -133,9 +133,9 @@ func (d dialect) lineFields(line string) (fields []Field) {
 		if !mayHoldReference(inside) {
 			continue
 		}
-		before, _ := lineAround(line, Hole{Start: start, End: start})
+		before, _ := lineAround(line, Hole{Start: start - 1, End: start - 1})
 		isInCommand := quote == '"' && hasCommand(inside) || strings.Count(before, "`")%2 == 1
-		if !isInCommand && !isScriptAt(line, start-1) {
+		if !isInCommand && !leadsToScript(before) {
 			fields = append(fields, Field{Start: start, End: end, Escape: d.between(quote, inside), beforeShell: quotedTwice})
 		}
 	}
@@ -158,9 +158,8 @@ func quotedSpans(line string) iter.Seq2[int, int] {
 	}
 }
 
-// isScriptAt reports whether a shell runs the string that opens at an offset, as in command=sh -c '…'.
-func isScriptAt(line string, at int) bool {
-	before, _ := lineAround(line, Hole{Start: at, End: at})
+// leadsToScript reports whether a shell runs the string that opens after a text, as in command=sh -c '…'.
+func leadsToScript(before string) bool {
 	words := append(strings.FieldsFunc(before, func(r rune) bool { return strings.ContainsRune(blanks+`=[],"'`, r) }), "")
 	return codeAmong(words)[len(words)-1]
 }

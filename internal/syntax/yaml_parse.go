@@ -10,8 +10,9 @@ import (
 // A YAMLStream is what Keyferry needs to know of a text that parses as YAML.
 type YAMLStream struct {
 	// Scalars are the wanted ones, in order.
-	Scalars []Scalar
-	Keys    map[string]bool // the top-level ones that tell an app
+	Scalars     []Scalar
+	Keys        map[string]bool // the top-level ones that tell an app
+	NeedsYAML12 bool            // it has syntax which the library takes only through standIn
 
 	hasCollection bool
 	hasNesting    bool // a collection or a block scalar inside a collection
@@ -53,19 +54,18 @@ func parseYAML(text string, wanted func(value string) bool, pieceBytes int) (YAM
 	if substitute == text {
 		return YAMLStream{}, false
 	}
-	indirect := yamlReader{text: text, wanted: wanted, hasStandIn: true}
+	indirect := yamlReader{text: text, wanted: wanted, YAMLStream: YAMLStream{NeedsYAML12: true}}
 	parses := indirect.read(substitute, pieceBytes)
 	return indirect.YAMLStream, parses
 }
 
 type yamlReader struct {
 	YAMLStream
-	text       string
-	wanted     func(value string) bool
-	at         yamlCursor // in the text, with the lines and columns of the current piece
-	anchors    map[string]bool
-	section    string // the last top-level key
-	hasStandIn bool
+	text    string
+	wanted  func(value string) bool
+	at      yamlCursor // in the text, with the lines and columns of the current piece
+	anchors map[string]bool
+	section string // the last top-level key
 
 	firstLine int        // of the current piece, after its context
 	firstKey  string     // of the value that it starts with
@@ -161,7 +161,7 @@ func (r *yamlReader) visit(node *yaml.Node, key string, position yamlPosition) b
 
 func (r *yamlReader) visitScalar(node *yaml.Node, key string, position yamlPosition) bool {
 	style := node.Style &^ yaml.TaggedStyle
-	if r.hasStandIn {
+	if r.NeedsYAML12 {
 		node.Value = reveal(node.Value, style == yaml.DoubleQuotedStyle)
 	}
 	if !r.wanted(node.Value) {
@@ -169,7 +169,7 @@ func (r *yamlReader) visitScalar(node *yaml.Node, key string, position yamlPosit
 	}
 	r.at = r.at.moveTo(node.Line, node.Column)
 	s, found := scalarAt(r.text, r.at.offset, node)
-	if !found || r.hasStandIn && isAltered(r.text[s.Start:s.End]) {
+	if !found || r.NeedsYAML12 && isAltered(r.text[s.Start:s.End]) {
 		return false
 	}
 	s.Value, s.Key, s.Section, s.style, s.position = node.Value, key, r.section, style, position

@@ -7,13 +7,10 @@ import (
 	"strings"
 )
 
-// Some kinds of file keep their references as text.
-
 // IsDocumentation reports whether a file is read by people alone.
 func IsDocumentation(file string) bool {
 	name := strings.ToLower(path.Base(file))
-	extension := path.Ext(name)
-	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, extension) || strings.TrimSuffix(name, ".txt") == "readme"
+	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) || strings.TrimSuffix(name, ".txt") == "readme"
 }
 
 // The references in a manifest of these kinds are for the Pods that it will make.

@@ -9,8 +9,11 @@ import (
 //
 // In a file that is named as YAML, each becomes a double-quoted string. Elsewhere authors rely on "port: $(sm://shop/port)"
 // giving a number, so a scalar gets quotes only where its value needs them.
-func (l layer) yamlLiterals(text string, isNamedFile bool) (literals []literal, parses bool) {
+func (l *layer) yamlLiterals(text string, isNamedFile bool) (literals []literal, parses bool) {
 	stream, parses := syntax.ParseYAML(text, HasReference)
+	if isNamedFile && stream.NeedsYAML12 {
+		l.newEscape = "a number as a string"
+	}
 	literals = make([]literal, 0, len(stream.Scalars))
 	var app *syntax.App
 	for i, scalar := range stream.Scalars {
