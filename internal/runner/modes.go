@@ -27,8 +27,10 @@ const (
 	hookTimeout = 10 * time.Second
 	// snapshotGrace keeps a hook from giving up just before the main process gets its secrets.
 	snapshotGrace = 2 * time.Second
-	// gateTimeout is the least that a gate waits. A main process that gives up ends its container, and with that the gate.
+	// gateTimeout is the least that a gate waits. A main process that gives up ends the wait.
 	gateTimeout = time.Minute
+	// stopWait is how long a main process that has given up waits to be stopped. Only a failed hook makes the kubelet do that.
+	stopWait = time.Second
 )
 
 // run chooses the mode. Each returns an exit code, unless the app has taken over the process.
@@ -64,6 +66,7 @@ func (c *call) run() int {
 func (c *call) runMain() int {
 	a, env, problems := c.prepareMain()
 	if len(problems) > 0 {
+		defer c.failGate()
 		return c.refuseStep(problems)
 	}
 	if c.flags.FollowsKubelet() && c.flags.Refresh == 0 {
@@ -72,6 +75,20 @@ func (c *call) runMain() int {
 		}
 	}
 	return c.start(a, env)
+}
+
+// failGate lets the gate fail while the container still runs, so that the kubelet stops the container and waits for its end.
+// If the container's end fails a hook instead, the kubelet may read a stale state next, and call the container ready for a second.
+func (c *call) failGate() {
+	if c.flags.Format < contract.Format {
+		return // it has no gate
+	}
+	stopped := c.stop.Release()
+	c.dir.GiveUp(os.Getpid())
+	select {
+	case <-stopped:
+	case <-time.After(stopWait):
+	}
 }
 
 // runDebug starts a shell in a copy of a container. That is how people find out why the container fails, so it

@@ -176,6 +176,26 @@ func TestProbeGetsItsArgumentsWhole(t *testing.T) {
 	}
 }
 
+func TestGateFailsBeforeARefusedContainerEnds(t *testing.T) {
+	c := newContainer(t, "DB=sm://shop-prod/absent").installed().current()
+	gate := exec.CommandContext(t.Context(), c.binary, contract.Exec{Reuse: true, Gate: true}.Prefix()[1:]...)
+	var said strings.Builder
+	gate.Env, gate.Dir, gate.Stderr = c.env, c.dir, &said
+	check(t, gate.Start())
+	c.start().wantRefusal(exitCannotResolve, "not found")
+	// Here the gate outlives the main process, and would otherwise wait for minutes.
+	if err := gate.Wait(); err == nil || !strings.Contains(said.String(), "app-not-started") {
+		t.Errorf("the gate ended with %v: %s", err, &said)
+	}
+
+	// What the last start has left must not fail the next one's gate.
+	c.google.Set("shop-prod/absent", password)
+	next := exec.CommandContext(t.Context(), c.binary, gate.Args[1:]...)
+	check(t, next.Start())
+	defer c.startApp()()
+	check(t, next.Wait())
+}
+
 func TestGateReturnsOnceTheAppHasStarted(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db").installed()
 	gate := func(command ...string) *exec.Cmd {

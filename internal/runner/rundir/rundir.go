@@ -107,6 +107,11 @@ func (d Dir) Snapshot(timeout time.Duration) (s snapshot.Snapshot, running bool)
 	return snapshot.Await(string(d), timeout.Milliseconds())
 }
 
+// GiveUp ends every wait for the snapshot. If it cannot, those end with the container.
+func (d Dir) GiveUp(mainProcess int) {
+	_ = d.write(snapshot.GaveUpFile, string(snapshot.Snapshot{}.Encode(mainProcess)), 0o644)
+}
+
 // SaveOnly records the flag --only, if there is one, for any other runner in the container.
 func (d Dir) SaveOnly(names []string) error {
 	if names == nil {

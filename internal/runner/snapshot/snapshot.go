@@ -27,6 +27,9 @@ func Dir(runner string) string {
 // Path returns the snapshot's file in dir.
 func Path(dir string) string { return dir + "/snapshot" }
 
+// GaveUpFile, in that directory, holds an empty snapshot while a main process that will not start the app is about to end.
+const GaveUpFile = "/gave-up"
+
 // A Snapshot lists the variables that the main process dealt with.
 type Snapshot []Change
 
@@ -43,12 +46,18 @@ func (s Snapshot) Encode(mainProcess int) []byte {
 	return data
 }
 
-// Await waits for the main process to have started the app. With no time to wait, it looks once.
+// Await waits for the main process to have started the app, or to give up. With no time to wait, it looks once.
 // It looks less often as time passes, because it shares the container's CPU limit with the runner that it waits for.
 func Await(dir string, milliseconds int64) (s Snapshot, running bool) {
+	if dir == "" {
+		return nil, false
+	}
 	for waited := int64(0); ; {
-		if s, running = load(dir); running || waited >= milliseconds {
+		if s, running = load(Path(dir)); running || waited >= milliseconds {
 			return s, running
+		}
+		if _, gaveUp := load(dir + GaveUpFile); gaveUp {
+			return nil, false
 		}
 		pause := min(2+waited/8, 100)
 		early.Sleep(pause)
@@ -56,13 +65,10 @@ func Await(dir string, milliseconds int64) (s Snapshot, running bool) {
 	}
 }
 
-// load reports false unless dir has a snapshot whose main process, which is now the app, still
-// runs. The directory outlives a restart, and a postStart hook may come before the new runner.
-func load(dir string) (s Snapshot, ok bool) {
-	if dir == "" {
-		return nil, false
-	}
-	pid, rest, _ := early.Cut(early.ReadFile(Path(dir)), 0)
+// load reports false unless the file has a snapshot whose main process still runs.
+// The directory outlives a restart, and a postStart hook may come before the new runner.
+func load(path string) (s Snapshot, ok bool) {
+	pid, rest, _ := early.Cut(early.ReadFile(path), 0)
 	started, rest, more := early.Cut(rest, 0)
 	if started == "" || started != startTime(pid) {
 		return nil, false

@@ -99,3 +99,10 @@ func (w *Watcher) End() {
 		w.log.ClearTermination()
 	}
 }
+
+// Release is End for a runner that has reported its failure. It keeps that message, and returns the later signals.
+func (w *Watcher) Release() <-chan os.Signal {
+	close(w.ending)
+	<-w.ended
+	return caught.Signals
+}
