@@ -27,7 +27,7 @@ func Dir(runner string) string {
 // Path returns the snapshot's file in dir.
 func Path(dir string) string { return dir + "/snapshot" }
 
-// GaveUpFile, in that directory, holds an empty snapshot while a main process that will not start the app is about to end.
+// GaveUpFile is in that directory. It holds an empty snapshot while a main process that will not start the app is about to end.
 const GaveUpFile = "/gave-up"
 
 // A Snapshot lists the variables that the main process dealt with.
