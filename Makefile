@@ -64,7 +64,7 @@ bench:
 FUZZTIME ?= 10m
 fuzz:
 	set -e; for target in webhook:Handler reference:Parse syntax:Places syntax:Pieces syntax/document:YAML runner:Expansion runner/envfile:EnvFile \
-	  contract:Flags cli/objects:Parse; do \
+	  contract:Flags objects:Parse; do \
 	  go test -run='^$$' -fuzz=Fuzz$${target#*:} -fuzztime=$(FUZZTIME) -fuzzminimizetime=10x ./internal/$${target%:*}; \
 	done
 
@@ -78,4 +78,4 @@ lint:
 
 # Rewrites deploy/chart/generated and the golden files. make test fails while they are stale.
 generate:
-	go test ./internal/inject ./internal/cli ./internal/cli/registration -update
+	go test ./internal/inject ./internal/cli ./internal/register -update

@@ -3,7 +3,7 @@ locals {
   repository_root = "${path.module}/../.."
   function_files = [
     for name in fileset(local.repository_root, "{go.mod,go.sum,function.go,cmd/**,internal/**}") : name
-    if !can(regex("_test\\.go$|/testdata/|^cmd/keyferry/|^internal/(cli|testing)/", name))
+    if !can(regex("_test\\.go$|/testdata/|^cmd/keyferry/|^internal/(analyze|cli|doctor|kube|objects|register|stale|sync|testing)/", name))
   ]
 }
 

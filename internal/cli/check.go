@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/catalog"
-	"github.com/keyferry/keyferry/internal/cli/check"
-	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/analyze"
+	"github.com/keyferry/keyferry/internal/register"
+	"github.com/keyferry/keyferry/internal/store/catalog"
 )
 
 func newCheck() *cobra.Command {
@@ -21,7 +21,7 @@ it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LA
 		Example: `  helm template shop ./chart | keyferry check -n shop --wrap auto --kube-version 1.37 -f -
   kubectl get pods,secrets,configmaps,serviceaccounts -A -o yaml | keyferry check -f -`,
 	}
-	var o check.Options
+	var o analyze.Options
 	in, show := addInput(cmd), addOutput(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.OptIn, "opt-in", false, "the webhook is registered with --opt-in")
@@ -40,17 +40,17 @@ it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LA
 		if o.Lookups, o.Injection, err = webhookSettings(); err != nil {
 			return err
 		}
-		minor, err := registration.ParseMinor(*kubeVersion)
+		minor, err := register.ParseMinor(*kubeVersion)
 		if err != nil {
 			return err
 		}
-		o.Namespace, o.Auto, o.Selects = in.namespace, in.auto(), minor >= registration.SinceSelection
+		o.Namespace, o.Auto, o.Selects = in.namespace, in.auto(), minor >= register.SinceSelection
 		if *live {
 			if o.Live, err = catalog.New(cmd.Context()); err != nil {
 				return err
 			}
 		}
-		report, err := check.Check(cmd.Context(), all, o)
+		report, err := analyze.Check(cmd.Context(), all, o)
 		if err != nil {
 			return err
 		}

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/keyferry/keyferry/internal/cli/doctor"
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/doctor"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/reference"
 )

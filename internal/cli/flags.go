@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/objects"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/image"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/objects"
 )
 
 // A choice is a flag that takes one of a few words.

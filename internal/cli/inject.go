@@ -7,11 +7,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/check"
-	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/image"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/objects"
 )
 
 func newInject() *cobra.Command {
@@ -56,7 +56,7 @@ The webhook's settings, such as KEYFERRY_MIRRORS and KEYFERRY_PIN_IMAGES, apply 
 		}
 		run.labelled, err = objects.LabelledNamespaces(all, contract.WrapKey, contract.Auto)
 		if err == nil && *annotate {
-			run.missing, err = check.MissingAnnotations(all, check.Options{Namespace: in.namespace, Auto: in.auto(), Injection: options})
+			run.missing, err = analyze.MissingAnnotations(all, analyze.Options{Namespace: in.namespace, Auto: in.auto(), Injection: options})
 		}
 		if err != nil {
 			return err

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/objects"
-	"github.com/keyferry/keyferry/internal/cli/pipeline"
+	"github.com/keyferry/keyferry/internal/analyze/pipeline"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/doctor"
-	"github.com/keyferry/keyferry/internal/cli/install"
-	"github.com/keyferry/keyferry/internal/cli/kube"
+	"github.com/keyferry/keyferry/internal/doctor"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/kube"
+	"github.com/keyferry/keyferry/internal/register/install"
 )
 
 func newInstall() *cobra.Command {

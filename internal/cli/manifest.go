@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/register"
 )
 
 func newManifest() *cobra.Command {
@@ -32,7 +32,7 @@ policies that select volumes. Without --delivery, the webhook's KEYFERRY_DELIVER
 		if err != nil {
 			return err
 		}
-		r, err := registration.New(o)
+		r, err := register.New(o)
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ policies that select volumes. Without --delivery, the webhook's KEYFERRY_DELIVER
 	return cmd
 }
 
-func printRegistration(cmd *cobra.Command, r *registration.Registration) error {
+func printRegistration(cmd *cobra.Command, r *register.Registration) error {
 	text, err := r.YAML()
 	if err != nil {
 		return err
@@ -54,10 +54,10 @@ func printRegistration(cmd *cobra.Command, r *registration.Registration) error {
 }
 
 // addRegistration adds the flags that manifest and install share, and returns the function that reads them.
-func addRegistration(cmd *cobra.Command) func() (registration.Options, error) {
-	var o registration.Options
+func addRegistration(cmd *cobra.Command) func() (register.Options, error) {
+	var o register.Options
 	var caFile string
-	guard := &choice{allowed: []string{registration.GuardWarn, registration.GuardDeny, registration.GuardOff}}
+	guard := &choice{allowed: []string{register.GuardWarn, register.GuardDeny, register.GuardOff}}
 	flags := cmd.Flags()
 	flags.StringVar(&o.URL, "url", "", "the webhook's https `URL`, ending in one of its KEYFERRY_TOKENS if it has any")
 	flags.StringVar(&o.Service, "service", "", "the webhook's Service in the cluster, as `NAMESPACE/NAME`; that namespace is left out")
@@ -72,7 +72,7 @@ func addRegistration(cmd *cobra.Command) func() (registration.Options, error) {
 	flags.StringSliceVar(&o.ReviewVersions, "review-versions", nil,
 		"the AdmissionReview `versions` to ask for, in order (default v1,v1beta1)")
 
-	return func() (_ registration.Options, err error) {
+	return func() (_ register.Options, err error) {
 		if caFile != "" {
 			if o.CABundle, err = os.ReadFile(caFile); err != nil { //nolint:gosec // the user's own choice
 				return o, fmt.Errorf("--ca-bundle: %w", err)

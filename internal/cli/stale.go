@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/kube"
-	"github.com/keyferry/keyferry/internal/cli/stale"
+	"github.com/keyferry/keyferry/internal/kube"
+	"github.com/keyferry/keyferry/internal/stale"
 )
 
 func newStale() *cobra.Command {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyferry/keyferry/internal/cli/syncer"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/google"
 	"github.com/keyferry/keyferry/internal/store/stores"
+	"github.com/keyferry/keyferry/internal/sync"
 )
 
 func newSync() *cobra.Command {
@@ -53,8 +53,8 @@ Without --watch, it exits with 1 if any source has failed.`,
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		var s syncer.Syncer
-		if s.Cluster, err = syncer.NewCluster(config, namespace); err != nil {
+		var s sync.Syncer
+		if s.Cluster, err = sync.NewCluster(config, namespace); err != nil {
 			return err
 		}
 		s.Cluster.DryRun = *dryRun
@@ -72,7 +72,7 @@ Without --watch, it exits with 1 if any source has failed.`,
 		if os.Getenv(contract.TimeoutVariable) == "" {
 			s.Retrier.Timeout = 10 * time.Second // a pass waits for its slowest read, and the queue tries that again
 		}
-		watcher := syncer.NewWatcher(&s, *interval, func(r *syncer.Result) { printResult(cmd, r) })
+		watcher := sync.NewWatcher(&s, *interval, func(r *sync.Result) { printResult(cmd, r) })
 		if *metricsAddress != "" {
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *metricsAddress)
 			if err != nil {
@@ -90,7 +90,7 @@ Without --watch, it exits with 1 if any source has failed.`,
 }
 
 // printResult gives each result of a watch a line of its own in JSON, as a log collector wants it.
-func printResult(cmd *cobra.Command, r *syncer.Result) {
+func printResult(cmd *cobra.Command, r *sync.Result) {
 	if cmd.Flag("output").Value.String() == "json" {
 		// A log that cannot be written is no reason to stop.
 		_ = json.NewEncoder(cmd.OutOrStdout()).Encode(r) //nolint:gosec // Secret is a name

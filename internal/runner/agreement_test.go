@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	checker "github.com/keyferry/keyferry/internal/cli/check"
-	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
@@ -58,7 +58,7 @@ func TestCheckAgreesWithTheRunner(t *testing.T) {
 				}},
 			}}))
 			check(t, err)
-			report, err := checker.Check(t.Context(), documents[0].Objects, checker.Options{Auto: true})
+			report, err := analyze.Check(t.Context(), documents[0].Objects, analyze.Options{Auto: true})
 			check(t, err)
 			if len(report.Findings) == 0 {
 				t.Error("check found no reference")

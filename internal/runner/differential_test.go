@@ -13,11 +13,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	checker "github.com/keyferry/keyferry/internal/cli/check"
-	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
@@ -148,17 +148,17 @@ func (d deployment) delivers(t *testing.T) bool {
 	return !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "sm://") || strings.Contains(text, "sm%3A") })
 }
 
-func (d deployment) report(t *testing.T) *checker.Report {
+func (d deployment) report(t *testing.T) *analyze.Report {
 	documents, err := objects.Parse("input", podtest.JSON(podtest.Object{"apiVersion": "v1", "kind": "List", "items": []any{
 		d.pod,
 		podtest.Object{"apiVersion": "v1", "kind": "Secret", "metadata": podtest.Object{"name": "app"}, "stringData": d.secret},
 		podtest.Object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": podtest.Object{"name": "app"}, "data": d.configMap},
 	}}))
 	check(t, err)
-	report, err := checker.Check(t.Context(), documents[0].Objects, checker.Options{Auto: d.auto})
+	report, err := analyze.Check(t.Context(), documents[0].Objects, analyze.Options{Auto: d.auto})
 	check(t, err)
 	// A key that the Pod does not take has no bearing on whether it gets its secrets.
-	report.Findings = slices.DeleteFunc(report.Findings, func(f checker.Finding) bool { return f.Code == diag.ReferenceUnused })
+	report.Findings = slices.DeleteFunc(report.Findings, func(f analyze.Finding) bool { return f.Code == diag.ReferenceUnused })
 	return report
 }
 

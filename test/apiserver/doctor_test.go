@@ -67,7 +67,7 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 		return patch(`{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-",
 			"value": {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["` + namespace + `"]}}`)
 	}
-	released := string(harness.ReadFile(t, "internal/cli/doctor/testdata/released.yaml"))
+	released := string(harness.ReadFile(t, "internal/doctor/testdata/released.yaml"))
 	released = strings.ReplaceAll(released, "https://WEBHOOK_HOST/TOKEN", url)
 	var injectCA []string // as cert-manager does
 	for i := range 3 {
@@ -178,7 +178,7 @@ func TestDoctorListsPipelinesBeforeAnUpgrade(t *testing.T) {
 	harness.Check(t, err)
 	settings := webhook.Settings{RunnerImage: harness.RunnerImage, Tokens: []string{token}, Injection: options}
 	url := k.serve(webhook.New(settings, slog.New(slog.DiscardHandler)))
-	released := string(harness.ReadFile(t, "internal/cli/doctor/testdata/released.yaml"))
+	released := string(harness.ReadFile(t, "internal/doctor/testdata/released.yaml"))
 	caBundle := "\n    caBundle: " + base64.StdEncoding.EncodeToString(harness.Cert.PEM)
 	k.kubectl(regexp.MustCompile(`https://WEBHOOK_HOST/TOKEN(.*)`).ReplaceAllString(released, url+"$1"+caBundle), "apply", "-f", "-")
 	k.eventually(k.doctor(), "[registration-outdated]", "ok    a Pod with a reference gets wrapped", "exit 0")

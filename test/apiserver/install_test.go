@@ -150,7 +150,7 @@ func TestInstallOverAnEarlierRegistration(t *testing.T) {
 	shared := start(t, cluster.Newest)
 	url := shared.serve(newHandler())
 	caBundle := "\n    caBundle: " + base64.StdEncoding.EncodeToString(harness.Cert.PEM)
-	released := string(harness.ReadFile(t, "internal/cli/doctor/testdata/released.yaml"))
+	released := string(harness.ReadFile(t, "internal/doctor/testdata/released.yaml"))
 	released = regexp.MustCompile(`https://WEBHOOK_HOST/TOKEN(.*)`).ReplaceAllString(released, url+"$1"+caBundle)
 	guard := strings.Replace(string(harness.ReadFile(t, "deploy/guard.yaml")), "- Deny", "- Warn", 1)
 	guard += "---\n" + strings.ReplaceAll(guard, "keyferry-unresolved", "keyferry-embedded") // the release had a second policy

@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -56,23 +56,23 @@ func TestChartGivesWhatManifestGives(t *testing.T) {
 	eachHelm(t, func(t *testing.T, helm harness.Helm) {
 		for _, c := range []struct {
 			values  object
-			options registration.Options
+			options register.Options
 		}{
-			{object{"url": url}, registration.Options{URL: url}},
-			{object{"url": url + "/mutate/", "guard": false, "optIn": true}, registration.Options{URL: url, OptIn: true, Guard: "off"}},
-			{object{"url": url, "guard": "off"}, registration.Options{URL: url, Guard: "off"}},
-			{object{"url": url, "guard": "off", "delivery": "image-volume"}, registration.Options{URL: url, Guard: "off", Delivery: "image-volume"}},
-			{object{"url": url, "optIn": true}, registration.Options{URL: url, OptIn: true, Guard: "deny"}},
+			{object{"url": url}, register.Options{URL: url}},
+			{object{"url": url + "/mutate/", "guard": false, "optIn": true}, register.Options{URL: url, OptIn: true, Guard: "off"}},
+			{object{"url": url, "guard": "off"}, register.Options{URL: url, Guard: "off"}},
+			{object{"url": url, "guard": "off", "delivery": "image-volume"}, register.Options{URL: url, Guard: "off", Delivery: "image-volume"}},
+			{object{"url": url, "optIn": true}, register.Options{URL: url, OptIn: true, Guard: "deny"}},
 			{
 				object{"url": "https://keyferry.example.com/", "token": "t0ken\n", "guard": "warn", "caBundle": pem,
 					"excludeNamespaces": []string{"z", "123", "kube-system", "no"}, "reviewVersions": []string{"v1beta1"}},
-				registration.Options{URL: url, Guard: "warn", CABundle: harness.Cert.PEM,
+				register.Options{URL: url, Guard: "warn", CABundle: harness.Cert.PEM,
 					ExcludeNamespaces: []string{"z", "123", "kube-system", "no"}, ReviewVersions: []string{"v1beta1"}},
 			},
 			{object{"webhook": object{"enabled": true}, "image": "i", "caBundle": pem, "delivery": "init"},
-				registration.Options{Service: "own/keyferry", Guard: "deny", CABundle: harness.Cert.PEM, Delivery: "init"}},
+				register.Options{Service: "own/keyferry", Guard: "deny", CABundle: harness.Cert.PEM, Delivery: "init"}},
 			{object{"webhook": object{"enabled": true}, "image": "i", "caBundle": pem},
-				registration.Options{Service: "own/keyferry", Guard: "deny", CABundle: harness.Cert.PEM}},
+				register.Options{Service: "own/keyferry", Guard: "deny", CABundle: harness.Cert.PEM}},
 		} {
 			for _, minor := range []int{16, 21, 22, 27, 28, 29, 30, 35, 36, 37} {
 				if minor < 21 && c.options.Service != "" {
@@ -80,10 +80,10 @@ func TestChartGivesWhatManifestGives(t *testing.T) {
 				}
 				options := c.options
 				options.KubeVersion = fmt.Sprintf("v1.%d.3-gke.100", minor)
-				if minor < registration.SincePolicies {
+				if minor < register.SincePolicies {
 					options.Guard = ""
 				}
-				r, err := registration.New(options)
+				r, err := register.New(options)
 				harness.Check(t, err)
 				if options.Delivery == "" { // the chart has seen no node, and will look again at the next upgrade
 					r.Mutating.Annotations["keyferry/delivery-detected"] = ""

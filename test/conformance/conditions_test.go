@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -52,11 +52,11 @@ func entries(t *testing.T) (all []entry) {
 			review.Request.UID)
 	}))
 	t.Cleanup(server.Close)
-	r, err := registration.New(registration.Options{URL: server.URL, CABundle: harness.Cert.PEM})
+	r, err := register.New(register.Options{URL: server.URL, CABundle: harness.Cert.PEM})
 	harness.Check(t, err)
 
 	for _, w := range append(r.Mutating.Webhooks, r.Validating.Webhooks...) {
-		if w.Rules[0].Operations[0] == registrationv1.Update || w.Name == registration.CheckWebhook {
+		if w.Rules[0].Operations[0] == registrationv1.Update || w.Name == register.CheckWebhook {
 			continue // test/apiserver has the cases of updates, and the check goes with auto
 		}
 		observe := func(w registrationv1.MutatingWebhook, outcome *atomic.Bool) func(*corev1.Pod) bool {
@@ -75,7 +75,7 @@ func entries(t *testing.T) (all []entry) {
 		}
 		e := entry{name: w.Name, selects: observe(w, &called)}
 		if strings.HasPrefix(w.Name, "auto.") {
-			forValues, forMounts := e.selects, observe(*registration.Named(r.Mutating.Webhooks, registration.CheckWebhook), &called)
+			forValues, forMounts := e.selects, observe(*register.Named(r.Mutating.Webhooks, register.CheckWebhook), &called)
 			e.selects = func(pod *corev1.Pod) bool { return forValues(pod) || forMounts(pod) }
 		}
 		w.MatchConditions = nil

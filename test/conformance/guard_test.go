@@ -22,9 +22,9 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
@@ -32,7 +32,7 @@ import (
 type guard func(runtime.Object) string
 
 func newGuard(t *testing.T) guard {
-	r, err := registration.New(registration.Options{URL: "https://example.com"})
+	r, err := register.New(register.Options{URL: "https://example.com"})
 	harness.Check(t, err)
 	p := r.Guard[0]
 	// Every outcome becomes an error, that of an expression which fails or costs too much included.

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/register"
 )
 
 func TestEverySchemeReachesEveryExpression(t *testing.T) {
@@ -61,7 +61,7 @@ func expressionsThatFind(t *testing.T, scheme string) (found []string) {
 		for _, form := range []string{scheme + "a/b", strings.ToUpper(name) + "%3A%2F%2Fa"} {
 			for _, object := range holders(map[string]string{"a": before + form}) {
 				if strings.HasPrefix(guard(object), "key a of ") {
-					found = append(found, registration.UnresolvedPolicy)
+					found = append(found, register.UnresolvedPolicy)
 				}
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keyferry/keyferry/internal/cli/objects"
+	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/internal/webhook"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/webhook"
 	"github.com/keyferry/keyferry/test/internal/cluster"
 	"github.com/keyferry/keyferry/test/internal/harness"
@@ -102,7 +102,7 @@ func (s *shell) deployTwice(target, service string) (token string) {
 		}
 	}
 
-	r, err := registration.New(registration.Options{URL: s.google.serviceURL + "/" + token})
+	r, err := register.New(register.Options{URL: s.google.serviceURL + "/" + token})
 	harness.Check(s, err)
 	want, err := r.YAML()
 	harness.Check(s, err)
@@ -258,11 +258,11 @@ func TestFunctionWithoutInvokerCheckStaysPublic(t *testing.T) {
 func TestGuardDeniesUnlessItWasSetToWarn(t *testing.T) {
 	s := newShell(t)
 	c := s.addCluster()
-	for _, guard := range []string{registration.GuardDeny, registration.GuardWarn} {
+	for _, guard := range []string{register.GuardDeny, register.GuardWarn} {
 		// The last check fails, since the API server does not trust the mock's certificate.
 		harness.Contains(t, s.deploy(1, "--apply"), `"Check that Pods get wrapped" failed`)
 		url := s.google.serviceURL + "/" + s.google.settings("keyferry")["KEYFERRY_TOKENS"]
-		r, err := registration.New(registration.Options{URL: url, Guard: guard})
+		r, err := register.New(register.Options{URL: url, Guard: guard})
 		harness.Check(t, err)
 		want, err := r.YAML()
 		harness.Check(t, err)

@@ -20,7 +20,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
+	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
@@ -236,7 +236,7 @@ func (s *shell) runnerLog() string {
 // eventLog has what a controller puts in its FailedCreate event: the API server's answer.
 func (s *shell) eventLog() string {
 	c := s.addCluster()
-	r, err := registration.New(registration.Options{URL: "https://127.0.0.1:" + harness.FreePort()})
+	r, err := register.New(register.Options{URL: "https://127.0.0.1:" + harness.FreePort()})
 	harness.Check(s, err)
 	text, err := r.YAML()
 	harness.Check(s, err)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/keyferry/keyferry/internal/cli/check"
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
@@ -201,7 +201,7 @@ func TestGrantsTakeWhatCheckPrints(t *testing.T) {
 	}, slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	var report check.Report
+	var report analyze.Report
 	err = json.Unmarshal([]byte(text), &report)
 	if err != nil || len(report.Grants[0].Bindings)+len(report.Grants[1].Bindings) != len(got) {
 		t.Errorf("the plan has %d grants, for %s: %v", len(got), text, err)

@@ -26,7 +26,7 @@ func TestInCluster(t *testing.T) {
 	}
 
 	// It is registered before it runs, and without matchConditions, so only its namespace's exclusion lets its Pods start.
-	harness.Check(t, register(viaImage, "--service=keyferry/keyferry", "--ca-bundle="+overlay+"/tls.crt", "--kube-version=1.27"))
+	harness.Check(t, registerAs(viaImage, "--service=keyferry/keyferry", "--ca-bundle="+overlay+"/tls.crt", "--kube-version=1.27"))
 	own := namespace{t, "keyferry"}
 	own.kubectl("create", "namespace", own.name, "--save-config")
 	own.kubectl("label", "namespace", own.name, "via="+string(viaImage))

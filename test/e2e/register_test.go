@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keyferry/keyferry/internal/cli/registration"
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
@@ -46,11 +46,11 @@ func cli(args ...string) *exec.Cmd {
 
 // registerURL registers a webhook that serves harness.Cert.
 func registerURL(via route, url string, flags ...string) error {
-	return register(via, append(flags, "--url="+url, "--ca-bundle="+certFile)...)
+	return registerAs(via, append(flags, "--url="+url, "--ca-bundle="+certFile)...)
 }
 
-// register applies the webhooks and the selecting policies that keyferry install would, renamed and narrowed to the route's namespaces so that several can coexist.
-func register(via route, flags ...string) error {
+// registerAs applies the webhooks and the selecting policies that keyferry install would, renamed and narrowed to the route's namespaces so that several can coexist.
+func registerAs(via route, flags ...string) error {
 	var stderr strings.Builder
 	cmd := cli(append([]string{"install", "--dry-run"}, flags...)...)
 	cmd.Stderr = &stderr
@@ -72,13 +72,13 @@ func register(via route, flags ...string) error {
 
 // forRoute returns nil for an object that the routes do without.
 func forRoute(via route, document []byte) ([]byte, error) {
-	var c registration.Configuration
-	if err := yaml.Unmarshal(document, &c); err != nil || c.Name == registration.KeeperPolicy {
+	var c register.Configuration
+	if err := yaml.Unmarshal(document, &c); err != nil || c.Name == register.KeeperPolicy {
 		return nil, err
 	}
-	meta := metav1.ObjectMeta{Name: strings.Replace(c.Name, registration.Name, string(via), 1)}
+	meta := metav1.ObjectMeta{Name: strings.Replace(c.Name, register.Name, string(via), 1)}
 	switch c.Kind {
-	case registration.MutatingKind, registration.ValidatingKind:
+	case register.MutatingKind, register.ValidatingKind:
 		c.Name = meta.Name
 		for _, w := range c.Webhooks {
 			metav1.AddLabelToSelector(w.NamespaceSelector, "via", string(via))

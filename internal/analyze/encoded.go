@@ -1,0 +1,174 @@
+package analyze
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/bcrypt"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// A chart may encode or hash a value in its templates. It then works on the reference's text, and no runner can undo that.
+
+var (
+	base64Word = regexp.MustCompile(`[A-Za-z0-9+/_-]{11,}`)
+	bcryptHash = regexp.MustCompile(`\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}`)
+)
+
+// maxBcryptRounds allows 200 comparisons at the usual cost of 10, which take some ten seconds.
+const maxBcryptRounds = 200 << 10
+
+// A text is a value in the input, and the start of a finding about it.
+type text struct {
+	Finding
+	value string
+}
+
+// texts returns every key of the Secrets and ConfigMaps, and every literal value and argument that is not data.
+func (c *checker) texts() (texts []text) {
+	for _, s := range c.inventory.Sources {
+		for _, key := range slices.Sorted(maps.Keys(s.Data)) {
+			if isRepaired := key == corev1.DockerConfigJsonKey && s.IsSynced; !isRepaired {
+				texts = append(texts, text{keyFinding(s, key), s.Data[key]})
+			}
+		}
+	}
+	for _, w := range c.workloads {
+		for _, container := range w.containers {
+			add := func(at diag.Location, template string) {
+				at.Container = container.Name
+				texts = append(texts, text{w.finding(at), strings.ReplaceAll(template, "$$", "$")})
+			}
+			for _, v := range container.Variables {
+				if !container.IsData(v) {
+					add(diag.Location{Variable: v.Name}, v.Written)
+				}
+			}
+			if container.HasData() {
+				continue
+			}
+			for i, arg := range slices.Concat(container.Command, container.Args) {
+				add(diag.Argument(i), arg)
+			}
+		}
+	}
+	return texts
+}
+
+// written returns each well-formed reference in the texts as it is spelled there, with the secret that it names.
+func written(texts []text) map[string]reference.Secret {
+	spellings := map[string]reference.Secret{}
+	for _, t := range texts {
+		for _, m := range reference.FindInFile(t.value) {
+			if m.Err == nil && !m.Escape {
+				spellings[t.value[m.Start:m.End]] = m.Secret
+			}
+		}
+	}
+	return spellings
+}
+
+// checkEncoded finds the references that a chart has base64-encoded, and the hashes of references that it has also written out.
+func (c *checker) checkEncoded() (findings []Finding) {
+	const fix = "use the chart's existingSecret or extraEnv value for this setting"
+	encoded := diag.Errorf(diag.ReferenceEncoded, "it has the base64 of a reference's text, which is not resolved").
+		WithFix(fix + ", and write $(sm://PROJECT/SECRET?encode=base64) there")
+	hashed := diag.Errorf(diag.ReferenceHashed, "it has a hash of the reference's text, so that text works as the password").
+		WithFix(fix + ", with a secret that holds the hash")
+	costly := diag.Warningf(diag.ReferenceHashed, "it has a bcrypt hash that would take too long to compare with the references").
+		WithFix("check this chart alone, or make sure that it does not hash a reference")
+	texts := c.texts()
+	hashes := newHashes(written(texts))
+	for _, t := range texts {
+		report := func(secret reference.Secret, d diag.Diagnostic) {
+			f := t.with(d)
+			if secret != (reference.Secret{}) {
+				f.Reference = secret.String()
+			}
+			findings = append(findings, f)
+		}
+		for _, word := range base64Word.FindAllString(t.value, -1) {
+			for _, secret := range inBase64(word, 2) {
+				report(secret, encoded)
+			}
+			if secret, ok := hashes.sha256[strings.ToLower(word)]; ok {
+				report(secret, hashed)
+			}
+		}
+		for _, hash := range bcryptHash.FindAllString(t.value, -1) {
+			if secret, found, compared := hashes.bcrypt(hash); found {
+				report(secret, hashed)
+			} else if !compared {
+				report(secret, costly)
+			}
+		}
+	}
+	return findings
+}
+
+// inBase64 returns the secrets that the references in a base64 word name, through up to depth layers of encoding.
+func inBase64(word string, depth int) (secrets []reference.Secret) {
+	for skip := 0; skip < 4 && depth > 0; skip++ { // the word may have taken in text before the base64
+		whole := word[skip:]
+		if len(whole)%4 == 1 {
+			whole = whole[:len(whole)-1]
+		}
+		data, _ := reference.DecodeBase64(whole)
+		for _, m := range reference.FindInFile(string(data)) {
+			if stray, ok := errors.AsType[reference.StrayError](m.Err); ok {
+				m.Secret = stray.Secret
+			}
+			if m.Secret != (reference.Secret{}) {
+				secrets = append(secrets, m.Secret)
+			}
+		}
+		for _, inner := range base64Word.FindAllString(string(data), -1) {
+			secrets = append(secrets, inBase64(inner, depth-1)...)
+		}
+	}
+	return secrets
+}
+
+// hashes recognises the hashes of references.
+type hashes struct {
+	spellings map[string]reference.Secret
+	sha256    map[string]reference.Secret // by the digest in hex or base64, in lower case
+	rounds    int                         // of bcrypt, so far
+}
+
+func newHashes(spellings map[string]reference.Secret) *hashes {
+	h := &hashes{spellings: spellings, sha256: map[string]reference.Secret{}}
+	for spelling, secret := range spellings {
+		digest := sha256.Sum256([]byte(spelling))
+		h.sha256[hex.EncodeToString(digest[:])] = secret
+		h.sha256[strings.ToLower(base64.RawStdEncoding.EncodeToString(digest[:]))] = secret
+	}
+	return h
+}
+
+// bcrypt reports compared as false once it has used up maxBcryptRounds.
+func (h *hashes) bcrypt(hash string) (secret reference.Secret, found, compared bool) {
+	cost, err := bcrypt.Cost([]byte(hash))
+	if err != nil {
+		return secret, false, true
+	}
+	for _, spelling := range slices.Sorted(maps.Keys(h.spellings)) {
+		if h.rounds+1<<cost > maxBcryptRounds {
+			return secret, false, false
+		}
+		h.rounds += 1 << cost
+		if bcrypt.CompareHashAndPassword([]byte(hash), []byte(spelling)) == nil {
+			return h.spellings[spelling], true, true
+		}
+	}
+	return secret, false, true
+}

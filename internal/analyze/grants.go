@@ -1,0 +1,139 @@
+package analyze
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/objects"
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// An account is a Kubernetes ServiceAccount.
+type account struct{ namespace, name string }
+
+func (w *workload) account() account {
+	return account{w.Namespace, cmp.Or(w.Pod.Spec.ServiceAccountName, "default")}
+}
+
+func readAccounts(all []*objects.Object, namespace string) (map[account]*corev1.ServiceAccount, error) {
+	accounts := map[account]*corev1.ServiceAccount{}
+	return accounts, objects.Each(all, "ServiceAccount", func(o *objects.Object, sa *corev1.ServiceAccount) {
+		accounts[account{cmp.Or(o.Namespace, namespace), o.Name}] = sa
+	})
+}
+
+// serviceAccount returns an empty one if the manifests lack it.
+func (c *checker) serviceAccount(a account) *corev1.ServiceAccount {
+	return cmp.Or(c.accounts[a], c.accounts[account{name: a.name}], new(corev1.ServiceAccount))
+}
+
+// An identity is who reads a container's secrets.
+type identity struct {
+	account
+	credentialsOf string // the container whose key file it is, in place of the account's name
+}
+
+func (w *workload) identity(c *container) identity {
+	if c.HasKeyFile && !w.mountsPoolToken(c) {
+		return identity{account{namespace: w.Namespace}, w.Object.String() + ", container " + c.Name}
+	}
+	return identity{account: w.account()}
+}
+
+func (c *checker) member(id identity) string {
+	if id.credentialsOf != "" {
+		return diag.GoogleAccount("KEY_FILE_ACCOUNT")
+	}
+	if email := c.serviceAccount(id.account).Annotations[diag.LinkAnnotation]; email != "" {
+		return diag.GoogleAccount(email)
+	}
+	return diag.KubernetesAccount(c.Project, c.ProjectNumber, id.namespace, id.name)
+}
+
+// needs has the secrets that each identity reads.
+type needs map[identity]map[reference.Secret]*need
+
+type need struct {
+	optional bool // every use of it is
+	// noGrant says that Google has shown a grant to be needless or impossible: it exists already, or the secret does not.
+	noGrant bool
+}
+
+func (n needs) add(id identity, ref reference.Reference) {
+	if ref.Secret == (reference.Secret{}) || isSpring(ref) {
+		return
+	}
+	if n[id] == nil {
+		n[id] = map[reference.Secret]*need{}
+	}
+	earlier := n[id][ref.Secret]
+	n[id][ref.Secret] = &need{optional: ref.Optional && (earlier == nil || earlier.optional)}
+}
+
+func (c *checker) needs() needs {
+	needs := needs{}
+	for _, w := range c.workloads {
+		for _, container := range w.containers {
+			for _, u := range container.Uses {
+				needs.add(w.identity(container), u.Reference)
+			}
+		}
+	}
+	for _, source := range c.secrets.sources {
+		for _, u := range source.Plan.Uses() {
+			needs.add(identity{account: account{source.Namespace, contract.SyncAccount}}, u.Reference)
+		}
+	}
+	return needs
+}
+
+func (c *checker) grant(id identity, secrets map[reference.Secret]*need) Grant {
+	g := Grant{Namespace: id.namespace, ServiceAccount: id.name, CredentialsOf: id.credentialsOf}
+	member, byCommand := c.member(id), map[string]diag.Grant{}
+	isBerglas := func(s reference.Secret) bool { return s.Scheme() == reference.Berglas }
+	if diag.IsKubernetesAccount(member) && slices.ContainsFunc(slices.Collect(maps.Keys(secrets)), isBerglas) {
+		link := diag.LinkGrant(c.Project, id.namespace, id.name)
+		byCommand[link.Command()] = link
+		member = diag.GoogleAccount(diag.LinkedAccount)
+		g.Note = "A berglas bucket cannot name a Kubernetes ServiceAccount. Annotate it with " +
+			diag.LinkAnnotation + ": " + diag.LinkedAccount + ", a Google service account of your choice."
+	} else if id.name != "default" && id.credentialsOf == "" && c.serviceAccount(id.account).Name == "" {
+		g.Note = "The ServiceAccount is not in these manifests. If it has the annotation " + diag.LinkAnnotation +
+			", the member is that Google service account instead."
+	}
+	for secret, n := range secrets {
+		if n.noGrant {
+			continue
+		}
+		for _, binding := range diag.Grants(secret, member) {
+			byCommand[binding.Command()] = binding
+		}
+	}
+	g.Commands = slices.Sorted(maps.Keys(byCommand))
+	for _, command := range g.Commands {
+		g.Bindings = append(g.Bindings, byCommand[command])
+	}
+	return g
+}
+
+func (c *checker) grants(needs needs) []Grant {
+	grants := []Grant{}
+	for id, secrets := range needs {
+		if g := c.grant(id, secrets); len(g.Commands) > 0 {
+			grants = append(grants, g)
+		}
+	}
+	slices.SortFunc(grants, func(a, b Grant) int {
+		return cmp.Or(
+			cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.CredentialsOf, b.CredentialsOf),
+			cmp.Compare(a.ServiceAccount, b.ServiceAccount),
+		)
+	})
+	return grants
+}

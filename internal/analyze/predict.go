@@ -1,0 +1,102 @@
+package analyze
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/register"
+)
+
+// The least that the runner has been seen to start in, and to pass probes with.
+var (
+	runnerMemory = resource.MustParse("8Mi")
+	probeCPU     = resource.MustParse("10m")
+)
+
+func (w *workload) isExcluded() bool {
+	return slices.Contains(register.SystemNamespaces, w.Namespace)
+}
+
+func (w *workload) hasNotOptedIn() bool {
+	return w.checker.OptIn && w.Labels[contract.OptInLabel] != "true"
+}
+
+// predictions returns what will go wrong in wrapping the Pod, beyond what the analysis says.
+// It concerns containers with no reference too.
+func (w *workload) predictions() (findings []Finding) {
+	if w.IsLive || w.isExcluded() || w.hasNotOptedIn() {
+		return nil
+	}
+	problems := w.predictFailedLookups()
+	for _, c := range w.analysis.Containers {
+		if c.Decision == inject.Wrap {
+			problems = slices.Concat(problems, w.predictPullSecret(c), predictLimits(c))
+		}
+	}
+	for _, d := range problems {
+		findings = append(findings, w.finding(d.Location).with(d))
+	}
+	return findings
+}
+
+// willLookUp is false for an empty image, which an overlay or a controller will fill in.
+func willLookUp(c *inject.Container) bool { return c.NeedsLookup() && c.Image != "" }
+
+// predictFailedLookups returns what admission adds once it finds that it may not ask some registry.
+func (w *workload) predictFailedLookups() (problems diag.List) {
+	if !slices.ContainsFunc(w.analysis.Containers, willLookUp) {
+		return nil
+	}
+	failed := w.analysis.WithFailedLookups(func(c *inject.Container) (err error) {
+		if willLookUp(c) {
+			_, err = w.checker.Lookups.Access(c.Image)
+		}
+		return err
+	})
+	for _, d := range failed.Diagnostics {
+		if slices.Contains(w.analysis.Diagnostics, d) {
+			continue
+		}
+		if d.Severity == diag.Error {
+			d.Cause = denies + d.Cause
+			d.Fix += "; if the webhook has its own KEYFERRY_REGISTRIES, set that for check too"
+		}
+		problems = append(problems, d)
+	}
+	return problems
+}
+
+func (w *workload) predictPullSecret(c *inject.Container) diag.List {
+	if !willLookUp(c) || c.Reason == inject.Precaution || w.checker.Injection.PodLookup() {
+		return nil
+	}
+	withCredentials, err := w.checker.Lookups.Access(c.Image)
+	hasPullSecret := len(w.Pod.Spec.ImagePullSecrets)+len(w.checker.serviceAccount(w.account()).ImagePullSecrets) > 0
+	if err != nil || withCredentials || !hasPullSecret {
+		return nil
+	}
+	d := diag.Warningf(diag.PullSecretNeeded, "it has no command, and the webhook cannot use the Pod's pull secret to read image %q; "+
+		"if that is private, the Pod is denied", c.Image).
+		WithFix("set its command, turn KEYFERRY_POD_LOOKUP on, or list the image in KEYFERRY_PRIVATE_IMAGES")
+	return diag.List{d.At(diag.Location{Container: c.Name})}
+}
+
+func predictLimits(c *inject.Container) (problems diag.List) {
+	below := func(name corev1.ResourceName, least resource.Quantity, consequence string) {
+		if limit := c.Limit(name); !limit.IsZero() && limit.Cmp(least) < 0 {
+			problems = append(problems, diag.Warningf(diag.LimitTooLow, "its %s limit is %s, so %s", name, &limit, consequence).
+				WithFix("raise it to %s, or list the container in %s", &least, contract.SkipAnnotation).
+				At(diag.Location{Container: c.Name}))
+		}
+	}
+	below(corev1.ResourceMemory, runnerMemory, "the runner may be killed before the app starts")
+	if len(c.ProbeArguments()) > 0 {
+		below(corev1.ResourceCPU, probeCPU, "its exec probes may time out under the runner")
+	}
+	return problems
+}

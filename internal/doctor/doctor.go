@@ -1,0 +1,160 @@
+// Package doctor proves on a live cluster that Pods get wrapped, or says why
+// not. It only reads and makes dry runs, unless it is given a secret to try in a real Pod.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/register"
+	"github.com/keyferry/keyferry/internal/register/platform"
+)
+
+// Options say which Pods to ask about.
+type Options struct {
+	Namespace     string
+	AllNamespaces bool              // for the Secrets, ConfigMaps and Pods; the trial Pod is still in Namespace
+	Labels        map[string]string // nil for those of a Pod that opts in, if that is asked for
+	Injection     inject.Options    // the webhook's settings
+
+	// Secret, unless it is the zero value, is read by a real Pod that runs as ServiceAccount.
+	Secret         reference.Secret
+	ServiceAccount string
+	Env            []corev1.EnvVar // more variables for that Pod, such as HTTPS_PROXY
+}
+
+// A Report is the outcome of Examine. Its JSON is the output of -o json.
+type Report struct {
+	Checks []Result `json:"checks"`
+}
+
+// A Result is the outcome of one check.
+type Result struct {
+	Name   string        `json:"name"`
+	Title  string        `json:"title"`
+	Status diag.Severity `json:"status"`
+	Code   diag.Code     `json:"code,omitzero"`
+	Cause  string        `json:"cause,omitzero"`
+	Fix    string        `json:"fix,omitzero"`
+}
+
+func ok() *Result { return &Result{Status: diag.OK} }
+
+func warn(code diag.Code, cause, fix string) *Result {
+	return &Result{Status: diag.Warning, Code: code, Cause: cause, Fix: fix}
+}
+
+func fail(code diag.Code, cause, fix string) *Result {
+	return &Result{Status: diag.Error, Code: code, Cause: cause, Fix: fix}
+}
+
+// checks run in order. One is left out if what it needs is absent, or if it returns nil.
+var checks = []struct {
+	name, title string
+	needs       func(*exam) bool
+	run         func(*exam) *Result
+	// decisive means that after its failure the later checks would only fail for the same reason.
+	decisive bool
+}{
+	{"registered", "the webhook is registered", nil, (*exam).registered, true},
+	{"unchanged", "the registration is as it was applied", nil, (*exam).unchanged, false},
+	{"pipelines", "pipelines' Pods name the variables that have references", hasPipelines, (*exam).pipelinesAreNamed, false},
+	{"replacements", "new Pods will get what the running ones have", nil, (*exam).replacementsAreAlike, false},
+	{"sources", "the sources of keyferry sync are synced", hasSources, (*exam).sourcesAreSynced, false},
+	{"namespace", "it selects Pods in this namespace", hasRegistration, (*exam).selectsNamespace, true},
+	{"labels", "it selects Pods with these labels", hasRegistration, (*exam).selectsLabels, true},
+	{"ca-bundle", "its caBundle is usable", hasRegistration, (*exam).caBundle, true},
+	{"plugins", "the API server calls admission webhooks", nil, (*exam).pluginsOn, true},
+	{"call", "the webhook answers", hasTrial, (*exam).answers, true},
+	{"wrapped", "a Pod with a reference gets wrapped", hasTrial, (*exam).wraps, true},
+	{"nodes", "the nodes can take the runner as it is delivered", hasTrial, (*exam).nodesSuitDelivery, false},
+	{"guard", "the guard is installed", mayHaveGuard, (*exam).guarded, false},
+	{"selection", "the cluster selects the volumes that have references", maySelect, (*exam).selectsVolumes, false},
+	{"stored", "references in Secrets and ConfigMaps get resolved", nil, (*exam).resolvesStored, false},
+	{"pod-removed", "the real Pod is removed", hasRun, (*exam).podRemoved, false},
+	{"pod", "a real Pod is created", wantsRun, (*exam).podCreated, true},
+	{"image", "a node pulls the runner's image and starts it", hasRun, (*exam).imagePulled, true},
+	{"identity", "the Pod has a Google identity of its own", hasRun, (*exam).hasIdentity, true},
+	{"egress", "the Pod reaches Google", hasRun, (*exam).reachesGoogle, true},
+	{"access", "the Pod may read the secret", hasRun, (*exam).readsSecret, true},
+}
+
+func hasRegistration(e *exam) bool { return e.mutating != nil }
+func hasPipelines(e *exam) bool    { return e.sawPipeline }
+func hasSources(e *exam) bool      { return e.sources != nil }
+func hasTrial(e *exam) bool        { return e.trial != nil }
+func mayHaveGuard(e *exam) bool    { return e.missingGuard != nil }
+func maySelect(e *exam) bool       { return e.missingSelection != nil }
+func wantsRun(e *exam) bool        { return e.Secret != (reference.Secret{}) }
+func hasRun(e *exam) bool          { return e.run != nil }
+
+// An exam holds everything that was read from the cluster. The checks only read it.
+type exam struct {
+	Options
+	platform             platform.Platform
+	mutating, validating *register.Configuration // nil if absent
+	namespaceLabels      map[string]string
+	trial                *trial              // nil if the cluster has no dry run
+	run                  *realRun            // nil unless a real Pod was tried
+	missingGuard         []string            // nil if the cluster cannot have the guard, or does not say
+	missingSelection     []string            // likewise for the policies that select volumes
+	unlabelled           []string            // the objects that those have not seen
+	changes              map[change][]string // the places at which the running Pods' replacements will differ
+	stored               *storedReferences   // nil if there are none, or they may not be listed
+	sources              *sourceStates       // nil if there are none
+	sawPipeline          bool                // some Pod is a pipeline's
+	unnamed              []string            // those that lack keyferry/env, and need it
+	plugins              map[string]bool     // those that the API server's metrics show; empty if it does not say
+}
+
+// Examine runs the checks. Its error means that the cluster could not be asked.
+func Examine(ctx context.Context, config *rest.Config, o Options) (*Report, error) {
+	e := &exam{Options: o}
+	if err := e.gather(ctx, config); err != nil {
+		return nil, errors.New(e.hideTokens(err.Error()))
+	}
+	return e.diagnose(), nil
+}
+
+func (e *exam) diagnose() *Report {
+	var report Report
+	for _, c := range checks {
+		if c.needs != nil && !c.needs(e) {
+			continue
+		}
+		result := c.run(e)
+		if result == nil {
+			continue
+		}
+		result.Name, result.Title = c.name, cmp.Or(result.Title, c.title)
+		result.Cause, result.Fix = e.hideTokens(result.Cause), e.hideTokens(result.Fix)
+		report.Checks = append(report.Checks, *result)
+		if result.Status == diag.Error && c.decisive {
+			break
+		}
+	}
+	return &report
+}
+
+// Failed reports whether any check failed.
+func (r *Report) Failed() bool {
+	return slices.ContainsFunc(r.Checks, func(c Result) bool { return c.Status == diag.Error })
+}
+
+// String returns the report for people.
+func (r *Report) String() string {
+	var b strings.Builder
+	for _, c := range r.Checks {
+		b.WriteString(diag.Diagnostic{Code: c.Code, Severity: c.Status, Cause: c.Cause, Fix: c.Fix}.Entry(c.Title))
+	}
+	return b.String()
+}

@@ -1,0 +1,104 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
+	"github.com/keyferry/keyferry/internal/kube"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// A trial is the outcome of creating two Pods as a dry run.
+type trial struct {
+	admitted *pod.Pod // the one with a good reference, unless it was refused
+	refusal  error    // why it was
+	// malformed is why the one with a malformed reference was refused. Keyferry denies it before
+	// quotas and policies run, so this shows that Keyferry answers even where they refuse the other.
+	malformed error
+}
+
+// denied reports whether err is Keyferry's denial with this code.
+func denied(err error, code diag.Code) bool {
+	return apierrors.HasStatusCause(err, metav1.CauseType(code))
+}
+
+func (e *exam) try(ctx context.Context, c kube.Client) (*trial, error) {
+	dryRun := func(value string) (*pod.Pod, error) {
+		return kube.Decode[pod.Pod](e.create(c, e.trialPod(value)).Param("dryRun", metav1.DryRunAll).Do(ctx))
+	}
+	var t trial
+	t.admitted, t.refusal = dryRun("sm://keyferry-doctor/secret")
+	if t.refusal == nil {
+		return &t, nil
+	}
+	message := t.refusal.Error()
+	unexplained := apierrors.ReasonForError(t.refusal) == metav1.StatusReasonUnknown && !strings.Contains(message, "webhook")
+	if unexplained || strings.Contains(message, "cannot create resource") {
+		return nil, fmt.Errorf("cannot create a dry-run Pod: %w", t.refusal)
+	}
+	if !failedCall.MatchString(message) { // or we would wait out a second time-out
+		_, t.malformed = dryRun("sm://keyferry-doctor")
+	}
+	return &t, nil
+}
+
+func (e *exam) podsPath() string { return "/api/v1/namespaces/" + e.Namespace + "/pods" }
+
+func (e *exam) create(c kube.Client, p *corev1.Pod) *rest.Request {
+	body, _ := json.Marshal(p) // a Pod always encodes
+	return c.Post().AbsPath(e.podsPath()).SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body)
+}
+
+// trialPod passes restricted Pod Security and a quota. It has a command, so no registry is asked.
+func (e *exam) trialPod(value string) *corev1.Pod {
+	container := corev1.Container{
+		Name: referenceContainer, Image: "registry.k8s.io/pause:3.10", Command: []string{"/pause"},
+		Env: []corev1.EnvVar{{Name: "SECRET", Value: value}},
+		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{
+			corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi"),
+		}},
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			RunAsNonRoot:             new(true),
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+	p := &corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "keyferry-doctor-", Labels: e.podLabels()},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{container}},
+	}
+	if e.namespaceLabels[contract.WrapKey] == contract.Auto {
+		container.Name, container.Env = contract.Auto, []corev1.EnvVar{{Name: "SECRET_FILE", Value: "/secret"}}
+		p.Spec.Containers = append(p.Spec.Containers, container)
+	}
+	return p
+}
+
+func (t *trial) isWrapped(container string) bool {
+	wrapped := func(c *pod.Container) bool { return c.Name == container && wrap.IsWrapped(c) }
+	return t.admitted != nil && slices.ContainsFunc(t.admitted.Spec.Containers, wrapped)
+}
+
+// reachedKeyferry reports whether the mutating handler answered.
+func (t *trial) reachedKeyferry() bool {
+	return t.isWrapped(referenceContainer) || denied(t.malformed, diag.ReferenceMalformed) && !t.wasNotMutated()
+}
+
+// wasNotMutated reports whether the Pod got past the mutating stage unchanged.
+func (t *trial) wasNotMutated() bool {
+	return t.admitted != nil && !t.isWrapped(referenceContainer) || denied(t.refusal, diag.NotWrapped)
+}

@@ -1,0 +1,85 @@
+package install
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/keyferry/keyferry/internal/register"
+)
+
+// propagation is how long an API server gets to act on a write. It reads webhooks from a cache, and policies once a second.
+const propagation = time.Second
+
+// stages orders the writes so that no Pod is refused, or slips through, between two of them:
+//
+//  1. The validating webhook lets go of the Pods that will no longer be wrapped, which it would otherwise refuse.
+//  2. The policies, and then the mutating webhook. A first install that stops here must not look like one with the guard off.
+//  3. The validating webhook takes the Pods that are wrapped now.
+//  4. What is left over goes, now that its successor is at work.
+//
+// Each object is replaced in one write, and is never absent. It leaves out the stages that would change nothing.
+func (l *live) stages(ctx context.Context, r *register.Registration, o register.Options) (stages [][]change, err error) {
+	wanted, err := r.Objects()
+	if err != nil {
+		return nil, err
+	}
+	narrowed, err := l.narrowed(o)
+	if err != nil {
+		return nil, err
+	}
+	policies := slices.DeleteFunc(slices.Clone(wanted), func(o object) bool {
+		// Any keeper will do, also one that helm uninstall has left.
+		return isConfiguration(o) || o.GetName() == register.KeeperPolicy && find(l.objects, o.GetKind(), o.GetName()) != nil
+	})
+	mutating := find(wanted, register.MutatingKind, register.Name)
+	validating := find(wanted, register.ValidatingKind, register.Name)
+
+	stages = [][]change{
+		l.puts(narrowed...),
+		l.puts(append(policies, mutating)...),
+		l.puts(validating),
+		removals(l.leftOver(wanted)),
+	}
+	for i := range stages {
+		if stages[i], err = l.try(ctx, stages[i]); err != nil {
+			return nil, err
+		}
+	}
+	if len(stages[0]) > 0 { // the first stage makes the third necessary, whatever is stored now
+		stages[2] = l.puts(validating)
+	}
+	return slices.DeleteFunc(stages, func(stage []change) bool { return len(stage) == 0 }), nil
+}
+
+// narrowed returns a validating configuration for the Pods that are wrapped both now and under the options.
+// There is none if the options take in every Pod that is wrapped now.
+func (l *live) narrowed(o register.Options) ([]object, error) {
+	if l.validating == nil || l.mutating == nil {
+		return nil, nil
+	}
+	earlier := register.OptionsOf(l.mutating)
+	excludesMore := slices.ContainsFunc(o.Excluded(), func(name string) bool { return !slices.Contains(earlier.Excluded(), name) })
+	startsOptIn := o.OptIn && !earlier.OptIn
+	if !excludesMore && !startsOptIn {
+		return nil, nil
+	}
+	o.ExcludeNamespaces, o.OptIn = slices.Concat(o.ExcludeNamespaces, earlier.Excluded()), o.OptIn || earlier.OptIn
+	r, err := register.New(o)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := r.Objects()
+	return []object{find(objects, register.ValidatingKind, register.Name)}, err
+}
+
+// apply makes a stage's writes, and gives the API servers time to act on them.
+func (l *live) apply(ctx context.Context, stage []change) error {
+	for _, c := range stage {
+		if _, err := l.send(ctx, c, false); err != nil {
+			return err
+		}
+	}
+	time.Sleep(propagation)
+	return nil
+}

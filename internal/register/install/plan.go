@@ -1,0 +1,139 @@
+// Package install brings a cluster's registration to what suits the cluster, from whatever it had.
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/kube"
+	"github.com/keyferry/keyferry/internal/register"
+	"github.com/keyferry/keyferry/internal/register/platform"
+)
+
+// A Request is what the user asked for.
+type Request struct {
+	Options register.Options
+	// IsGiven tells a flag that was left out, and keeps its earlier value, from one that was cleared.
+	IsGiven   func(flag string) bool
+	Injection inject.Options // the webhook's settings
+}
+
+// A Plan is a registration, and the writes that lead to it. The API server has accepted each as a dry run.
+type Plan struct {
+	Registration *register.Registration
+
+	live       *live
+	choices    []choice
+	delivery   contract.Delivery
+	stages     [][]change
+	namespaces namespaces
+	unlabelled []kube.Item
+	effects    []string
+}
+
+// NewPlan reads the cluster, and changes nothing.
+func NewPlan(ctx context.Context, c kube.Client, request Request) (*Plan, error) {
+	p := &Plan{}
+	if err := p.prepare(ctx, c, request); err != nil {
+		return nil, p.withoutTokens(err)
+	}
+	return p, nil
+}
+
+func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) error {
+	cluster, err := platform.Read(ctx, c)
+	if err != nil {
+		return err
+	}
+	if cluster.IsBefore(register.SinceDryRun) {
+		return fmt.Errorf("install needs Kubernetes 1.%d; use keyferry manifest --kube-version %s with kubectl apply",
+			register.SinceDryRun, cluster.Version)
+	}
+	if p.live, err = readLive(ctx, c); err != nil {
+		return err
+	}
+
+	s := choose(request, cluster, p.live)
+	p.choices, p.delivery = s.choices, s.Delivery
+	if p.Registration, err = s.build(); err != nil {
+		return err
+	}
+	if p.stages, err = p.live.stages(ctx, p.Registration, s.Options); err != nil {
+		return err
+	}
+
+	p.namespaces, err = readNamespaces(ctx, c)
+	if err == nil {
+		p.unlabelled, err = p.findUnlabelled(ctx)
+	}
+	if err == nil && len(p.stages) > 0 {
+		p.effects, err = p.findEffects(ctx, c, request.Injection)
+	}
+	if err != nil { // whoever may register need not be allowed to see every Pod and Secret
+		p.effects = []string{"unknown: " + err.Error()}
+	}
+	return nil
+}
+
+// Apply makes the writes. If it stops halfway, the cluster still has a registration that works, and another run completes it.
+func (p *Plan) Apply(ctx context.Context) error {
+	for _, stage := range p.stages {
+		if err := p.live.apply(ctx, stage); err != nil {
+			return p.withoutTokens(fmt.Errorf("%w; run keyferry install again with the same flags", err))
+		}
+	}
+	var errs []error
+	for _, item := range p.unlabelled {
+		errs = append(errs, p.label(ctx, item))
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Plan) withoutTokens(err error) error {
+	var configurations []*register.Configuration
+	if p.live != nil {
+		configurations = append(configurations, p.live.mutating, p.live.validating)
+	}
+	if p.Registration != nil {
+		configurations = append(configurations, &p.Registration.Mutating)
+	}
+	return errors.New(register.HideTokens(err.Error(), configurations...))
+}
+
+// String says what was chosen and why, and what changes.
+func (p *Plan) String() string {
+	var settings, changes []string
+	for _, c := range p.choices {
+		settings = append(settings, fmt.Sprintf("%s: %s (%s)", c.name, c.value, c.why))
+	}
+	for _, c := range slices.Concat(p.stages...) {
+		if !slices.Contains(changes, c.String()) {
+			changes = append(changes, c.String())
+		}
+	}
+	for _, item := range p.unlabelled {
+		changes = append(changes, fmt.Sprintf("label %s in %s, which has a reference", item, item.Namespace))
+	}
+	text := section("Settings", settings) + section("Limits of this cluster", p.Registration.Notes)
+	if len(changes) == 0 {
+		return text + section("Running Pods, and Secrets to label", p.effects) + "Nothing to change.\n"
+	}
+	return text + section("Changes", changes) + section("Running Pods, which keep what they have until they are replaced", p.effects)
+}
+
+func section(title string, entries []string) string {
+	if len(entries) == 0 {
+		return ""
+	}
+	text := title + ":\n"
+	for line := range strings.SplitSeq(strings.Join(entries, "\n"), "\n") {
+		text += "  " + diag.Printable(line) + "\n"
+	}
+	return text
+}

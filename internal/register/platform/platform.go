@@ -1,0 +1,82 @@
+// Package platform finds out what a cluster can do. install chooses by it, and doctor checks by it.
+package platform
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
+
+	"github.com/keyferry/keyferry/internal/kube"
+)
+
+// The signs of GKE Autopilot. The API group auto.gke.io is not one: Standard clusters serve it too.
+const (
+	autopilotNodePrefix = "gk3-"
+	// autopilotNodeLabel also marks the nodes that Autopilot runs in a Standard cluster.
+	autopilotNodeLabel = "cloud.google.com/autopilot-managed-node"
+	// autopilotWebhook shows while the cluster has no nodes.
+	autopilotWebhook = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/" +
+		"sasecret-redacter.config.common-webhooks.networking.gke.io"
+)
+
+// A Platform is what a cluster says of itself.
+type Platform struct {
+	// Version is the API server's, or the older one that it emulates.
+	Version *version.Version
+	// Nodes are the Linux nodes, in the order of their names.
+	Nodes []corev1.Node
+	// NodesErr is why the nodes could not be listed, which not everyone may.
+	NodesErr error
+	// Autopilot means that GKE Autopilot runs the cluster, or some of its nodes.
+	Autopilot bool
+}
+
+// Read asks the cluster.
+func Read(ctx context.Context, c kube.Client) (p Platform, err error) {
+	info, err := kube.Get[apiversion.Info](ctx, c, "/version")
+	if err != nil {
+		return p, fmt.Errorf("cannot reach the cluster: %w; check that kubectl get nodes works", err)
+	}
+	text := info.GitVersion
+	if info.EmulationMinor != "" {
+		text = info.EmulationMajor + "." + info.EmulationMinor
+	}
+	if p.Version, err = version.ParseGeneric(text); err != nil {
+		return p, fmt.Errorf("cannot read the cluster's version: %w", err)
+	}
+
+	p.Nodes, p.NodesErr = linuxNodes(ctx, c)
+	p.Autopilot = c.Get().AbsPath(autopilotWebhook).Do(ctx).Error() == nil
+	for _, node := range p.Nodes {
+		if strings.HasPrefix(node.Name, autopilotNodePrefix) || node.Labels[autopilotNodeLabel] == "true" {
+			p.Autopilot = true
+		}
+	}
+	return p, nil
+}
+
+// linuxNodes includes a node that has not reported its system yet, which then counts as one that we know nothing of.
+func linuxNodes(ctx context.Context, c kube.Client) (nodes []corev1.Node, err error) {
+	items, err := c.List(ctx, "", "Node")
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range items {
+		var node corev1.Node
+		if err := json.Unmarshal(item.JSON, &node); err != nil {
+			return nil, fmt.Errorf("cannot read a node: %w", err)
+		}
+		if node.Status.NodeInfo.OperatingSystem != string(corev1.Windows) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes, nil
+}
+
+// IsBefore reports whether the API server is older than 1.minor.
+func (p Platform) IsBefore(minor uint) bool { return p.Version.LessThan(version.MajorMinor(1, minor)) }

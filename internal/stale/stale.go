@@ -1,0 +1,210 @@
+// Package stale finds the workloads whose containers started before a secret's current version was made, and can roll them.
+package stale
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keyferry/keyferry/internal/analyze/inventory"
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/wrap"
+	"github.com/keyferry/keyferry/internal/kube"
+	"github.com/keyferry/keyferry/internal/objects"
+	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/reference"
+	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/store/catalog"
+)
+
+// Options say where to look, and what to do.
+type Options struct {
+	Namespaces []string // an empty name stands for all
+	Restart    bool
+}
+
+// A runningPod is the part of a Pod that says whose it is, and when its containers started.
+type runningPod struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            corev1.PodStatus `json:"status"`
+}
+
+// A use is a secret that a running container read as it started, and does not follow.
+type use struct {
+	resolve.Use
+	pod     *runningPod
+	started time.Time
+}
+
+// Find reports on the running Pods. Its error means that the cluster could not be asked, or that there are no credentials for Google.
+// If only some namespaces could not be asked about, it still reports on the others.
+func Find(ctx context.Context, cluster kube.Client, o Options) (*Report, error) {
+	report := &Report{Workloads: []*Workload{}, restart: o.Restart}
+	var uses []use
+	var unlisted []error
+	for _, namespace := range o.Namespaces {
+		more, err := findUses(ctx, cluster, namespace, report)
+		if uses = append(uses, more...); err != nil {
+			unlisted = append(unlisted, err)
+		}
+	}
+	if len(unlisted) == len(o.Namespaces) {
+		return nil, errors.Join(unlisted...)
+	}
+	report.Unseen = slices.Compact(slices.Sorted(slices.Values(report.Unseen)))
+	versions, err := describe(ctx, uses)
+	if err != nil {
+		return nil, err
+	}
+	owners := newOwners(cluster)
+	for _, u := range uses {
+		w, err := owners.of(ctx, u.pod)
+		if err != nil {
+			return nil, err
+		}
+		w.judge(u, cmp.Or(versions[u.Secret], new(answer)))
+	}
+	for _, w := range owners.sorted() {
+		if len(w.Stale)+len(w.Unknown) == 0 {
+			continue
+		}
+		report.Workloads = append(report.Workloads, w)
+		if len(w.Stale) > 0 {
+			w.act(ctx, cluster, o.Restart)
+		}
+	}
+	return report, errors.Join(unlisted...)
+}
+
+func findUses(ctx context.Context, cluster kube.Client, namespace string, report *Report) (uses []use, err error) {
+	var all []*objects.Object
+	for _, kind := range []string{"Pod", pod.KindSecret, pod.KindConfigMap} {
+		items, err := cluster.List(ctx, namespace, kind)
+		if kind != "Pod" && apierrors.IsForbidden(err) {
+			report.Unseen = append(report.Unseen, kind+"s")
+		} else if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			all = append(all, item.Object)
+		}
+	}
+	inv, err := inventory.New(all, inventory.Options{})
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range inv.Workloads {
+		more, err := usesOf(w)
+		if err != nil {
+			return nil, err
+		}
+		uses = append(uses, more...)
+	}
+	return uses, nil
+}
+
+func usesOf(w *inventory.Workload) (uses []use, err error) {
+	p, err := pod.DecodeObject[runningPod](w.Object.JSON)
+	if err != nil {
+		return nil, w.Object.Errorf("%w", err)
+	}
+	for c := range w.Pod.Containers() {
+		// The runner's flags tell how it refreshes, since a running Pod's annotations can be edited.
+		flags := wrap.Flags(c)
+		started := startOf(p, c.Name, !flags.IsEarlier())
+		isRunning := !started.IsZero() && p.DeletionTimestamp == nil
+		if !isRunning || !wrap.IsWrapped(c) || flags.OnChange == contract.Restart {
+			continue
+		}
+		for _, u := range w.Discover(c, nil).Uses {
+			isRefreshed := flags.Refresh > 0 && u.InFile()
+			if u.IsResolved() && !u.Secret.IsPinned() && !isRefreshed {
+				uses = append(uses, use{u.Use, p, started})
+			}
+		}
+	}
+	return uses, nil
+}
+
+// startOf returns the zero time for a container that is not running. It will read its secrets when it next starts.
+// One that keeps its values may have restarted on them during an outage, and its status cannot show that. So its Pod's start counts.
+func startOf(p *runningPod, container string, keepsValues bool) time.Time {
+	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		switch {
+		case status.Name != container || status.State.Running == nil:
+		case keepsValues && status.RestartCount > 0 && p.Status.StartTime != nil:
+			return p.Status.StartTime.Time
+		default:
+			return status.State.Running.StartedAt.Time
+		}
+	}
+	return time.Time{}
+}
+
+// An answer is what Google says of a secret's current version.
+type answer struct {
+	catalog.Version
+	err error
+}
+
+// describe asks once about each secret that is named by latest. It needs no credentials if there is none.
+func describe(ctx context.Context, uses []use) (map[reference.Secret]*answer, error) {
+	answers := map[reference.Secret]*answer{}
+	for _, u := range uses {
+		if u.Secret.Version == reference.Latest {
+			answers[u.Secret] = new(answer)
+		}
+	}
+	if len(answers) == 0 {
+		return nil, nil
+	}
+	google, err := catalog.New(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var group errgroup.Group
+	group.SetLimit(catalog.Concurrency)
+	for secret, a := range answers {
+		group.Go(func() error {
+			a.Version, a.err = google.Version(ctx, secret)
+			return nil
+		})
+	}
+	return answers, group.Wait()
+}
+
+// judge adds what one use shows to its workload.
+func (w *Workload) judge(u use, current *answer) {
+	if u.Optional && diag.Is(current.err, diag.SecretNotFound) {
+		return
+	}
+	name := u.Secret.String()
+	switch {
+	case u.Secret == reference.Secret{}:
+		w.doubt("", "a reference in container "+u.At.Container+" is completed only at start-up")
+	case u.Secret.Version != reference.Latest:
+		w.doubt(name, "nothing records when an alias was moved")
+	case diag.Is(current.err, diag.SecretNotFound):
+		w.doubt(name, "it no longer exists")
+		w.unstartable = name
+	case current.err != nil:
+		d := diag.From(current.err)
+		w.doubt(name, strings.TrimSuffix(d.Cause+"; "+d.Fix, "; "))
+		w.unasked = true
+	case !current.Enabled:
+		w.doubt(name, "its newest version, "+current.ID+", is disabled or destroyed")
+		w.unstartable = name
+	case u.started.Before(current.Created):
+		w.addStale(name, current.Version, u.pod.Name)
+		w.pods = append(w.pods, u.pod)
+	}
+}
