@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
-	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
@@ -32,23 +31,19 @@ type Cost struct {
 	Dollars float64 `json:"dollars"`
 }
 
-func (c Cost) String() string {
-	return fmt.Sprintf("%s: about %d calls and $%.2f a month, with %d Pod(s)", qualify(c.Namespace, c.Object), c.Calls, c.Dollars, c.Pods)
-}
-
 // quotas are Google's defaults, in calls a minute for one project.
 var quotas = map[string]float64{reference.SecretManager: 90_000, reference.ParameterManager: 1_200}
 
 // refreshes returns how often a month the workload's Pods read each secret again.
-func (w *workload) refreshes() map[reference.Secret]int64 {
+func (w *Workload) refreshes() map[reference.Secret]int64 {
 	intervals := map[string]time.Duration{}
-	for _, c := range w.analysis.Containers {
+	for _, c := range w.admission.Containers {
 		if c.Decision == inject.Wrap {
 			intervals[c.Name] = c.Rotation.Refresh
 		}
 	}
 	calls := map[reference.Secret]int64{}
-	for _, c := range w.containers {
+	for _, c := range w.Containers {
 		interval := intervals[c.Name]
 		if interval == 0 {
 			continue
@@ -68,7 +63,7 @@ func (w *workload) refreshes() map[reference.Secret]int64 {
 }
 
 // cost reports false for a workload that refreshes nothing.
-func (w *workload) cost() (Cost, bool) {
+func (w *Workload) cost() (Cost, bool) {
 	cost := Cost{Namespace: w.Namespace, Object: w.Object.String(), Pods: w.replicas()}
 	var accesses int64
 	for secret, calls := range w.refreshes() {
@@ -82,7 +77,7 @@ func (w *workload) cost() (Cost, bool) {
 }
 
 // overQuota warns of each project whose quota the workload's refreshes would pass by themselves.
-func (w *workload) overQuota() (findings []Finding) {
+func (w *Workload) overQuota() (findings []Finding) {
 	rates := map[string]float64{} // by scheme and project
 	for secret, calls := range w.refreshes() {
 		rates[secret.Scheme()+secret.Project] += float64(calls) / month.Minutes()
@@ -95,18 +90,18 @@ func (w *workload) overQuota() (findings []Finding) {
 				rates[name], scheme, project, quota).
 				WithFix("make %s at least %.0f times as long, or new Pods will not get their secrets", contract.RefreshAnnotation,
 					math.Ceil(rates[name]/quota))
-			findings = append(findings, w.finding(diag.Location{}).with(d))
+			findings = append(findings, w.finding(diag.Location{}, Key{}).with(d))
 		}
 	}
 	return findings
 }
 
-func (w *workload) replicas() int64 {
-	view, err := pod.DecodeObject[struct {
+func (w *Workload) replicas() int64 {
+	view, err := objects.Decode[struct {
 		Spec struct {
 			Replicas int32 `json:"replicas"`
 		} `json:"spec"`
-	}](w.Object.JSON)
+	}](w.Object)
 	if err != nil {
 		return 1
 	}

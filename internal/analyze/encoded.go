@@ -34,19 +34,19 @@ type text struct {
 }
 
 // texts returns every key of the Secrets and ConfigMaps, and every literal value and argument that is not data.
-func (c *checker) texts() (texts []text) {
-	for _, s := range c.inventory.Sources {
-		for _, key := range slices.Sorted(maps.Keys(s.Data)) {
-			if isRepaired := key == corev1.DockerConfigJsonKey && s.IsSynced; !isRepaired {
-				texts = append(texts, text{keyFinding(s, key), s.Data[key]})
+func (a *Analysis) texts() (texts []text) {
+	for _, o := range a.Objects {
+		for _, key := range slices.Sorted(maps.Keys(o.data)) {
+			if isRepaired := key == corev1.DockerConfigJsonKey && o.isSource(); !isRepaired {
+				texts = append(texts, text{Key{o, key}.finding(), o.data[key]})
 			}
 		}
 	}
-	for _, w := range c.workloads {
-		for _, container := range w.containers {
+	for _, w := range a.Workloads {
+		for _, container := range w.Containers {
 			add := func(at diag.Location, template string) {
 				at.Container = container.Name
-				texts = append(texts, text{w.finding(at), strings.ReplaceAll(template, "$$", "$")})
+				texts = append(texts, text{w.finding(at, Key{}), strings.ReplaceAll(template, "$$", "$")})
 			}
 			for _, v := range container.Variables {
 				if !container.IsData(v) {
@@ -77,8 +77,8 @@ func written(texts []text) map[string]reference.Secret {
 	return spellings
 }
 
-// checkEncoded finds the references that a chart has base64-encoded, and the hashes of references that it has also written out.
-func (c *checker) checkEncoded() (findings []Finding) {
+// findEncoded finds the references that a chart has base64-encoded, and the hashes of references that it has also written out.
+func (a *Analysis) findEncoded() (findings []Finding) {
 	const fix = "use the chart's existingSecret or extraEnv value for this setting"
 	encoded := diag.Errorf(diag.ReferenceEncoded, "it has the base64 of a reference's text, which is not resolved").
 		WithFix(fix + ", and write $(sm://PROJECT/SECRET?encode=base64) there")
@@ -86,7 +86,7 @@ func (c *checker) checkEncoded() (findings []Finding) {
 		WithFix(fix + ", with a secret that holds the hash")
 	costly := diag.Warningf(diag.ReferenceHashed, "it has a bcrypt hash that would take too long to compare with the references").
 		WithFix("check this chart alone, or make sure that it does not hash a reference")
-	texts := c.texts()
+	texts := a.texts()
 	hashes := newHashes(written(texts))
 	for _, t := range texts {
 		report := func(secret reference.Secret, d diag.Diagnostic) {

@@ -9,27 +9,31 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/reference"
 )
+
+// A Grant is the IAM access that one identity needs.
+type Grant struct {
+	Namespace      string `json:"namespace,omitzero"`
+	ServiceAccount string `json:"serviceAccount"`
+	// CredentialsOf names a container that has its own GOOGLE_APPLICATION_CREDENTIALS. ServiceAccount is then empty.
+	CredentialsOf string       `json:"credentialsOf,omitzero"`
+	Commands      []string     `json:"commands"`
+	Bindings      []diag.Grant `json:"bindings"` // one for each command
+	// Note is a step that must go with the commands.
+	Note string `json:"note,omitzero"`
+}
 
 // An account is a Kubernetes ServiceAccount.
 type account struct{ namespace, name string }
 
-func (w *workload) account() account {
+func (w *Workload) account() account {
 	return account{w.Namespace, cmp.Or(w.Pod.Spec.ServiceAccountName, "default")}
 }
 
-func readAccounts(all []*objects.Object, namespace string) (map[account]*corev1.ServiceAccount, error) {
-	accounts := map[account]*corev1.ServiceAccount{}
-	return accounts, objects.Each(all, "ServiceAccount", func(o *objects.Object, sa *corev1.ServiceAccount) {
-		accounts[account{cmp.Or(o.Namespace, namespace), o.Name}] = sa
-	})
-}
-
 // serviceAccount returns an empty one if the manifests lack it.
-func (c *checker) serviceAccount(a account) *corev1.ServiceAccount {
-	return cmp.Or(c.accounts[a], c.accounts[account{name: a.name}], new(corev1.ServiceAccount))
+func (a *Analysis) serviceAccount(id account) *corev1.ServiceAccount {
+	return cmp.Or(a.accounts[id], a.accounts[account{name: id.name}], new(corev1.ServiceAccount))
 }
 
 // An identity is who reads a container's secrets.
@@ -38,21 +42,21 @@ type identity struct {
 	credentialsOf string // the container whose key file it is, in place of the account's name
 }
 
-func (w *workload) identity(c *container) identity {
+func (w *Workload) identity(c *Container) identity {
 	if c.HasKeyFile && !w.mountsPoolToken(c) {
 		return identity{account{namespace: w.Namespace}, w.Object.String() + ", container " + c.Name}
 	}
 	return identity{account: w.account()}
 }
 
-func (c *checker) member(id identity) string {
+func (a *Analysis) member(id identity) string {
 	if id.credentialsOf != "" {
 		return diag.GoogleAccount("KEY_FILE_ACCOUNT")
 	}
-	if email := c.serviceAccount(id.account).Annotations[diag.LinkAnnotation]; email != "" {
+	if email := a.serviceAccount(id.account).Annotations[diag.LinkAnnotation]; email != "" {
 		return diag.GoogleAccount(email)
 	}
-	return diag.KubernetesAccount(c.Project, c.ProjectNumber, id.namespace, id.name)
+	return diag.KubernetesAccount(a.Project, a.ProjectNumber, id.namespace, id.name)
 }
 
 // needs has the secrets that each identity reads.
@@ -75,16 +79,16 @@ func (n needs) add(id identity, ref reference.Reference) {
 	n[id][ref.Secret] = &need{optional: ref.Optional && (earlier == nil || earlier.optional)}
 }
 
-func (c *checker) needs() needs {
+func (a *Analysis) needs() needs {
 	needs := needs{}
-	for _, w := range c.workloads {
-		for _, container := range w.containers {
+	for _, w := range a.Workloads {
+		for _, container := range w.Containers {
 			for _, u := range container.Uses {
 				needs.add(w.identity(container), u.Reference)
 			}
 		}
 	}
-	for _, source := range c.secrets.sources {
+	for _, source := range a.Sources {
 		for _, u := range source.Plan.Uses() {
 			needs.add(identity{account: account{source.Namespace, contract.SyncAccount}}, u.Reference)
 		}
@@ -92,17 +96,15 @@ func (c *checker) needs() needs {
 	return needs
 }
 
-func (c *checker) grant(id identity, secrets map[reference.Secret]*need) Grant {
+func (a *Analysis) grant(id identity, secrets map[reference.Secret]*need) Grant {
 	g := Grant{Namespace: id.namespace, ServiceAccount: id.name, CredentialsOf: id.credentialsOf}
-	member, byCommand := c.member(id), map[string]diag.Grant{}
+	member, byCommand := a.member(id), map[string]diag.Grant{}
 	isBerglas := func(s reference.Secret) bool { return s.Scheme() == reference.Berglas }
 	if diag.IsKubernetesAccount(member) && slices.ContainsFunc(slices.Collect(maps.Keys(secrets)), isBerglas) {
-		link := diag.LinkGrant(c.Project, id.namespace, id.name)
+		link := diag.LinkGrant(a.Project, id.namespace, id.name)
 		byCommand[link.Command()] = link
-		member = diag.GoogleAccount(diag.LinkedAccount)
-		g.Note = "A berglas bucket cannot name a Kubernetes ServiceAccount. Annotate it with " +
-			diag.LinkAnnotation + ": " + diag.LinkedAccount + ", a Google service account of your choice."
-	} else if id.name != "default" && id.credentialsOf == "" && c.serviceAccount(id.account).Name == "" {
+		member, g.Note = diag.GoogleAccount(diag.LinkedAccount), diag.LinkAdvice
+	} else if id.name != "default" && id.credentialsOf == "" && a.serviceAccount(id.account).Name == "" {
 		g.Note = "The ServiceAccount is not in these manifests. If it has the annotation " + diag.LinkAnnotation +
 			", the member is that Google service account instead."
 	}
@@ -121,10 +123,10 @@ func (c *checker) grant(id identity, secrets map[reference.Secret]*need) Grant {
 	return g
 }
 
-func (c *checker) grants(needs needs) []Grant {
+func (a *Analysis) grants(needs needs) []Grant {
 	grants := []Grant{}
 	for id, secrets := range needs {
-		if g := c.grant(id, secrets); len(g.Commands) > 0 {
+		if g := a.grant(id, secrets); len(g.Commands) > 0 {
 			grants = append(grants, g)
 		}
 	}

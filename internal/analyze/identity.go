@@ -12,14 +12,14 @@ import (
 )
 
 // nodeIdentity replaces the webhook's warning about hostNetwork, since check also sees what Secrets and ConfigMaps hold.
-func (w *workload) nodeIdentity() (findings []Finding) {
+func (w *Workload) nodeIdentity() (findings []Finding) {
 	if !w.Pod.Spec.HostNetwork {
 		return nil
 	}
-	for _, c := range w.containers {
+	for _, c := range w.Containers {
 		readsSecrets := len(c.Uses) > 0 && c.reason != inject.Skipped
 		if readsSecrets && !c.HasKeyFile && !c.Defines(contract.SecretsDirVariable) {
-			findings = append(findings, w.finding(diag.Location{Container: c.Name}).with(diag.HostNetwork()))
+			findings = append(findings, w.finding(diag.Location{Container: c.Name}, Key{}).with(diag.HostNetwork()))
 		}
 	}
 	return findings
@@ -27,7 +27,7 @@ func (w *workload) nodeIdentity() (findings []Finding) {
 
 // mountsPoolToken reports whether the container has a token for GKE's workload pool.
 // A credentials file beside that stands for the Pod's ServiceAccount, and not for a key's account.
-func (w *workload) mountsPoolToken(c *container) bool {
+func (w *Workload) mountsPoolToken(c *Container) bool {
 	return slices.ContainsFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool {
 		volume := w.Pod.Volume(mount.Name)
 		if volume == nil || volume.Projected == nil {

@@ -19,7 +19,7 @@ var accessors = []string{"roles/secretmanager.secretAccessor", "roles/secretmana
 
 // live returns a finding for each identity and each secret that it reads, and marks the needs that no grant would meet.
 // Google is asked once about each version, and once about each policy.
-func (c *checker) live(ctx context.Context, google *catalog.Catalog, needs needs) []Finding {
+func (a *Analysis) live(ctx context.Context, google *catalog.Catalog, needs needs) []Finding {
 	versions := map[reference.Secret]func() (catalog.Version, error){}
 	policies := map[string]func() ([]catalog.Binding, error){}
 	var findings []*Finding
@@ -41,7 +41,7 @@ func (c *checker) live(ctx context.Context, google *catalog.Catalog, needs needs
 				verdict := judgeVersion(version, n.optional)
 				n.noGrant = verdict.Code == diag.SecretNotFound
 				if verdict.Severity == diag.OK || verdict.Code == diag.SecretDisabled {
-					access := c.judgeAccess(id, secret, policy)
+					access := a.judgeAccess(id, secret, policy)
 					n.noGrant = access.Severity == diag.OK || access == unknownWithoutSecret
 					if verdict.Severity == diag.OK {
 						verdict = access
@@ -58,7 +58,9 @@ func (c *checker) live(ctx context.Context, google *catalog.Catalog, needs needs
 	for i, f := range findings {
 		sorted[i] = *f
 	}
-	slices.SortFunc(sorted, func(a, b Finding) int { return cmp.Compare(a.heading(), b.heading()) })
+	slices.SortFunc(sorted, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Reference, b.Reference))
+	})
 	return sorted
 }
 
@@ -86,7 +88,7 @@ func judgeVersion(describe func() (catalog.Version, error), optional bool) diag.
 	return diag.Diagnostic{Severity: diag.OK}
 }
 
-func (c *checker) judgeAccess(id identity, secret reference.Secret, policy func() ([]catalog.Binding, error)) diag.Diagnostic {
+func (a *Analysis) judgeAccess(id identity, secret reference.Secret, policy func() ([]catalog.Binding, error)) diag.Diagnostic {
 	switch {
 	case secret.Scheme() != reference.SecretManager:
 		return unknown("check reads the policies of Secret Manager's secrets only").WithFix("keyferry doctor --secret tries the access")
@@ -105,14 +107,14 @@ func (c *checker) judgeAccess(id identity, secret reference.Secret, policy func(
 		"a grant may be inherited from the project or above, or come through a group").
 		WithFix("if there is none, run the command below")
 	for _, b := range bindings {
-		named := slices.ContainsFunc(b.Members, func(member string) bool { return c.isMember(id, member) })
+		named := slices.ContainsFunc(b.Members, func(member string) bool { return a.isMember(id, member) })
 		if !named || !slices.Contains(accessors, b.Role) {
 			continue
 		}
 		switch {
 		case b.Condition != nil:
 			verdict = unknown("its policy names this identity under a condition")
-		case diag.IsKubernetesAccount(c.member(id)) && (c.Project == "" || id.namespace == ""):
+		case diag.IsKubernetesAccount(a.member(id)) && (a.Project == "" || id.namespace == ""):
 			verdict = unknown("its policy names a ServiceAccount of this name, perhaps in another cluster's project or namespace").
 				WithFix("give --project and -n")
 		default:
@@ -123,12 +125,12 @@ func (c *checker) judgeAccess(id identity, secret reference.Secret, policy func(
 }
 
 // isMember reports whether a policy's member covers the identity. A project or a namespace that is not known matches any.
-func (c *checker) isMember(id identity, member string) bool {
-	if own := c.member(id); !diag.IsKubernetesAccount(own) {
+func (a *Analysis) isMember(id identity, member string) bool {
+	if own := a.member(id); !diag.IsKubernetesAccount(own) {
 		return member == own
 	}
 	pool, namespace, name := parseWorkloadMember(member)
-	inProject := pool != "" && (c.Project == "" || pool == c.Project)
+	inProject := pool != "" && (a.Project == "" || pool == a.Project)
 	inNamespace := id.namespace == "" || namespace == id.namespace
 	return inProject && inNamespace && (name == "" || name == id.name)
 }

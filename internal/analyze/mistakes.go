@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/keyferry/keyferry/internal/analyze/inventory"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
@@ -54,7 +53,7 @@ func doubt(ref reference.Reference) diag.Diagnostic {
 }
 
 // problemOf returns why the runner would not resolve a use, with the best fix that its text suggests.
-func problemOf(u inventory.Use) diag.Diagnostic {
+func problemOf(u Use) diag.Diagnostic {
 	d := diag.From(u.Problem)
 	d.Severity = diag.Error // also where the runner lets the app start with the text
 	isMalformed := u.Bare && d.Code == diag.ReferenceMalformed
@@ -74,10 +73,10 @@ func isSpringAt(value string) bool {
 func mayBeMistake(value string) bool { return isSpringAt(value) || wholePlaceholder.MatchString(value) }
 
 // mistakes warns of the variables that are no reference of ours, but were probably meant to get a secret.
-func (w *workload) mistakes() (findings []Finding) {
+func (w *Workload) mistakes() (findings []Finding) {
 	spring := diag.Warningf(diag.SpringReference, "it looks like Spring's sm@SECRET, which Keyferry leaves as text").WithFix(springFix)
 	unfilled := diag.Warningf(diag.PlaceholderUnfilled, "its value is an unfilled ${PLACEHOLDER}").WithFix(placeholderFix)
-	for _, c := range w.containers {
+	for _, c := range w.Containers {
 		if c.reason == inject.Skipped {
 			continue
 		}
@@ -85,8 +84,7 @@ func (w *workload) mistakes() (findings []Finding) {
 			if c.IsData(v) {
 				continue
 			}
-			f := w.finding(diag.Location{Container: c.Name, Variable: v.Name})
-			f.Source = v.From.String()
+			f := w.finding(diag.Location{Container: c.Name, Variable: v.Name}, v.From)
 			if isSpringAt(v.Value) {
 				findings = append(findings, f.with(spring))
 			} else if c.isUnfilled(v) {
@@ -98,7 +96,7 @@ func (w *workload) mistakes() (findings []Finding) {
 }
 
 // isUnfilled reports whether a value is ${NAME}, with no other variable of that name for the app to put there.
-func (c *container) isUnfilled(v *inventory.Variable) bool {
+func (c *Container) isUnfilled(v *Variable) bool {
 	match := wholePlaceholder.FindStringSubmatch(v.Value)
 	return match != nil && (match[1] == v.Name || !c.Defines(match[1]))
 }

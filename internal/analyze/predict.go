@@ -18,28 +18,28 @@ var (
 	probeCPU     = resource.MustParse("10m")
 )
 
-func (w *workload) isExcluded() bool {
+func (w *Workload) isExcluded() bool {
 	return slices.Contains(register.SystemNamespaces, w.Namespace)
 }
 
-func (w *workload) hasNotOptedIn() bool {
-	return w.checker.OptIn && w.Labels[contract.OptInLabel] != "true"
+func (w *Workload) hasNotOptedIn() bool {
+	return w.analysis.OptIn && w.Pod.Labels()[contract.OptInLabel] != "true"
 }
 
 // predictions returns what will go wrong in wrapping the Pod, beyond what the analysis says.
 // It concerns containers with no reference too.
-func (w *workload) predictions() (findings []Finding) {
-	if w.IsLive || w.isExcluded() || w.hasNotOptedIn() {
+func (w *Workload) predictions() (findings []Finding) {
+	if w.isLive() || w.isExcluded() || w.hasNotOptedIn() {
 		return nil
 	}
 	problems := w.predictFailedLookups()
-	for _, c := range w.analysis.Containers {
+	for _, c := range w.admission.Containers {
 		if c.Decision == inject.Wrap {
 			problems = slices.Concat(problems, w.predictPullSecret(c), predictLimits(c))
 		}
 	}
 	for _, d := range problems {
-		findings = append(findings, w.finding(d.Location).with(d))
+		findings = append(findings, w.finding(d.Location, Key{}).with(d))
 	}
 	return findings
 }
@@ -48,18 +48,18 @@ func (w *workload) predictions() (findings []Finding) {
 func willLookUp(c *inject.Container) bool { return c.NeedsLookup() && c.Image != "" }
 
 // predictFailedLookups returns what admission adds once it finds that it may not ask some registry.
-func (w *workload) predictFailedLookups() (problems diag.List) {
-	if !slices.ContainsFunc(w.analysis.Containers, willLookUp) {
+func (w *Workload) predictFailedLookups() (problems diag.List) {
+	if !slices.ContainsFunc(w.admission.Containers, willLookUp) {
 		return nil
 	}
-	failed := w.analysis.WithFailedLookups(func(c *inject.Container) (err error) {
+	failed := w.admission.WithFailedLookups(func(c *inject.Container) (err error) {
 		if willLookUp(c) {
-			_, err = w.checker.Lookups.Access(c.Image)
+			_, err = w.analysis.Lookups.Access(c.Image)
 		}
 		return err
 	})
 	for _, d := range failed.Diagnostics {
-		if slices.Contains(w.analysis.Diagnostics, d) {
+		if slices.Contains(w.admission.Diagnostics, d) {
 			continue
 		}
 		if d.Severity == diag.Error {
@@ -71,12 +71,12 @@ func (w *workload) predictFailedLookups() (problems diag.List) {
 	return problems
 }
 
-func (w *workload) predictPullSecret(c *inject.Container) diag.List {
-	if !willLookUp(c) || c.Reason == inject.Precaution || w.checker.Injection.PodLookup() {
+func (w *Workload) predictPullSecret(c *inject.Container) diag.List {
+	if !willLookUp(c) || c.Reason == inject.Precaution || w.analysis.Injection.PodLookup() {
 		return nil
 	}
-	withCredentials, err := w.checker.Lookups.Access(c.Image)
-	hasPullSecret := len(w.Pod.Spec.ImagePullSecrets)+len(w.checker.serviceAccount(w.account()).ImagePullSecrets) > 0
+	withCredentials, err := w.analysis.Lookups.Access(c.Image)
+	hasPullSecret := len(w.Pod.Spec.ImagePullSecrets)+len(w.analysis.serviceAccount(w.account()).ImagePullSecrets) > 0
 	if err != nil || withCredentials || !hasPullSecret {
 		return nil
 	}

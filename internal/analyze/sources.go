@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,92 +9,81 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keyferry/keyferry/internal/analyze/inventory"
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/sync/synced"
 )
 
-// A secretName is a Secret's namespace and name.
-type secretName struct{ namespace, name string }
-
-// secrets are the manifests' Secrets, as far as keyferry sync is concerned.
-type secrets struct {
-	byName  map[secretName]*corev1.Secret
-	sources []*synced.Source
+// A Source is a Secret that asks keyferry sync for another. Its Problems include a conflict over that Secret.
+type Source struct {
+	*synced.Source
+	// Target is the Secret that it asks for, or nil if the input lacks that.
+	Target *corev1.Secret
 }
 
-func readSecrets(all []*objects.Object, namespace string) (secrets, error) {
-	s := secrets{byName: map[secretName]*corev1.Secret{}}
-	err := objects.Each(all, pod.KindSecret, func(_ *objects.Object, secret *corev1.Secret) {
-		data := map[string][]byte{}
-		maps.Copy(data, secret.Data)
-		for key, value := range secret.StringData {
-			data[key] = []byte(value)
-		}
-		secret.Namespace, secret.Type = cmp.Or(secret.Namespace, namespace), cmp.Or(secret.Type, corev1.SecretTypeOpaque)
-		secret.Data, secret.StringData = nil, nil
-		if s.byName[secretName{secret.Namespace, secret.Name}] = secret; synced.IsSource(secret.Annotations) {
-			secret.Data = data
-			s.sources = append(s.sources, synced.Read(secret))
-		}
-	})
-	return s, err
-}
-
-// of returns nil for a ConfigMap.
-func (s secrets) of(source *inventory.Source) *corev1.Secret {
-	if source.Kind != pod.KindSecret {
-		return nil
+func (o *Object) asSecret() *corev1.Secret {
+	secret := &corev1.Secret{ObjectMeta: o.ObjectMeta, Type: o.secretType, Data: map[string][]byte{}}
+	for key, value := range o.data {
+		secret.Data[key] = []byte(value)
 	}
-	return s.byName[secretName{source.Namespace, source.Name}]
+	return secret
 }
 
-// findings returns a verdict on each reference of each source, and on what else keyferry sync would refuse.
-func (s secrets) findings() (findings []Finding) {
-	naming := map[secretName][]string{}
-	for _, source := range s.sources {
-		target := secretName{source.Namespace, synced.TargetOf(source.Secret)}
-		naming[target] = append(naming[target], source.Name)
+func targetOf(s *Source) objectName {
+	return objectName{pod.Object{Kind: pod.KindSecret, Name: synced.TargetOf(s.Secret)}, s.Namespace}
+}
+
+func (a *Analysis) readSources() {
+	naming := map[objectName][]string{} // the sources that ask for each Secret
+	for _, o := range a.Objects {
+		if o.isSource() {
+			s := &Source{Source: synced.Read(o.asSecret())}
+			a.Sources = append(a.Sources, s)
+			naming[targetOf(s)] = append(naming[targetOf(s)], s.Name)
+		}
 	}
-	for _, source := range s.sources {
-		target := secretName{source.Namespace, synced.TargetOf(source.Secret)}
-		about := Finding{Namespace: source.Namespace, Object: "Secret/" + source.Name, Syncs: target.name}
-		problems := source.Problems
-		if problems == nil {
-			others := slices.DeleteFunc(slices.Clone(naming[target]), func(name string) bool { return name == source.Name })
-			problems = source.Rivals(s.byName[target], others)
+	for _, s := range a.Sources {
+		if target := a.byName[targetOf(s)]; target != nil {
+			s.Target = target.asSecret()
 		}
-		for _, d := range problems {
-			d.Cause = "keyferry sync refuses it: " + d.Located()
-			findings = append(findings, about.with(d))
+		if s.Problems == nil {
+			others := slices.DeleteFunc(slices.Clone(naming[targetOf(s)]), func(name string) bool { return name == s.Name })
+			s.Problems = s.Rivals(s.Target, others)
 		}
-		for _, use := range source.Plan.Uses() {
-			if use.Problem != nil || problems != nil {
-				continue
-			}
-			verdict, isRisky := use.Risk()
-			if !isRisky {
-				verdict = doubt(use.Reference)
-			}
-			f := about.with(verdict)
-			f.Source, f.Reference = "key "+synced.KeyOf(use.At), use.Secret.String()
-			findings = append(findings, f)
+	}
+}
+
+// findings returns a verdict on each reference of the source, or else what keyferry sync would refuse it for.
+func (s *Source) findings() (findings []Finding) {
+	about := Finding{Namespace: s.Namespace, Object: "Secret/" + s.Name, Syncs: synced.TargetOf(s.Secret)}
+	for _, d := range s.Problems {
+		d.Cause = "keyferry sync refuses it: " + d.Located()
+		findings = append(findings, about.with(d))
+	}
+	if findings != nil {
+		return findings
+	}
+	for _, use := range s.Plan.Uses() {
+		verdict, isRisky := use.Risk()
+		if !isRisky {
+			verdict = doubt(use.Reference)
 		}
+		f := about.with(verdict)
+		f.Written, f.Reference = "key "+synced.KeyOf(use.At), use.Secret.String()
+		findings = append(findings, f)
 	}
 	return findings
 }
 
 // sourceFor returns a source to start from, for a Secret whose references are read through the API. It shows no other value.
-func sourceFor(s *inventory.Source, secret *corev1.Secret) string {
-	source := corev1.Secret{Type: secret.Type}
+func sourceFor(s *Object) string {
+	source := corev1.Secret{Type: s.secretType}
 	source.Annotations = map[string]string{contract.SyncAnnotation: s.Name}
-	if reference.Is(s.Data[corev1.DockerConfigJsonKey]) { // the API server wants JSON in a source of that type
-		source.Type, source.Annotations[contract.SyncTypeAnnotation] = corev1.SecretTypeOpaque, string(secret.Type)
+	if reference.Is(s.data[corev1.DockerConfigJsonKey]) { // the API server wants JSON in a source of that type
+		source.Type, source.Annotations[contract.SyncTypeAnnotation] = corev1.SecretTypeOpaque, string(s.secretType)
 	}
-	if labels := synced.Inherited(secret.Labels); len(labels) > 0 { // on the source, they would bring its readers too
+	if labels := synced.Inherited(s.Labels); len(labels) > 0 { // on the source, they would bring its readers too
 		text, _ := json.Marshal(labels)
 		source.Annotations[contract.SyncLabelsAnnotation] = string(text)
 	}
@@ -106,9 +94,9 @@ func sourceFor(s *inventory.Source, secret *corev1.Secret) string {
 		fmt.Fprintf(&b, "\n      %s: %q", key, source.Annotations[key])
 	}
 	b.WriteString("\n  stringData:")
-	for _, key := range slices.Sorted(maps.Keys(s.Data)) {
-		if _, err := reference.Parse(s.Data[key]); err == nil {
-			fmt.Fprintf(&b, "\n    %q: %q", key, strings.TrimSpace(s.Data[key]))
+	for _, key := range slices.Sorted(maps.Keys(s.data)) {
+		if _, err := reference.Parse(s.data[key]); err == nil {
+			fmt.Fprintf(&b, "\n    %q: %q", key, strings.TrimSpace(s.data[key]))
 		} else {
 			fmt.Fprintf(&b, "\n    # copy %q here", key)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/keyferry/keyferry/internal/analyze/inventory"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
@@ -15,25 +14,22 @@ import (
 
 const denies = "the webhook denies this Pod: "
 
-// RefusedStart begins the problem of a file that the runner checks.
-const RefusedStart = "the runner refuses the start: "
-
 // findings returns a verdict on each use, and then what else the webhook would say of the Pod.
-func (w *workload) findings() (findings []Finding) {
+func (w *Workload) findings() (findings []Finding) {
 	fromSecret := map[diag.Location]error{}
-	for _, d := range w.analysis.Diagnostics {
+	for _, d := range w.admission.Diagnostics {
 		if d.Code == diag.ReferenceFromSecret {
 			fromSecret[d.Location] = d // the runner would only call it malformed
 		}
 	}
-	missing, failed := w.missingAnnotations(), map[diag.Location]bool{}
-	for _, c := range w.containers {
+	missing, failed := w.MissingAnnotations(), map[diag.Location]bool{}
+	for _, c := range w.Containers {
 		for _, u := range c.Uses {
 			if problem := fromSecret[u.At]; problem != nil {
 				u.Reference, u.Problem = reference.Reference{}, problem
 			}
-			f := w.finding(u.At).with(w.verdict(c, u, missing))
-			f.Reference, f.Volume, f.Source = shown(u), u.Volume, u.From.String()
+			f := w.finding(u.At, u.From).with(w.verdict(c, u, missing))
+			f.Reference, f.Volume = shown(u), u.Volume
 			findings = append(findings, f)
 			if u.Problem != nil || f.Code == diag.ContainerRunsBerglas {
 				failed[u.At] = true
@@ -43,8 +39,8 @@ func (w *workload) findings() (findings []Finding) {
 	hasVerdict := func(d diag.Diagnostic) bool {
 		return d.Code == diag.ReferenceEmbedded || d.Code == diag.NodeIdentity || failed[d.Location]
 	}
-	for _, d := range w.advice.Revise(slices.DeleteFunc(slices.Clone(w.analysis.Diagnostics), hasVerdict)) {
-		f := w.finding(d.Location)
+	for _, d := range w.advice.Revise(slices.DeleteFunc(slices.Clone(w.admission.Diagnostics), hasVerdict)) {
+		f := w.finding(d.Location, Key{})
 		if d.Severity == diag.Error {
 			d.Location = diag.Location{Annotation: d.Location.Annotation} // the finding has the rest
 			d.Cause = denies + d.Located()
@@ -55,7 +51,7 @@ func (w *workload) findings() (findings []Finding) {
 }
 
 // shown returns a use's reference for the report, without its options.
-func shown(u inventory.Use) string {
+func shown(u Use) string {
 	switch {
 	case u.Secret != reference.Secret{}:
 		return u.Secret.String()
@@ -65,17 +61,10 @@ func shown(u inventory.Use) string {
 	return ""
 }
 
-func (w *workload) finding(at diag.Location) Finding {
-	return Finding{
-		Namespace: w.Namespace, Object: w.Object.String(),
-		Container: at.Container, Variable: at.Variable, Part: at.Part, File: at.File, Line: at.Line,
-	}
-}
-
 // verdict says whether the app gets the secret at this use, and if not, what would give it.
-func (w *workload) verdict(c *container, u inventory.Use, missing map[string]string) diag.Diagnostic {
+func (w *Workload) verdict(c *Container, u Use, missing map[string]string) diag.Diagnostic {
 	switch {
-	case c.reason == inject.Skipped && w.checker.AllowSkipped:
+	case c.reason == inject.Skipped && w.analysis.AllowSkipped:
 		return diag.Warningf(diag.ContainerSkipped, "the container is skipped, so the app must read the reference itself")
 	case c.reason == inject.Skipped:
 		return diag.Errorf(diag.ContainerSkipped, "the container is skipped, so the app gets the reference's text").
@@ -89,16 +78,16 @@ func (w *workload) verdict(c *container, u inventory.Use, missing map[string]str
 		return diag.Errorf(diag.PodUnsupported, "Windows Pods and static Pods cannot be wrapped").WithFix("use a real Secret for this Pod")
 	case u.Unselected:
 		return w.uncopied(u, missing)
-	case diag.Is(u.Problem, diag.ReferenceEmbedded) && u.From.Source != nil && c.IsEarlier():
+	case diag.Is(u.Problem, diag.ReferenceEmbedded) && u.From.Object != nil && c.flags.Format == 0:
 		return diag.Errorf(diag.NotWrapped, "this Pod was wrapped by a release that leaves a bare reference in longer text as it is").
 			WithFix("recreate the Pod")
 	case diag.Is(u.Problem, diag.ReferenceStray) && c.reason == inject.NotSelected:
-		return w.admission(c, missing) // no runner would see it
+		return w.wrapping(c, missing) // no runner would see it
 	case u.Problem != nil:
 		d := problemOf(u)
 		return d.WithFix("%s", cmp.Or(d.Fix, "correct the reference; docs/references.md has the grammar"))
 	}
-	if d := w.admission(c, missing); d.Severity != diag.OK {
+	if d := w.wrapping(c, missing); d.Severity != diag.OK {
 		return d
 	}
 	if warning, found := u.Risk(); found {
@@ -108,20 +97,20 @@ func (w *workload) verdict(c *container, u inventory.Use, missing map[string]str
 }
 
 // uncopied is the verdict on a file that the app sees as it is.
-func (w *workload) uncopied(u inventory.Use, missing map[string]string) diag.Diagnostic {
+func (w *Workload) uncopied(u Use, missing map[string]string) diag.Diagnostic {
 	if w.leavesAlone(u.Volume) {
 		return diag.Warningf(diag.FileNotResolved, "%s leaves the volume alone, so the app must read the reference itself",
 			contract.FilesAnnotation)
 	}
 	d := diag.Errorf(diag.FileNotResolved, "the app reads the reference's text from this file").
 		WithFix("annotate the Pod with %s: %q", contract.FilesAnnotation, missing[contract.FilesAnnotation])
-	if u.Checked {
-		d.Cause = RefusedStart + "the file has a reference, and its volume is not selected"
+	if u.StopsStart {
+		d.Cause = "the runner refuses the start: the file has a reference, and its volume is not selected"
 	}
-	if u.Checked && !w.checker.Selects && !w.IsLive {
+	if u.StopsStart && !w.analysis.Selects && !w.isLive() {
 		d.Fix += fmt.Sprintf(" (from Kubernetes 1.%d the cluster selects it; see --kube-version)", register.SinceSelection)
 	}
-	if w.IsLive && w.isSelecting {
+	if w.isLive() && w.hasSelection() {
 		d.Fix = "run keyferry install, which labels the object"
 	}
 	if !w.canCopy(u.Volume) {
@@ -132,14 +121,14 @@ func (w *workload) uncopied(u inventory.Use, missing map[string]string) diag.Dia
 		problem := problemOf(u)
 		d.Fix += ", and " + cmp.Or(problem.Fix, "correct the "+problem.Cause)
 	}
-	if w.IsLive {
+	if w.isLive() {
 		d.Fix += "; then recreate the Pod"
 	}
 	return d
 }
 
-// admission says whether the webhook wraps the container.
-func (w *workload) admission(c *container, missing map[string]string) diag.Diagnostic {
+// wrapping says whether the webhook wraps the container.
+func (w *Workload) wrapping(c *Container, missing map[string]string) diag.Diagnostic {
 	wrapIt := fmt.Sprintf("label the namespace %[1]s=%[2]s (and check with --wrap %[2]s), or annotate the Pod with %[1]s: %[3]q",
 		contract.WrapKey, contract.Auto, missing[contract.WrapKey])
 	unwrapped := diag.Errorf(diag.NotWrapped, "this Pod runs unwrapped, with the reference's text")
@@ -147,9 +136,9 @@ func (w *workload) admission(c *container, missing map[string]string) diag.Diagn
 	switch {
 	case c.reason == inject.AlreadyWrapped:
 		return diag.Diagnostic{Severity: diag.OK}
-	case w.IsLive && selected:
+	case w.isLive() && selected:
 		return unwrapped.WithFix("run keyferry doctor -n %s, then recreate the Pod", cmp.Or(w.Namespace, "NAMESPACE"))
-	case w.IsLive:
+	case w.isLive():
 		return unwrapped.WithFix("%s; then recreate the Pod", wrapIt)
 	case w.isExcluded():
 		return diag.Errorf(diag.NamespaceNotSelected, "the webhook is not called for namespace %s", w.Namespace).

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyferry/keyferry/internal/analyze"
+	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/store/catalog"
 )
@@ -33,7 +34,7 @@ it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LA
 		"ask Google, with your own credentials, whether each secret exists, is enabled and is granted; no value is read")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		_, all, err := in.read(cmd)
+		documents, err := in.read(cmd)
 		if err != nil {
 			return err
 		}
@@ -45,16 +46,17 @@ it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LA
 			return err
 		}
 		o.Namespace, o.Auto, o.Selects = in.namespace, in.auto(), minor >= register.SinceSelection
+		var google *catalog.Catalog
 		if *live {
-			if o.Live, err = catalog.New(cmd.Context()); err != nil {
+			if google, err = catalog.New(cmd.Context()); err != nil {
 				return err
 			}
 		}
-		report, err := analyze.Check(cmd.Context(), all, o)
+		a, err := analyze.New(objects.In(documents), o)
 		if err != nil {
 			return err
 		}
-		return show(report)
+		return show(checkReport{a.Check(cmd.Context(), google)})
 	}
 	return cmd
 }

@@ -1,4 +1,4 @@
-// Package cli defines the commands and flags of keyferry. The packages under it do the work.
+// Package cli defines the commands and flags of keyferry. Other packages do the work, and this one prints it.
 package cli
 
 import (

@@ -28,8 +28,8 @@ and print a line for each check, with the fix under each failure.
 It changes nothing and prints no token. It finds the cluster as kubectl does, and
 needs the right to get webhook configurations and the namespace, and to create Pods there.
 Where it may list Secrets, ConfigMaps and Pods, it also reports the references that will not be resolved,
-what this release will do differently for the Pods' replacements, and the pipelines' Pods that lack
-keyferry/env. For those it reads KEYFERRY_PIPELINE_LABELS, as the webhook does.
+and what this release will do differently for the Pods' replacements. For that it reads the webhook's
+settings, such as KEYFERRY_PIPELINE_LABELS.
 
 With --secret it also runs one short real Pod that reads that secret, and then deletes it. That proves
 the image pull, Workload Identity, egress and IAM. The secret is never shown.`,

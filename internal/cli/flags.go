@@ -59,17 +59,12 @@ func addInput(cmd *cobra.Command) *input {
 func (in *input) auto() bool { return in.wrap.value == contract.Auto }
 
 // read refuses empty input, which is what a failed helm template leaves in a pipe.
-func (in *input) read(cmd *cobra.Command) (documents []*objects.Document, all []*objects.Object, err error) {
-	if documents, err = objects.Read(in.files, cmd.InOrStdin()); err != nil {
-		return nil, nil, err
+func (in *input) read(cmd *cobra.Command) ([]*objects.Document, error) {
+	documents, err := objects.Read(in.files, cmd.InOrStdin())
+	if err == nil && len(documents) == 0 {
+		err = errors.New("the input is empty")
 	}
-	if len(documents) == 0 {
-		return nil, nil, errors.New("the input is empty")
-	}
-	for _, d := range documents {
-		all = append(all, d.Objects...)
-	}
-	return documents, all, nil
+	return documents, err
 }
 
 // A report is the outcome of check, doctor, stale or sync.

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyferry/keyferry/internal/analyze"
-	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/image"
 	"github.com/keyferry/keyferry/internal/inject"
-	"github.com/keyferry/keyferry/internal/objects"
+	"github.com/keyferry/keyferry/internal/offline"
 )
 
 func newInject() *cobra.Command {
@@ -46,26 +46,29 @@ The webhook's settings, such as KEYFERRY_MIRRORS and KEYFERRY_PIN_IMAGES, apply 
 			return err
 		}
 		policy.Workstation = true
-		documents, all, err := in.read(cmd)
+		documents, err := in.read(cmd)
 		if err != nil {
 			return err
 		}
-		run := injection{
-			cmd: cmd, input: in, options: options, diff: *diff,
-			injector: &inject.Injector{RunnerImage: *runnerImage, Images: image.New(policy)},
+		result, err := offline.Inject(cmd.Context(), documents, offline.Options{
+			Injector: &inject.Injector{RunnerImage: *runnerImage, Images: image.New(policy)},
+			Cluster:  analyze.Options{Namespace: in.namespace, Auto: in.auto(), Injection: options},
+			Annotate: *annotate, Diff: *diff,
+		})
+		for _, problem := range result.Problems {
+			line := diag.Printable(problem.Object.Errorf("%w", problem.Diagnostic).Error())
+			if problem.Severity != diag.Error {
+				line = "warning: " + line
+			}
+			cmd.PrintErrln(line)
 		}
-		run.labelled, err = objects.LabelledNamespaces(all, contract.WrapKey, contract.Auto)
-		if err == nil && *annotate {
-			run.missing, err = analyze.MissingAnnotations(all, analyze.Options{Namespace: in.namespace, Auto: in.auto(), Injection: options})
+		if err == nil && result.Failed() {
+			err = errFaults
 		}
 		if err != nil {
 			return err
 		}
-		out, err := run.all(documents)
-		if err != nil {
-			return err
-		}
-		_, err = cmd.OutOrStdout().Write(out)
+		_, err = cmd.OutOrStdout().Write(result.Output)
 		return err
 	}
 	return cmd

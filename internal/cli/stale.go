@@ -3,11 +3,16 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/stale"
 )
@@ -47,11 +52,44 @@ what it has rolled or is still rolling does not count.`,
 		if err != nil {
 			return err
 		}
-		report, err := stale.Find(cmd.Context(), cluster, stale.Options{Namespaces: namespaces, Restart: *restart})
+		injection, err := inject.ReadOptions(os.Getenv)
+		if err != nil {
+			return err
+		}
+		report, err := stale.Find(cmd.Context(), cluster, stale.Options{Namespaces: namespaces, Restart: *restart, Injection: injection})
 		if report == nil {
 			return err
 		}
-		return cmp.Or(err, show(report))
+		return cmp.Or(err, show(staleReport{report}))
 	}
 	return cmd
+}
+
+type staleReport struct{ *stale.Report }
+
+func (r staleReport) String() string {
+	var b strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&b, "%-10s%s\n", label, diag.Printable(fmt.Sprintf(format, args...)))
+	}
+	for _, w := range r.Workloads {
+		line(cmp.Or(w.State, "unknown"), "%s", w)
+		for _, s := range w.Stale {
+			line("", "%s: version %s is from %s, and %d Pod(s) started before that",
+				s.Reference, s.Version, s.Created.UTC().Format(time.RFC3339), len(s.Pods))
+		}
+		for _, d := range w.Unknown {
+			line("", "%s cannot be judged: %s", cmp.Or(d.Reference, "one secret"), d.Reason)
+		}
+		if w.Obstacle != "" {
+			line("", "it cannot be restarted: %s", w.Obstacle)
+		}
+	}
+	if len(r.Workloads) == 0 {
+		b.WriteString("Nothing is stale.\n")
+	}
+	if len(r.Unseen) > 0 {
+		fmt.Fprintf(&b, "You may not list %s, so references in those were not seen.\n", strings.Join(r.Unseen, " or "))
+	}
+	return b.String()
 }

@@ -72,12 +72,14 @@ func Grants(s reference.Secret, member string) []Grant {
 	return []Grant{SecretGrant(s, member)}
 }
 
-// A berglas bucket has no uniform access, and so cannot name a Kubernetes ServiceAccount. That has to act as a Google service account.
 const (
-	// LinkedAccount is the placeholder for that account's email.
-	LinkedAccount = "GOOGLE_ACCOUNT"
-	// LinkAnnotation, on a ServiceAccount, names it.
+	// LinkAnnotation, on a Kubernetes ServiceAccount, names the Google service account that it acts as.
 	LinkAnnotation = "iam.gke.io/gcp-service-account"
+	// LinkedAccount is the placeholder for that Google service account's email.
+	LinkedAccount = "GOOGLE_ACCOUNT"
+	// LinkAdvice is for a Kubernetes ServiceAccount that reads from berglas, whose buckets have no uniform access.
+	LinkAdvice = "a berglas bucket cannot name a Kubernetes ServiceAccount, so link this one to a Google service account of your choice (" +
+		LinkAnnotation + ": " + LinkedAccount + "), and give that all its roles"
 )
 
 // IsKubernetesAccount reports whether KubernetesAccount made the member.

@@ -84,10 +84,10 @@ func TestDiagnosis(t *testing.T) {
 		{"selection warn selection-missing", func(e *exam) { e.missingSelection = []string{"a"} }},
 		{"selection warn selection-missing", func(e *exam) { e.missingSelection, e.unlabelled = []string{}, []string{"a"} }},
 		{"stored fail not-wrapped", func(e *exam) {
-			e.stored = &storedReferences{[]analyze.Finding{{Code: diag.NotWrapped, Namespace: "shop"}}, map[string]bool{"shop": true}}
+			e.stored = &storedReferences{[]analyze.Finding{{Code: diag.NotWrapped, Namespace: "shop"}}, func(string) bool { return true }}
 		}},
 		{"stored fail namespace-not-labelled", func(e *exam) {
-			e.stored = &storedReferences{unresolved: []analyze.Finding{{Code: diag.ReferenceUnused}}}
+			e.stored = &storedReferences{unresolved: []analyze.Finding{{Code: diag.ReferenceUnused}}, isAuto: func(string) bool { return false }}
 		}},
 
 		{"plugins warn trial-inconclusive", func(e *exam) { e.trial = nil }},

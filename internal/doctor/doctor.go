@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/reference"
@@ -67,8 +68,7 @@ var checks = []struct {
 }{
 	{"registered", "the webhook is registered", nil, (*exam).registered, true},
 	{"unchanged", "the registration is as it was applied", nil, (*exam).unchanged, false},
-	{"pipelines", "pipelines' Pods name the variables that have references", hasPipelines, (*exam).pipelinesAreNamed, false},
-	{"replacements", "new Pods will get what the running ones have", nil, (*exam).replacementsAreAlike, false},
+	{"replacements", "new Pods will get what the running ones have", hasPods, (*exam).replacementsAreAlike, false},
 	{"sources", "the sources of keyferry sync are synced", hasSources, (*exam).sourcesAreSynced, false},
 	{"namespace", "it selects Pods in this namespace", hasRegistration, (*exam).selectsNamespace, true},
 	{"labels", "it selects Pods with these labels", hasRegistration, (*exam).selectsLabels, true},
@@ -89,7 +89,7 @@ var checks = []struct {
 }
 
 func hasRegistration(e *exam) bool { return e.mutating != nil }
-func hasPipelines(e *exam) bool    { return e.sawPipeline }
+func hasPods(e *exam) bool         { return e.sawPod }
 func hasSources(e *exam) bool      { return e.sources != nil }
 func hasTrial(e *exam) bool        { return e.trial != nil }
 func mayHaveGuard(e *exam) bool    { return e.missingGuard != nil }
@@ -103,17 +103,16 @@ type exam struct {
 	platform             platform.Platform
 	mutating, validating *register.Configuration // nil if absent
 	namespaceLabels      map[string]string
-	trial                *trial              // nil if the cluster has no dry run
-	run                  *realRun            // nil unless a real Pod was tried
-	missingGuard         []string            // nil if the cluster cannot have the guard, or does not say
-	missingSelection     []string            // likewise for the policies that select volumes
-	unlabelled           []string            // the objects that those have not seen
-	changes              map[change][]string // the places at which the running Pods' replacements will differ
-	stored               *storedReferences   // nil if there are none, or they may not be listed
-	sources              *sourceStates       // nil if there are none
-	sawPipeline          bool                // some Pod is a pipeline's
-	unnamed              []string            // those that lack keyferry/env, and need it
-	plugins              map[string]bool     // those that the API server's metrics show; empty if it does not say
+	trial                *trial            // nil if the cluster has no dry run
+	run                  *realRun          // nil unless a real Pod was tried
+	missingGuard         []string          // nil if the cluster cannot have the guard, or does not say
+	missingSelection     []string          // likewise for the policies that select volumes
+	unlabelled           []string          // the objects that those have not seen
+	sawPod               bool              // the namespaces have one, and the user may list it
+	changes              []analyze.Change  // how the Pods' replacements will differ
+	stored               *storedReferences // nil if there are none, or they may not be listed
+	sources              *sourceStates     // nil if there are none
+	plugins              map[string]bool   // those that the API server's metrics show; empty if it does not say
 }
 
 // Examine runs the checks. Its error means that the cluster could not be asked.

@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/kube"
-	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/sync"
 	"github.com/keyferry/keyferry/internal/sync/synced"
 )
@@ -25,37 +23,21 @@ type sourceStates struct {
 }
 
 // examineSources returns nil if there is no source.
-func examineSources(ctx context.Context, c kube.Client, all contents) (states *sourceStates, err error) {
-	secrets := map[string]*corev1.Secret{} // the sources, and those that were written for one
-	for _, item := range all.items {
-		if item.Kind != pod.KindSecret {
-			continue
-		}
-		secret, err := pod.DecodeObject[corev1.Secret](item.JSON)
-		if err != nil {
-			return nil, item.Errorf("%w", err)
-		}
-		if synced.IsSource(secret.Annotations) || synced.IsWritten(secret) {
-			secrets[item.Namespace+"/"+item.Name] = secret
-		}
-	}
+func examineSources(ctx context.Context, c kube.Client, sources []*analyze.Source) (states *sourceStates) {
 	failures := map[string]map[types.UID]string{} // by namespace
-	for name, source := range secrets {
-		if !synced.IsSource(source.Annotations) {
-			continue
-		}
+	for _, source := range sources {
 		if failures[source.Namespace] == nil {
 			failures[source.Namespace] = sync.Failures(ctx, c, source.Namespace)
 		}
 		states = cmp.Or(states, &sourceStates{})
-		failure := firstFault(failures[source.Namespace][source.UID])
-		if lack := lackOf(synced.Read(source), secrets[source.Namespace+"/"+synced.TargetOf(source)]); lack != "" {
+		name, failure := source.Namespace+"/"+source.Name, firstFault(failures[source.Namespace][source.UID])
+		if lack := lackOf(source); lack != "" {
 			states.unsynced, states.namespace = append(states.unsynced, name+": "+cmp.Or(failure, lack)), source.Namespace
 		} else if failure != "" {
 			states.failing, states.namespace = append(states.failing, name+": "+failure), cmp.Or(states.namespace, source.Namespace)
 		}
 	}
-	return states, nil
+	return states
 }
 
 // firstFault passes over the heading that a message of several has.
@@ -68,15 +50,15 @@ func firstFault(message string) string {
 }
 
 // lackOf says how a source's Secret falls short of it, as far as that shows without reading a secret.
-func lackOf(source *synced.Source, target *corev1.Secret) string {
-	if problems := slices.Concat(source.Problems, source.Rivals(target, nil)); problems != nil {
-		return problems[0].Located()
+func lackOf(source *analyze.Source) string {
+	if source.Problems != nil {
+		return source.Problems[0].Located()
 	}
-	if target == nil {
+	if source.Target == nil {
 		return "Secret " + synced.TargetOf(source.Secret) + " has not been written for it"
 	}
-	if keys := source.MissingKeys(target); keys != nil {
-		return "Secret " + target.Name + " lacks " + strings.Join(keys, ", ")
+	if keys := source.MissingKeys(source.Target); keys != nil {
+		return "Secret " + source.Target.Name + " lacks " + strings.Join(keys, ", ")
 	}
 	return ""
 }

@@ -88,9 +88,8 @@ func (c *Client) Denied(e *APIError, grant func(member string) diag.Grant) diag.
 	}
 	d, member := diag.Errorf(diag.SecretDenied, "permission denied (%s)", OneLine(e.Message)), c.Member()
 	if c.caller.ReadsBerglas && diag.IsKubernetesAccount(member) { // the link changes the member of every grant
-		const fix = "a berglas bucket cannot name a Kubernetes ServiceAccount, so link this one to a Google service account (%s) " +
-			"and grant that; keyferry check prints every command, and %s\n%s"
-		return d.WithFix(fix, diag.LinkAnnotation, diag.GrantDelay, grant(diag.GoogleAccount(diag.LinkedAccount)).Command())
+		return d.WithFix("%s; keyferry check prints every command, and %s\n%s",
+			diag.LinkAdvice, diag.GrantDelay, grant(diag.GoogleAccount(diag.LinkedAccount)).Command())
 	}
 	return d.WithFix("if it exists, this command grants access; %s\n%s", diag.GrantDelay, grant(member).Command())
 }

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -114,28 +112,19 @@ func (d *Document) collectItems(array []byte, pointer string, list header) error
 	return errors.Join(errs...)
 }
 
-// Each decodes the objects of a core kind, and calls visit for each. Its error names those that cannot be read.
-func Each[T any](objects []*Object, kind string, visit func(*Object, *T)) error {
-	var errs []error
-	for _, o := range objects {
-		if !o.Is(kind) {
-			continue
-		}
-		if view, err := pod.DecodeObject[T](o.JSON); err != nil {
-			errs = append(errs, o.Errorf("%w", err))
-		} else {
-			visit(o, view)
-		}
+// In returns the objects of all the documents.
+func In(documents []*Document) (all []*Object) {
+	for _, d := range documents {
+		all = append(all, d.Objects...)
 	}
-	return errors.Join(errs...)
+	return all
 }
 
-// LabelledNamespaces returns the names of the Namespace objects that have a label with this value.
-func LabelledNamespaces(objects []*Object, key, value string) (map[string]bool, error) {
-	names := map[string]bool{}
-	return names, Each(objects, "Namespace", func(o *Object, namespace *metav1.PartialObjectMetadata) {
-		if namespace.Labels[key] == value {
-			names[o.Name] = true
-		}
-	})
+// Decode returns the object as a T.
+func Decode[T any](o *Object) (*T, error) {
+	view, err := pod.DecodeObject[T](o.JSON)
+	if err != nil {
+		return nil, o.Errorf("%w", err)
+	}
+	return view, nil
 }

@@ -1,7 +1,6 @@
 package objects
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ type Template struct {
 	// Pipeline is set for a template of Tekton's or Argo Workflows'.
 	Pipeline *Pipeline
 
-	json []byte
+	json []byte // of a custom workload's Pod
 	// pointer leads from the object's root to the template, or to the part that holds its containers.
 	pointer string
 	// loose is set if the containers are not in a PodSpec, and the template was put together from them.
@@ -29,43 +28,19 @@ func (o *Object) Templates() ([]*Template, error) {
 	if !known {
 		return o.customTemplates()
 	}
-	holder, err := pod.DecodeObject[pod.Holder](o.JSON)
+	holder, err := Decode[pod.Holder](o)
 	if err != nil {
-		return nil, o.Errorf("%w", err)
+		return nil, err
 	}
 	p, err := holder.PodAt(pointer)
 	if err != nil {
 		return nil, o.Errorf("%w", err)
 	}
-	return []*Template{{Object: o, Pod: p, json: valueAt(o.JSON, pointer), pointer: pointer}}, nil
-}
-
-// valueAt returns the JSON that a pointer of plain names leads to, or nil.
-func valueAt(data []byte, pointer string) []byte {
-	for _, name := range strings.Split(pointer, "/")[1:] {
-		members, err := pod.DecodeObject[map[string]json.RawMessage](data)
-		if err != nil {
-			return nil
-		}
-		data = (*members)[name]
-	}
-	return data
+	return []*Template{{Object: o, Pod: p, pointer: pointer}}, nil
 }
 
 // CanPatch reports whether the object has a place for all that wrapping adds, init containers included.
 func (t *Template) CanPatch() bool { return t.loose == nil || t.loose.takesInitContainers }
-
-// View returns the template as a T, for the fields that pod.Pod lacks.
-func View[T any](t *Template) (*T, error) {
-	if len(t.json) == 0 || t.json[0] == 'n' {
-		return new(T), nil
-	}
-	view, err := pod.DecodeObject[T](t.json)
-	if err != nil {
-		return nil, t.Object.Errorf("%w", err)
-	}
-	return view, nil
-}
 
 // Rebase returns a patch for the template as a patch for its object.
 func (t *Template) Rebase(patch pod.Patch) pod.Patch {

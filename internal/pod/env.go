@@ -4,6 +4,8 @@ import (
 	"iter"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/reference"
 )
@@ -64,12 +66,45 @@ func (v *Variable) mayBeOptional() bool {
 	return v.Optional && !v.AllFields
 }
 
-// isOptional reports whether the kubelet skips the entry if its key is missing.
-func (s *EnvVarSource) isOptional() bool {
+// IsLiteral reports whether the entry's own value counts. The kubelet prefers that to a valueFrom.
+func (v *EnvVar) IsLiteral() bool { return v.ValueFrom == nil || v.Value != "" }
+
+// IsOptional reports whether the kubelet skips the entry if its key is missing.
+func (v *EnvVar) IsOptional() bool {
 	isTrue := func(b *bool) bool { return b != nil && *b }
-	return s.SecretKeyRef != nil && isTrue(s.SecretKeyRef.Optional) ||
-		s.ConfigMapKeyRef != nil && isTrue(s.ConfigMapKeyRef.Optional) ||
-		s.FileKeyRef != nil && isTrue(s.FileKeyRef.Optional)
+	from := v.ValueFrom
+	return !v.IsLiteral() && (from.SecretKeyRef != nil && isTrue(from.SecretKeyRef.Optional) ||
+		from.ConfigMapKeyRef != nil && isTrue(from.ConfigMapKeyRef.Optional) ||
+		from.FileKeyRef != nil && isTrue(from.FileKeyRef.Optional))
+}
+
+// Key returns the Secret or the ConfigMap that the value comes from, and its key. For other entries both are zero.
+func (v *EnvVar) Key() (Object, string) {
+	switch {
+	case v.IsLiteral():
+	case v.ValueFrom.SecretKeyRef != nil:
+		return Object{KindSecret, v.ValueFrom.SecretKeyRef.Name}, v.ValueFrom.SecretKeyRef.Key
+	case v.ValueFrom.ConfigMapKeyRef != nil:
+		return Object{KindConfigMap, v.ValueFrom.ConfigMapKeyRef.Name}, v.ValueFrom.ConfigMapKeyRef.Key
+	}
+	return Object{}, ""
+}
+
+// IsFromKey reports whether the value comes from a Secret or a ConfigMap.
+func (v *EnvVar) IsFromKey() bool {
+	object, _ := v.Key()
+	return object.Kind != ""
+}
+
+// ObjectOf returns the Secret or the ConfigMap that an envFrom names, or the zero value for a kind of a later Kubernetes.
+func ObjectOf(from corev1.EnvFromSource) Object {
+	switch {
+	case from.SecretRef != nil:
+		return Object{KindSecret, from.SecretRef.Name}
+	case from.ConfigMapRef != nil:
+		return Object{KindConfigMap, from.ConfigMapRef.Name}
+	}
+	return Object{}
 }
 
 // Named holds the variables whose own text may hold references, as keyferry/env lists them. If it is nil, all of a Pod's text may.
@@ -87,14 +122,9 @@ func NamedOf(names []string) Named {
 	return named
 }
 
-// IsData reports whether an entry is never read for references. A source of a later Kubernetes counts as the Pod's own text.
+// IsData reports whether an entry is never read for references. A valueFrom of a later Kubernetes counts as the Pod's own text.
 func (n Named) IsData(v *EnvVar) bool {
 	return contract.IsEngineVariable(v.Name) || n != nil && !n[v.Name] && !v.IsFromKey()
-}
-
-// IsFromKey reports whether the value comes from a Secret or a ConfigMap.
-func (v *EnvVar) IsFromKey() bool {
-	return v.Value == "" && v.ValueFrom != nil && (v.ValueFrom.SecretKeyRef != nil || v.ValueFrom.ConfigMapKeyRef != nil)
 }
 
 // Environment works out the container's variables.
@@ -104,15 +134,15 @@ func (c *Container) Environment(named Named) Environment {
 		v := &e.Variables[i]
 		v.EnvVar, v.Live = &c.Env[i], true
 		v.IsData = named.IsData(v.EnvVar)
-		if v.ValueFrom == nil || v.Value != "" { // the kubelet prefers a value to a valueFrom
+		if v.IsLiteral() {
 			e.expand(v)
 		}
 		earlier := e.last[v.Name]
 		v.MayKeepEarlier = (earlier != nil || e.open) && v.mayBeOptional()
 		if earlier != nil {
 			earlier.Live = false
-			if v.MayKeepEarlier || v.ValueFrom != nil && v.ValueFrom.isOptional() {
-				v.uses = append(v.uses, earlier) // it stays if the source is missing
+			if v.MayKeepEarlier || v.IsOptional() {
+				v.uses = append(v.uses, earlier) // it stays if the key or the secret is missing
 				v.UsesData = v.UsesData || !v.IsReference && (earlier.IsData || earlier.UsesData)
 			}
 		}
@@ -161,7 +191,7 @@ func (e *Environment) expand(v *Variable) {
 func (e *Environment) partFor(token contract.Token, v *Variable) Variable {
 	used := e.Used(token)
 	if used == nil {
-		if token.IsUse && (e.open || IsServiceVariable(token.Name())) {
+		if e.IsUnsettled(token) {
 			return unknown(token)
 		}
 		return Variable{Text: token.Text(), Complete: true}
@@ -211,9 +241,21 @@ func (e *Environment) Names() []string {
 	return names
 }
 
-// IsServiceVariable reports whether the kubelet may define name for a Service.
-func IsServiceVariable(name string) bool {
-	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name, "_PORT")
+// IsUnsettled reports whether a token uses a name that env lacks, and that the kubelet may define for envFrom or for a Service.
+func (e *Environment) IsUnsettled(token contract.Token) bool {
+	if !token.IsUse || e.last[token.Name()] != nil {
+		return false
+	}
+	return e.open || strings.HasSuffix(token.Name(), "_SERVICE_HOST") || strings.Contains(token.Name(), "_PORT")
+}
+
+// Before returns the variables as they stood when the kubelet came to v. It has only those that v uses, or may keep.
+func (e *Environment) Before(v *Variable) *Environment {
+	before := &Environment{last: map[string]*Variable{}, open: e.open}
+	for _, used := range v.uses {
+		before.last[used.Name] = used
+	}
+	return before
 }
 
 // UsedIn returns the variables that the templates name with $(NAME), each once, in order.

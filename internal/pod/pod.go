@@ -157,7 +157,7 @@ func (p *Pod) Annotations() map[string]string {
 
 // AnnotationOf returns the text that an env entry reads from the Pod's annotations through fieldRef, or "".
 func (p *Pod) AnnotationOf(v *EnvVar) string {
-	if v.Value != "" || v.ValueFrom == nil || v.ValueFrom.FieldRef == nil {
+	if v.IsLiteral() || v.ValueFrom.FieldRef == nil {
 		return ""
 	}
 	return p.AnnotationAt(v.ValueFrom.FieldRef.FieldPath)

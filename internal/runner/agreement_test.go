@@ -58,8 +58,9 @@ func TestCheckAgreesWithTheRunner(t *testing.T) {
 				}},
 			}}))
 			check(t, err)
-			report, err := analyze.Check(t.Context(), documents[0].Objects, analyze.Options{Auto: true})
+			a, err := analyze.New(documents[0].Objects, analyze.Options{Auto: true})
 			check(t, err)
+			report := a.Check(t.Context(), nil)
 			if len(report.Findings) == 0 {
 				t.Error("check found no reference")
 			}

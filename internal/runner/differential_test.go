@@ -155,8 +155,9 @@ func (d deployment) report(t *testing.T) *analyze.Report {
 		podtest.Object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": podtest.Object{"name": "app"}, "data": d.configMap},
 	}}))
 	check(t, err)
-	report, err := analyze.Check(t.Context(), documents[0].Objects, analyze.Options{Auto: d.auto})
+	a, err := analyze.New(documents[0].Objects, analyze.Options{Auto: d.auto})
 	check(t, err)
+	report := a.Check(t.Context(), nil)
 	// A key that the Pod does not take has no bearing on whether it gets its secrets.
 	report.Findings = slices.DeleteFunc(report.Findings, func(f analyze.Finding) bool { return f.Code == diag.ReferenceUnused })
 	return report
@@ -172,7 +173,7 @@ func TestCheckSaysOKExactlyWhenSecretsAreDelivered(t *testing.T) {
 		report, delivers := d.report(t), d.delivers(t)
 		switch {
 		case report.Failed() == delivers:
-			t.Fatalf("seed %d: delivered: %t, but check says:\n%s\n%s\nSecret %q\nConfigMap %q", seed, delivers, report, podtest.JSON(d.pod), d.secret, d.configMap)
+			t.Fatalf("seed %d: delivered: %t, but check says:\n%+v\n%s\nSecret %q\nConfigMap %q", seed, delivers, report, podtest.JSON(d.pod), d.secret, d.configMap)
 		case !delivers:
 			undelivered++
 		case len(report.Findings) > 0:

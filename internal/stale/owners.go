@@ -76,5 +76,5 @@ func (all *owners) of(ctx context.Context, p *runningPod) (*Workload, error) {
 }
 
 func (all *owners) sorted() []*Workload {
-	return slices.SortedFunc(maps.Values(all.workloads), func(a, b *Workload) int { return cmp.Compare(a.title(), b.title()) })
+	return slices.SortedFunc(maps.Values(all.workloads), func(a, b *Workload) int { return cmp.Compare(a.String(), b.String()) })
 }

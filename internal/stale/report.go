@@ -1,13 +1,9 @@
 package stale
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/store/catalog"
 )
 
@@ -60,7 +56,8 @@ type Doubt struct {
 	Reason    string `json:"reason"`
 }
 
-func (w *Workload) title() string { return w.Namespace + "/" + w.Kind + "/" + w.Name }
+// String returns NAMESPACE/KIND/NAME.
+func (w *Workload) String() string { return w.Namespace + "/" + w.Kind + "/" + w.Name }
 
 func (w *Workload) doubt(reference, reason string) {
 	if d := (Doubt{reference, reason}); !slices.Contains(w.Unknown, d) {
@@ -82,32 +79,4 @@ func (r *Report) Failed() bool {
 	return slices.ContainsFunc(r.Workloads, func(w *Workload) bool {
 		return w.unasked || w.State == StateStale || w.State != "" && !r.restart
 	})
-}
-
-// String returns the report for people.
-func (r *Report) String() string {
-	var b strings.Builder
-	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&b, "%-10s%s\n", label, diag.Printable(fmt.Sprintf(format, args...)))
-	}
-	for _, w := range r.Workloads {
-		line(cmp.Or(w.State, "unknown"), "%s", w.title())
-		for _, s := range w.Stale {
-			line("", "%s: version %s is from %s, and %d Pod(s) started before that",
-				s.Reference, s.Version, s.Created.UTC().Format(time.RFC3339), len(s.Pods))
-		}
-		for _, d := range w.Unknown {
-			line("", "%s cannot be judged: %s", cmp.Or(d.Reference, "one secret"), d.Reason)
-		}
-		if w.Obstacle != "" {
-			line("", "it cannot be restarted: %s", w.Obstacle)
-		}
-	}
-	if len(r.Workloads) == 0 {
-		b.WriteString("Nothing is stale.\n")
-	}
-	if len(r.Unseen) > 0 {
-		fmt.Fprintf(&b, "You may not list %s, so references in those were not seen.\n", strings.Join(r.Unseen, " or "))
-	}
-	return b.String()
 }

@@ -11,13 +11,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keyferry/keyferry/internal/analyze/inventory"
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/inject/wrap"
+	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/pod"
@@ -30,6 +29,7 @@ import (
 type Options struct {
 	Namespaces []string // an empty name stands for all
 	Restart    bool
+	Injection  inject.Options // the webhook's settings
 }
 
 // A runningPod is the part of a Pod that says whose it is, and when its containers started.
@@ -52,7 +52,7 @@ func Find(ctx context.Context, cluster kube.Client, o Options) (*Report, error) 
 	var uses []use
 	var unlisted []error
 	for _, namespace := range o.Namespaces {
-		more, err := findUses(ctx, cluster, namespace, report)
+		more, err := findUses(ctx, cluster, namespace, o, report)
 		if uses = append(uses, more...); err != nil {
 			unlisted = append(unlisted, err)
 		}
@@ -85,54 +85,49 @@ func Find(ctx context.Context, cluster kube.Client, o Options) (*Report, error) 
 	return report, errors.Join(unlisted...)
 }
 
-func findUses(ctx context.Context, cluster kube.Client, namespace string, report *Report) (uses []use, err error) {
-	var all []*objects.Object
-	for _, kind := range []string{"Pod", pod.KindSecret, pod.KindConfigMap} {
-		items, err := cluster.List(ctx, namespace, kind)
-		if kind != "Pod" && apierrors.IsForbidden(err) {
+func findUses(ctx context.Context, cluster kube.Client, namespace string, o Options, report *Report) (uses []use, err error) {
+	contents, err := cluster.ReadContents(ctx, namespace)
+	if err = cmp.Or(err, contents.Forbidden["Pod"]); err != nil {
+		return nil, err
+	}
+	for _, kind := range []string{pod.KindSecret, pod.KindConfigMap} {
+		if contents.Forbidden[kind] != nil {
 			report.Unseen = append(report.Unseen, kind+"s")
-		} else if err != nil {
-			return nil, err
-		}
-		for _, item := range items {
-			all = append(all, item.Object)
 		}
 	}
-	inv, err := inventory.New(all, inventory.Options{})
+	a, err := analyze.New(contents.Objects, analyze.Options{Injection: o.Injection})
 	if err != nil {
 		return nil, err
 	}
-	for _, w := range inv.Workloads {
-		more, err := usesOf(w)
+	for _, w := range a.Workloads {
+		p, err := objects.Decode[runningPod](w.Object)
 		if err != nil {
 			return nil, err
 		}
-		uses = append(uses, more...)
+		for _, c := range w.Containers {
+			uses = append(uses, usesOf(p, c)...)
+		}
 	}
 	return uses, nil
 }
 
-func usesOf(w *inventory.Workload) (uses []use, err error) {
-	p, err := pod.DecodeObject[runningPod](w.Object.JSON)
-	if err != nil {
-		return nil, w.Object.Errorf("%w", err)
+// usesOf goes by the runner's flags for how a container refreshes, since a running Pod's annotations can be edited.
+func usesOf(p *runningPod, c *analyze.Container) (uses []use) {
+	flags := c.Stored
+	if flags == nil || flags.OnChange == contract.Restart || p.DeletionTimestamp != nil {
+		return nil
 	}
-	for c := range w.Pod.Containers() {
-		// The runner's flags tell how it refreshes, since a running Pod's annotations can be edited.
-		flags := wrap.Flags(c)
-		started := startOf(p, c.Name, !flags.IsEarlier())
-		isRunning := !started.IsZero() && p.DeletionTimestamp == nil
-		if !isRunning || !wrap.IsWrapped(c) || flags.OnChange == contract.Restart {
-			continue
-		}
-		for _, u := range w.Discover(c, nil).Uses {
-			isRefreshed := flags.Refresh > 0 && u.InFile()
-			if u.IsResolved() && !u.Secret.IsPinned() && !isRefreshed {
-				uses = append(uses, use{u.Use, p, started})
-			}
+	started := startOf(p, c.Name, !flags.IsEarlier())
+	if started.IsZero() {
+		return nil
+	}
+	for _, u := range c.Uses {
+		isRefreshed := flags.Refresh > 0 && u.InFile()
+		if u.IsResolved() && !u.Secret.IsPinned() && !isRefreshed {
+			uses = append(uses, use{u.Use, p, started})
 		}
 	}
-	return uses, nil
+	return uses
 }
 
 // startOf returns the zero time for a container that is not running. It will read its secrets when it next starts.

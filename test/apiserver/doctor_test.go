@@ -187,14 +187,14 @@ func TestDoctorListsPipelinesBeforeAnUpgrade(t *testing.T) {
 	harness.Contains(t, k.kubectl("", "get", "pod/wrapped", "-n", "shop", "-o=yaml"), "--container=a")
 
 	for flag, want := range map[string]string{"-A": "ci/Pod/unwrapped shop/Pod/wrapped", "-n=shop": "shop/Pod/wrapped"} {
-		out := k.eventually(k.doctor(flag), "FAIL  pipelines' Pods", "[reference-not-named]", "gets wrapped", "exit 1")
+		out := k.eventually(k.doctor(flag), "FAIL  new Pods will get", "[reference-not-named]", "gets wrapped", "exit 1")
 		got := strings.Join(regexp.MustCompile(`\S+/(Pod|ConfigMap)/\w+`).FindAllString(out, -1), " ")
 		if got != want || strings.Contains(out, "MESSAGE") || strings.Contains(out, "shop-prod") {
 			t.Errorf("with %s, want only %s:\n%s", flag, want, out)
 		}
 	}
 	k.kubectl("", "delete", "pod/unwrapped", "-n", "ci")
-	k.eventually(k.doctor("-n=ci"), "ok    pipelines' Pods", "exit 0")
+	k.eventually(k.doctor("-n=ci"), "ok    new Pods will get", "exit 0")
 }
 
 func TestDoctorFindsThePluginsOff(t *testing.T) {

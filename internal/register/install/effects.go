@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,10 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/inject"
-	"github.com/keyferry/keyferry/internal/inject/delivery"
-	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/register"
@@ -44,112 +44,62 @@ func (p *Plan) ServedNamespace(preferred string) string {
 	return preferred
 }
 
-// An effect is how a running Pod's replacement will differ from it.
-type effect string
-
-const (
-	unaffected    effect = ""
-	unwrapped     effect = "will no longer be wrapped, and will get references as text"
-	refused       effect = "will be refused; keyferry check says why"
-	wrapped       effect = "will be wrapped"
-	toImageVolume effect = "will get an image volume in place of the installer"
-	toInstaller   effect = "will get the installer in place of an image volume"
-)
-
-// findEffects counts the running Pods for each effect, the worst first.
-func (p *Plan) findEffects(ctx context.Context, c kube.Client, injection inject.Options) (lines []string, err error) {
-	items, err := c.List(ctx, "", "Pod")
+// readContents finds the objects to label, and how the running Pods' replacements will differ.
+func (p *Plan) readContents(ctx context.Context, c kube.Client, injection inject.Options) error {
+	contents, err := c.ReadContents(ctx, "")
+	if err = cmp.Or(err, contents.Forbidden["Pod"]); err != nil {
+		return err
+	}
+	a, err := analyze.New(contents.Objects, analyze.Options{Injection: injection, Selects: len(p.Registration.Selection) > 0})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	counts := map[effect]map[string]int{} // by namespace
-	for _, item := range items {
-		running, err := pod.Decode(item.JSON)
-		if err != nil || hasFinished(item) {
-			continue
+	p.unlabelled = slices.DeleteFunc(a.Unlabelled(), func(o *analyze.Object) bool { return !p.Registration.SelectsVolumesIn(a.LabelsOf(o.Namespace)) })
+	if len(p.stages) > 0 {
+		sent := func(w *analyze.Workload) bool {
+			return p.live.mutating != nil && register.Selects(p.live.mutating, a.LabelsOf(w.Namespace), w.Pod.Labels())
 		}
-		isAuto := p.namespaces[item.Namespace][contract.WrapKey] == contract.Auto
-		e := p.effectOn(inject.Request{Pod: running, Namespace: item.Namespace, Auto: isAuto, Options: injection}, item.Metadata.Labels)
-		if counts[e] == nil {
-			counts[e] = map[string]int{}
+		sends := func(w *analyze.Workload) bool {
+			isLeftOutByPlatform := register.IsPlatformNamespace(w.Namespace) && !sent(w)
+			return !isLeftOutByPlatform && register.Selects(&p.Registration.Mutating, a.LabelsOf(w.Namespace), w.Pod.Labels())
 		}
-		counts[e][item.Namespace]++
+		p.effects = describeChanges(a.Changes(analyze.Registration{Sends: sends, Sent: sent, Delivery: p.delivery}))
 	}
-
-	for _, e := range []effect{unwrapped, refused, wrapped, toInstaller, toImageVolume} {
-		if len(counts[e]) > 0 {
-			lines = append(lines, describe(e, counts[e]))
-		}
-	}
-	if len(lines) == 0 {
-		return []string{"none is affected"}, nil
-	}
-	return lines, nil
+	return cmp.Or(contents.Forbidden[pod.KindSecret], contents.Forbidden[pod.KindConfigMap])
 }
 
-func hasFinished(item kube.Item) bool {
-	view, err := pod.DecodeObject[struct {
-		Status struct {
-			Phase corev1.PodPhase `json:"phase"`
-		} `json:"status"`
-	}](item.JSON)
-	return err == nil && (view.Status.Phase == corev1.PodSucceeded || view.Status.Phase == corev1.PodFailed)
+var effectPhrases = [...]string{
+	analyze.Unwrapped:     "will no longer be wrapped, and will get references as text",
+	analyze.Denied:        "will be refused; keyferry check says why",
+	analyze.Refused:       "will not start; keyferry check says why",
+	analyze.LeftAsText:    "will get a reference as text; keyferry check says why",
+	analyze.Resolved:      "will read a secret that they do not read now, and need its grant",
+	analyze.Wrapped:       "will be wrapped",
+	analyze.ToInstaller:   "will get the installer in place of an image volume",
+	analyze.ToImageVolume: "will get an image volume in place of the installer",
 }
 
-func (p *Plan) effectOn(request inject.Request, podLabels map[string]string) effect {
-	namespaceLabels := p.namespaces[request.Namespace]
-	wasSent := p.live.mutating != nil && register.Selects(p.live.mutating, namespaceLabels, podLabels)
-	isSent := register.Selects(&p.Registration.Mutating, namespaceLabels, podLabels) &&
-		(wasSent || !register.IsPlatformNamespace(request.Namespace))
-	switch {
-	case isSent && delivery.HasRunner(request.Pod):
-		return p.deliveryEffect(request.Pod)
-	case isSent:
-		return admissionEffect(inject.Analyze(request))
-	case wasSent && delivery.HasRunner(request.Pod):
-		return unwrapped
-	}
-	return unaffected
-}
-
-func (p *Plan) deliveryEffect(running *pod.Pod) effect {
-	_, mounted := delivery.RunnerImage(running)
-	willMount := delivery.Options{Method: p.delivery}.MountsImage(running)
-	for c := range running.Containers() {
-		if wrap.Flags(c).FromImage { // only an installer can read an entrypoint
-			willMount = false
-		}
-	}
-	switch {
-	case mounted == willMount:
-		return unaffected
-	case mounted:
-		return toInstaller
-	}
-	return toImageVolume
-}
-
-func admissionEffect(a *inject.Analysis) effect {
-	switch {
-	case len(a.Diagnostics.Errors()) > 0:
-		return refused
-	case slices.ContainsFunc(a.Containers, (*inject.Container).HasRunner):
-		return wrapped
-	}
-	return unaffected
-}
-
-// describe gives a line such as "3 in billing, shop: their replacements will be wrapped".
-func describe(e effect, counts map[string]int) string {
+// describeChanges gives a line such as "3 in billing, shop: their replacements will be wrapped" for each effect, the worst first.
+func describeChanges(changes []analyze.Change) (lines []string) {
 	const maxListed = 10
-	var total int
-	var places []string
-	for _, namespace := range slices.Sorted(maps.Keys(counts)) {
-		total += counts[namespace]
-		places = append(places, namespace)
+	for effect, phrase := range effectPhrases {
+		pods, namespaces := map[*analyze.Workload]bool{}, map[string]bool{}
+		for _, c := range changes {
+			hasFinished := c.Pod.Phase == corev1.PodSucceeded || c.Pod.Phase == corev1.PodFailed
+			if c.Effect == analyze.Effect(effect) && !hasFinished {
+				pods[c.Pod], namespaces[c.Pod.Namespace] = true, true
+			}
+		}
+		places := slices.Sorted(maps.Keys(namespaces))
+		if len(places) > maxListed {
+			places = append(places[:maxListed], fmt.Sprintf("and %d more namespaces", len(places)-maxListed))
+		}
+		if len(pods) > 0 {
+			lines = append(lines, fmt.Sprintf("%d in %s: their replacements %s", len(pods), strings.Join(places, ", "), phrase))
+		}
 	}
-	if len(places) > maxListed {
-		places = append(places[:maxListed], fmt.Sprintf("and %d more namespaces", len(places)-maxListed))
+	if lines == nil {
+		return []string{"none is affected"}
 	}
-	return fmt.Sprintf("%d in %s: their replacements %s", total, strings.Join(places, ", "), e)
+	return lines
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
@@ -33,7 +34,7 @@ type Plan struct {
 	delivery   contract.Delivery
 	stages     [][]change
 	namespaces namespaces
-	unlabelled []kube.Item
+	unlabelled []*analyze.Object
 	effects    []string
 }
 
@@ -70,13 +71,10 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 
 	p.namespaces, err = readNamespaces(ctx, c)
 	if err == nil {
-		p.unlabelled, err = p.findUnlabelled(ctx)
-	}
-	if err == nil && len(p.stages) > 0 {
-		p.effects, err = p.findEffects(ctx, c, request.Injection)
+		err = p.readContents(ctx, c, request.Injection)
 	}
 	if err != nil { // whoever may register need not be allowed to see every Pod and Secret
-		p.effects = []string{"unknown: " + err.Error()}
+		p.effects = append(p.effects, "unknown: "+err.Error())
 	}
 	return nil
 }

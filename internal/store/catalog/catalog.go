@@ -141,9 +141,7 @@ func getOnce[T any](ctx context.Context, c *Catalog, s reference.Secret, path st
 	case refused && refusal.IsIAMDenial():
 		fix, member := "this command allows that", c.session.Member()
 		if s.Scheme() == reference.Berglas && diag.IsKubernetesAccount(member) {
-			fix = "a berglas bucket cannot name a Kubernetes ServiceAccount, so link this one to a Google service account (" +
-				diag.LinkAnnotation + "), and give that all its roles"
-			member = diag.GoogleAccount(diag.LinkedAccount)
+			fix, member = diag.LinkAdvice, diag.GoogleAccount(diag.LinkedAccount)
 		}
 		return diag.Errorf(diag.SecretDenied, "you may not read its metadata (%s)", refusal.Message).
 			WithFix("%s: %s", fix, diag.ViewerGrant(s, member).Command())

@@ -1,4 +1,4 @@
-package inventory
+package analyze
 
 import (
 	"cmp"
@@ -58,8 +58,8 @@ func (m *mounts) discover() (uses []Use) {
 	return uses
 }
 
-// FoundVolumes returns the volumes that the cluster's policies would list in contract.FoundAnnotation.
-func (w *Workload) FoundVolumes() (names []string) {
+// foundVolumes returns the volumes that the cluster's policies would list in contract.FoundAnnotation.
+func (w *Workload) foundVolumes() (names []string) {
 	for _, v := range w.Pod.Spec.Volumes {
 		var m mounts
 		if m.add(v.Name, resolve.Mount{Path: "/"}, w.volumeFiles(v.Name)); m.discover() != nil {
@@ -122,22 +122,22 @@ func (w *Workload) volumeFiles(name string) map[string]Key {
 	files := map[string]Key{}
 	projections, _ := w.Pod.Spec.Volumes[i].Projections()
 	for _, p := range projections {
-		s := w.source(p.Object)
-		if s == nil {
+		o := w.analysis.find(p.Object, w.Namespace)
+		if o == nil {
 			continue
 		}
 		items := p.Items
 		if len(items) == 0 {
-			for _, key := range s.relevant {
+			for _, key := range o.relevant {
 				items = append(items, corev1.KeyToPath{Key: key, Path: key})
 			}
-			for earlier := range files { // a later source overwrites these
+			for earlier := range files { // a later projection overwrites these
 				items = append(items, corev1.KeyToPath{Key: earlier[1:], Path: earlier})
 			}
 		}
 		for _, item := range items {
-			if _, found := s.Data[item.Key]; found {
-				files[path.Join("/", item.Path)] = Key{s, item.Key}
+			if key := (Key{o, item.Key}); key.exists() {
+				files[path.Join("/", item.Path)] = key
 			}
 		}
 	}

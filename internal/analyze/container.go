@@ -1,4 +1,4 @@
-package inventory
+package analyze
 
 import (
 	"cmp"
@@ -28,9 +28,14 @@ type Container struct {
 	// HasKeyFile says that the runner takes its identity from the container's own GOOGLE_APPLICATION_CREDENTIALS.
 	HasKeyFile bool
 
-	env   *environment
-	flags contract.Exec
-	data  resolve.Data
+	// Stored has the flags of its runner, if it is wrapped already.
+	Stored *contract.Exec
+
+	flags     contract.Exec // what decides which of its text the runner reads
+	hasRunner bool          // once the webhook has had its turn
+	reason    inject.Reason // why the webhook does or does not wrap it
+	env       *environment
+	data      resolve.Data
 }
 
 // A Use is one place where a reference reaches a container.
@@ -40,65 +45,67 @@ type Use struct {
 	// Volume is set for a mounted file. Unselected says that the runner does not copy it, so the app reads the reference's text.
 	Volume     string
 	Unselected bool
-	// Checked goes with Unselected. It says that the runner refuses the start instead.
-	Checked bool
+	// StopsStart goes with Unselected. It says that the runner finds the reference there, and refuses the start instead.
+	StopsStart bool
 }
 
 // IsResolved reports whether a runner would read the secret.
 func (u Use) IsResolved() bool { return u.Problem == nil && !u.Unselected }
 
 // Defines reports whether the container has a variable of this name.
-func (c *Container) Defines(name string) bool { return c.env.lookUp(name) != nil }
+func (c *Container) Defines(name string) bool {
+	return c.env.byName[name] != nil || c.env.fromEnvFrom(name).exists()
+}
 
 // HasData reports whether the container's arguments, and the variables that keyferry/env does not name, are data.
 func (c *Container) HasData() bool { return c.flags.Only != nil }
-
-// IsEarlier reports whether its runner is from before bare references in longer text were resolved.
-func (c *Container) IsEarlier() bool { return c.flags.Format == 0 }
 
 // IsData reports whether one of its Variables is never read for references.
 func (c *Container) IsData(v *Variable) bool {
 	return c.data.Variables[v.Name] || contract.IsEngineVariable(v.Name)
 }
 
-// Discover finds the references of one of the Pod's containers. planned is what the webhook makes of it, or nil to take it as it is.
-func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *Container {
-	c := &Container{Container: stored}
-	var scope wrap.Scope
-	if planned != nil {
-		c.Container, scope = planned.Container, planned.Scope
-	}
+// newContainer finds the references of a container that the Pod has as stored, and that the webhook makes into planned.
+func (w *Workload) newContainer(stored *pod.Container, planned *inject.Container) *Container {
+	c := &Container{Container: planned.Container, reason: planned.Reason, hasRunner: planned.HasRunner() && !w.isLive()}
 	if wrap.IsWrapped(c.Container) {
 		c.Container = wrap.Undo(c.Container)
 	}
-	// A running Pod's annotations can be edited, so its flags count.
-	isAdmitted, had := w.IsLive || planned == nil, wrap.Flags(stored)
-	if wrap.IsWrapped(stored) && isAdmitted {
+	scope, had := planned.Scope, wrap.Flags(stored)
+	if wrap.IsWrapped(stored) { // admission is done with it, even if it is ephemeral or now skipped
+		c.Stored, c.reason = &had, inject.AlreadyWrapped
+	}
+	if c.Stored != nil && w.isLive() { // a running Pod's annotations can be edited, so its flags count
 		named := pod.NamedOf(had.Only)
 		if named == nil { // a Pod in an older format has no list, and its outsiders' text must still get no grant
 			named = scope.Named
 		}
-		scope = wrap.NewScope(w.Pod, named)
+		scope, c.hasRunner = wrap.NewScope(w.Pod, named), true
 	}
 	target := wrap.NewTarget(c.Container, scope)
 	c.flags = target.Complete(contract.Exec{Format: contract.Format})
 	switch {
-	case isAdmitted || planned.Decision == inject.Keep:
+	case w.isLive() || planned.Decision == inject.Keep:
 		c.flags.Copies, c.flags.Checks = had.Copies, had.Checks
 	case planned.Decision != inject.Wrap:
 		c.flags.Copies, c.flags.Checks = had.Copies, nil
 	}
-	if had.IsEarlier() && !w.inventory.replaced {
+	if had.IsEarlier() && !w.isReplacement {
 		c.flags.Format, c.flags.Keyed, c.flags.EnvFrom = 0, nil, false
 	}
 	c.data = resolve.DataOf(c.flags)
-	c.env = w.environment(c.EnvFrom, target.WrappedEnv())
-	c.env.include(google.CredentialsVariable)
+	c.env = w.environment(c.Container, target.WrappedEnv())
+	c.findUses(w, &target)
+	return c
+}
+
+// findUses gives the runner's own code what the kubelet would give the runner.
+func (c *Container) findUses(w *Workload, target *wrap.Target) {
 	selected, others := w.mount(c.Container, c.env, c.flags.Copies)
 	in := c.input(selected, others)
 	plan, problems := resolve.Discover(in)
 	c.HasKeyFile = plan.Setting(google.CredentialsVariable) != ""
-	for _, u := range slices.Concat(usesOf(plan, problems), plan.Strays(), straysInHandlers(&target)) {
+	for _, u := range slices.Concat(usesOf(plan, problems), plan.Strays(), straysInHandlers(target)) {
 		use := Use{Use: u}
 		switch {
 		case u.Via != "":
@@ -116,7 +123,6 @@ func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *C
 	c.addUnselected(others, in.Argv)
 	c.sortUses()
 	c.take(selected, others)
-	return c
 }
 
 // input also lists the container's Variables.
@@ -182,12 +188,12 @@ func (c *Container) addUnselected(others mounts, argv []string) {
 	}
 	for _, u := range others.discover() {
 		isExempt := false
-		for _, check := range c.flags.Checks {
-			if name, within := strings.CutPrefix(u.At.File, check.MountPath); within && check.Volume == u.Volume {
-				u.Checked, isExempt = true, resolve.IsExempt(check, name, u.From.value())
+		for _, inspected := range c.flags.Checks {
+			if name, within := strings.CutPrefix(u.At.File, inspected.MountPath); within && inspected.Volume == u.Volume {
+				u.StopsStart, isExempt = true, resolve.IsExempt(inspected, name, u.From.value())
 			}
 		}
-		u.Checked = u.Checked && !isExempt
+		u.StopsStart = u.StopsStart && !isExempt
 		if !followed[u.At.File] && (!isExempt || isNamed[u.At.File]) {
 			c.Uses = append(c.Uses, u)
 		}

@@ -1,0 +1,149 @@
+package analyze
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
+	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/reference"
+)
+
+// An Effect is one way in which a Pod's replacement will differ from it.
+type Effect int
+
+// The effects, from the worst.
+const (
+	Unwrapped     Effect = iota // the Pod is no longer sent to the webhook
+	Denied                      // the webhook denies the Pod
+	Refused                     // the runner refuses the start for a reference
+	LeftAsText                  // the app gets the text of a reference
+	Resolved                    // a reference that is not resolved now is, and so needs its grant
+	Wrapped                     // the Pod gets a runner, and has none now
+	ToInstaller                 // the runner comes from the installer, and now from an image volume
+	ToImageVolume               // the reverse
+)
+
+// A Change is an effect on one Pod's replacement.
+type Change struct {
+	Pod    *Workload
+	Effect Effect
+	// At is the place of the reference, or of the fault that denies the Pod. It is zero for an effect on the whole Pod.
+	At diag.Location
+	// Denial is the webhook's own, for Denied.
+	Denial diag.Diagnostic
+	// Breaks says that the Pod gets all its secrets, and that its replacement will not start or will lack one.
+	Breaks bool
+}
+
+// IsAbout reports whether the change and a finding concern the same place.
+func (c Change) IsAbout(f Finding) bool {
+	at := diag.Location{Container: f.Container, Variable: f.Variable, Part: f.Part, File: f.File, Line: f.Line}
+	return c.Pod.Namespace == f.Namespace && c.Pod.Object.String() == f.Object && c.At == at
+}
+
+// A Registration is what new Pods will meet.
+type Registration struct {
+	// Sends reports whether the API server will send a Pod to the webhook, and Sent whether it did so far.
+	Sends, Sent func(*Workload) bool
+	// Delivery is empty if it does not change.
+	Delivery contract.Delivery
+}
+
+// Changes says what the replacement of each Pod from a cluster would get from this release, where that is different.
+// Pods that have finished count too, since the next run will be like them.
+func (a *Analysis) Changes(r Registration) (changes []Change) {
+	for _, w := range a.Workloads {
+		var found []Change
+		switch {
+		case !w.isLive():
+			continue
+		case r.Sends(w):
+			found = w.changes(r.Delivery)
+		case r.Sent(w) && w.hasRunner():
+			found = []Change{{Effect: Unwrapped}}
+		}
+		works := !slices.ContainsFunc(slices.Collect(maps.Values(w.fates())), func(fate Effect) bool { return fate != Resolved })
+		for _, change := range found {
+			change.Pod, change.Breaks = w, works && change.Effect <= LeftAsText
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+func (w *Workload) changes(method contract.Delivery) (changes []Change) {
+	next := &Workload{Template: w.Template, Namespace: w.Namespace, analysis: w.analysis, isReplacement: true}
+	next.discover()
+
+	denials := next.admission.Diagnostics.Errors()
+	for _, d := range denials {
+		changes = append(changes, Change{Effect: Denied, At: d.Location, Denial: d})
+	}
+	now, then := w.fates(), next.fates()
+	for place, fate := range then {
+		if was, found := now[place]; found && fate != was || !found && fate != LeftAsText {
+			changes = append(changes, Change{Effect: fate, At: place.Location})
+		}
+	}
+	for place, was := range now {
+		if _, found := then[place]; !found && was == Resolved {
+			changes = append(changes, Change{Effect: LeftAsText, At: place.Location})
+		}
+	}
+	if denials != nil || !next.hasRunner() {
+		return changes
+	}
+
+	_, mounts := delivery.RunnerImage(w.Pod)
+	// Only the installer can read an entrypoint.
+	needsInstaller := slices.ContainsFunc(w.Containers, func(c *Container) bool { return c.Stored != nil && c.Stored.FromImage })
+	willMount := delivery.Options{Method: method}.MountsImage(w.Pod) && !needsInstaller
+	switch {
+	case !w.hasRunner():
+		changes = append(changes, Change{Effect: Wrapped})
+	case method == "" || mounts == willMount:
+	case mounts:
+		changes = append(changes, Change{Effect: ToInstaller})
+	default:
+		changes = append(changes, Change{Effect: ToImageVolume})
+	}
+	return changes
+}
+
+func (w *Workload) hasRunner() bool {
+	return slices.ContainsFunc(w.Containers, func(c *Container) bool { return c.hasRunner })
+}
+
+// A place is one reference in a container.
+type place struct {
+	diag.Location
+	secret reference.Secret
+}
+
+// fates says what becomes of each reference in the Pod: it is Resolved, Refused or LeftAsText.
+// It leaves out ephemeral containers, which a replacement does not have.
+func (w *Workload) fates() map[place]Effect {
+	fates := map[place]Effect{}
+	for _, c := range w.Containers {
+		if slices.ContainsFunc(w.Pod.Spec.EphemeralContainers, func(e *pod.Container) bool { return e.Name == c.Name }) {
+			continue
+		}
+		for _, u := range c.Uses {
+			fates[place{u.At, u.Secret}] = c.fateOf(u)
+		}
+	}
+	return fates
+}
+
+func (c *Container) fateOf(u Use) Effect {
+	switch {
+	case !c.hasRunner, u.Unselected && !u.StopsStart, diag.Is(u.Problem, diag.ReferenceEmbedded):
+		return LeftAsText
+	case u.IsResolved():
+		return Resolved
+	}
+	return Refused
+}

@@ -1,0 +1,107 @@
+package analyze
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/objects"
+)
+
+func TestChanges(t *testing.T) {
+	const (
+		secret  = `{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {key: "sm://p/key", url: "redis://:sm://p/cache@cache"}}`
+		running = `{apiVersion: v1, kind: Pod, metadata: {name: a, %s}, status: {phase: Running}, spec: {%s}}`
+
+		literal  = `env: [{name: DB, value: "sm://p/db"}]`
+		fromURL  = `env: [{name: URL, valueFrom: {secretKeyRef: {name: app, key: url}}}]`
+		mount    = `volumeMounts: [{name: keys, mountPath: /keys}]`
+		volume   = `volumes: [{name: keys, secret: {secretName: app, items: [{key: key, path: key}]}}]`
+		pipeline = `labels: {tekton.dev/taskRun: a}`
+	)
+	plain := func(fields string) string { return `containers: [{name: a, image: a, command: [a], ` + fields + `}]` }
+	wrapped := func(flags, fields string) string {
+		return `volumes: [{name: keyferry-bin, image: {reference: runner}}, {name: keyferry-run, emptyDir: {}}],
+  containers: [{name: a, image: a, command: [/keyferry/bin/keyferry-runner, exec, --container=a, ` + flags + `, --, a],
+    volumeMounts: [{name: keyferry-bin, mountPath: /keyferry/bin}, {name: keyferry-run, mountPath: /keyferry/run, subPath: a}], ` + fields + `}]`
+	}
+	current := wrapped("--format=8, --declared=DB", literal)
+	all, none := func(*Workload) bool { return true }, func(*Workload) bool { return false }
+	same := Registration{Sends: all, Sent: all}
+	names := [...]string{"Unwrapped", "Denied", "Refused", "LeftAsText", "Resolved", "Wrapped", "ToInstaller", "ToImageVolume"}
+
+	for _, c := range []struct {
+		name, metadata, spec string
+		options              Options
+		registration         Registration
+		want                 []string
+	}{
+		{name: "no reference", spec: plain(""), registration: same},
+		{name: "as it would be wrapped", spec: current, registration: same},
+		{name: "older than the webhook", spec: plain(literal), registration: same, want: []string{"Resolved DB", "Wrapped"}},
+		{name: "never sent", spec: plain(literal), registration: Registration{Sends: none, Sent: none}},
+		{name: "wrapped offline", spec: current, registration: Registration{Sends: none, Sent: none}},
+		{name: "no longer sent", spec: current, registration: Registration{Sends: none, Sent: all}, want: []string{"Unwrapped breaks"}},
+		{name: "skipped since", metadata: `annotations: {keyferry/skip: a}`, spec: current, registration: same,
+			want: []string{"LeftAsText DB breaks"}},
+		{name: "another delivery", spec: current, registration: Registration{Sends: all, Sent: all, Delivery: contract.DeliveryInit},
+			want: []string{"ToInstaller"}},
+		{name: "an earlier format", spec: wrapped("--declared=URL", fromURL), registration: same, want: []string{"Resolved URL"}},
+		{name: "malformed", spec: plain(`env: [{name: DB, value: "sm://p"}]`), registration: same, want: []string{"Denied DB", "Refused DB"}},
+		{name: "a pipeline's", metadata: pipeline, spec: plain(literal), registration: same, want: []string{"Denied breaks"}},
+		{name: "a file, in a namespace with no label", spec: volume + ", " + plain(mount), registration: same},
+		{name: "a file, where nothing selects it", spec: volume + ", " + plain(mount), options: Options{Auto: true}, registration: same,
+			want: []string{"Refused /keys/key", "Wrapped"}},
+		{name: "a file, where the cluster selects it", spec: volume + ", " + plain(mount), options: Options{Auto: true, Selects: true},
+			registration: same, want: []string{"Resolved /keys/key", "Wrapped"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			documents, err := objects.Read([]string{"-"}, strings.NewReader(secret+"\n---\n"+fmt.Sprintf(running, c.metadata, c.spec)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			a, err := New(objects.In(documents), c.options)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got []string
+			for _, change := range a.Changes(c.registration) {
+				line := strings.TrimSpace(names[change.Effect] + " " + change.At.Variable + change.At.File)
+				if change.Breaks {
+					line += " breaks"
+				}
+				got = append(got, line)
+			}
+			slices.Sort(got)
+			if diff := cmp.Diff(c.want, got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+// A false alarm here would fail doctor on every cluster that has such a Pod.
+func TestAStoredPodsReplacementIsAlike(t *testing.T) {
+	documents, err := objects.Read([]string{"../runner/testdata/stored"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, object := range objects.In(documents) {
+		if !object.Is("Pod") {
+			continue
+		}
+		object.JSON = append([]byte(`{"status": {"phase": "Running"}, `), object.JSON[1:]...)
+		a, err := New([]*objects.Object{object}, Options{})
+		if err != nil || !a.Workloads[0].hasRunner() {
+			t.Fatalf("%s is not read as a wrapped Pod: %v", object.Place, err)
+		}
+		all := func(*Workload) bool { return true }
+		for _, change := range a.Changes(Registration{Sends: all, Sent: all}) {
+			t.Errorf("%s: %+v", object.Place, change)
+		}
+	}
+}
