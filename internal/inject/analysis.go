@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -21,10 +22,10 @@ type Analysis struct {
 	Diagnostics diag.List
 
 	request   Request
-	operation operation
 	settings  settings
 	overLimit diag.List      // if set, no rule runs
 	delivery  *delivery.Plan // nil if the Pod needs no runner, or cannot get one
+	obstacles diag.List      // what stands in the way of the delivery
 }
 
 // A Container is the analysis of one container.
@@ -39,6 +40,7 @@ type Container struct {
 	inPod       *pod.Container // as the request has it
 	ownArgs     []string       // its args in the request, unless an earlier lookup wrote those
 	uncopied    []wrap.Copy    // its mounts of selected volumes, if it cannot have copies
+	isInit      bool           // it is an init container or a sidecar
 	needsLookup bool           // it is to be wrapped, and its command is not known yet
 	lookup      *lookup        // nil unless a registry was asked
 	fromImage   bool           // the Pod reads the entrypoint as it starts
@@ -108,3 +110,21 @@ func (c *Container) HasRunner() bool { return c.Decision == Wrap || c.Decision =
 
 // NeedsLookup reports whether the container is to be wrapped and its command is not known yet.
 func (c *Container) NeedsLookup() bool { return c.needsLookup }
+
+// lasts reports whether the container runs for as long as its Pod: a plain init container does not.
+func (c *Container) lasts() bool { return !c.isInit || c.RestartPolicy == corev1.RestartPolicyAlways }
+
+// unread returns a container whose variables and mounts have not been looked at.
+func (s *settings) unread(inPod *pod.Container) *Container {
+	return &Container{Target: wrap.Target{Container: inPod, Scope: s.scope}, inPod: inPod, ownArgs: inPod.Args}
+}
+
+// readsAnnotatedReference reports whether a variable takes a reference from one of the Pod's annotations.
+func (s *settings) readsAnnotatedReference(c *Container) bool {
+	for v := range c.Vars.Live() {
+		if !v.IsData && s.annotationOf(v.EnvVar).isReference {
+			return true
+		}
+	}
+	return false
+}

@@ -1,27 +1,27 @@
 package inject
 
 import (
-	"iter"
-	"path"
+	"context"
+	"errors"
 	"slices"
-	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
-	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// decide decides on each container from the Pod alone.
-func decide(req Request) *Analysis {
-	a := &Analysis{request: req, operation: operationOf(req)}
-	var containers iter.Seq[*pod.Container]
-	a.settings, containers = a.operation.start(req)
+// decideFromPod decides on each container from the Pod alone. Lookups may change that, and settle makes it final.
+func decideFromPod(req Request) *Analysis {
+	a := &Analysis{request: req, settings: readSettings(req)}
 	expanded := 0
-	for inPod := range containers {
-		c := a.settings.decide(inPod)
-		if !a.settings.isOnlyChecked(c) {
+	for inPod := range req.containers() {
+		c := a.settings.choose(inPod)
+		c.isInit = !req.addsEphemeral() && len(a.Containers) < len(req.Pod.Spec.InitContainers)
+		if c.lasts() && !a.settings.isOnlyChecked(c) {
 			c.Rotation = a.settings.rotation.flags(req.Pod, inPod)
 		}
 		a.Containers = append(a.Containers, c)
@@ -34,256 +34,183 @@ func decide(req Request) *Analysis {
 	return a
 }
 
-func (s *settings) decide(inPod *pod.Container) *Container {
-	if delivery.IsOurs(inPod) {
-		return s.unread(inPod).decided(Leave, OurOwn)
+// enforceLimits drops the containers of a Pod that is over a limit, so that nothing more is done for them.
+func (a *Analysis) enforceLimits() {
+	problem, over := checkLimits(a.request.Pod, a.Containers)
+	if over && a.dropPrecautions() {
+		problem, over = checkLimits(a.request.Pod, a.Containers)
 	}
-	if s.mirrorPod {
-		return s.unread(inPod).decided(Leave, MirrorPod)
-	}
-	if wrap.IsWrapped(inPod) {
-		return s.decideWrapped(inPod)
-	}
-	return s.decideUnwrapped(inPod)
-}
-
-// decideWrapped wraps a container again if it can, to pick up what other webhooks have added.
-func (s *settings) decideWrapped(inPod *pod.Container) *Container {
-	c := s.unread(inPod)
-	flags := wrap.Flags(inPod)
-	c.fromImage, c.debug = flags.FromImage, flags.Debug
-	if s.skip.has(inPod.Name) {
-		return c.decided(Leave, Skipped)
-	}
-	if !wrap.CanUndo(inPod) {
-		return c.decided(Keep, AlreadyWrapped)
-	}
-	s.read(c, wrap.Undo(inPod))
-	s.wrapIfPossible(c, AlreadyWrapped)
-	command, annotated := s.commands[c.Name]
-	if c.Decision == Wrap && len(c.Command) == 0 && c.fromImage && annotated {
-		c.fromImage = false
-		c.setCommand(command, c.Args)
-	}
-	return c
-}
-
-func (s *settings) decideUnwrapped(inPod *pod.Container) *Container {
-	c := s.unread(inPod)
-	// Args alone may be an outsider's. If the Pod has references to lose, setCommand decides once the program is known.
-	mayJudge := len(inPod.Command) > 0 || len(s.scope.Named) == 0
-	if mayJudge && runsBerglas(inPod) {
-		if s.skip.has(inPod.Name) {
-			return c.decided(Leave, RunsBerglas)
-		}
-		s.read(c, inPod)
-		return c.decided(Refuse, RunsBerglas)
-	}
-	if s.skip.has(inPod.Name) {
-		return c.decided(Leave, Skipped)
-	}
-	reason := s.selects(c)
-	if reason == NotSelected {
-		return c.decided(Leave, NotSelected)
-	}
-	s.wrapIfPossible(c, reason)
-	if c.Decision != Wrap || len(c.Command) > 0 {
-		return c
-	}
-	if command, annotated := s.commands[c.Name]; annotated {
-		c.setCommand(command, c.Args)
-	} else {
-		c.needsLookup = true
-	}
-	return c
-}
-
-// selects returns the strongest reason to wrap a container that is not wrapped, or NotSelected. It reads the container if it has to.
-func (s *settings) selects(c *Container) Reason {
-	authored, reason := c.inPod, s.requests(c.inPod)
-	if wrap.HasMounts(c.inPod) { // a copy from kubectl debug --copy-to has our mounts and helpers, and a new command
-		authored, reason = wrap.Undo(c.inPod), Requested
-		c.debug = c.Stdin && s.format > 0
-	}
-	if reason == NotSelected && len(s.scope.Selected)+len(s.scope.Checked) == 0 && s.isPlain(authored) {
-		return NotSelected
-	}
-	s.read(c, authored)
-	switch {
-	case c.HasReference():
-		return HasReference
-	case len(c.Copies) > 0, reason == Requested, reason == Precaution && c.pointsInto(s.dataVolumes), s.readsAnnotatedReference(c):
-		return Requested
-	case len(c.Checks) > 0 && !s.options.skipsInAuto(c.Name):
-		return Precaution
-	case c.HasData():
-		return NotSelected // the runner would not follow a *_FILE variable anywhere else
-	}
-	return reason
-}
-
-// requests returns why the Pod's settings select a container for its variables: Requested, Precaution or NotSelected.
-func (s *settings) requests(c *pod.Container) Reason {
-	if s.wrapAll || s.wrap[c.Name] || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedSource) {
-		return Requested
-	}
-	if !s.auto || s.options.skipsInAuto(c.Name) {
-		return NotSelected
-	}
-	if len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, s.hasHiddenValue) {
-		return Requested
-	}
-	if slices.ContainsFunc(c.Env, isFileVariable) {
-		return Precaution
-	}
-	return NotSelected
-}
-
-// readsAnnotatedReference reports whether a variable takes a reference from one of the Pod's annotations.
-func (s *settings) readsAnnotatedReference(c *Container) bool {
-	for v := range c.Vars.Live() {
-		if !v.IsData && s.readAnnotated(v.EnvVar).isReference {
-			return true
-		}
-	}
-	return false
-}
-
-// annotated is what the grammar makes of an annotation's text.
-type annotated struct {
-	isReference bool // as a whole, or inside it
-	strays      []reference.StrayError
-}
-
-// readAnnotated reads the annotation that an entry takes through fieldRef. It reads each once, however many entries take it.
-func (s *settings) readAnnotated(v *pod.EnvVar) annotated {
-	text := s.pod.AnnotationOf(v)
-	if text == "" {
-		return annotated{}
-	}
-	field := v.ValueFrom.FieldRef.FieldPath
-	a, known := s.annotated[field]
-	if !known {
-		if a.isReference = reference.Is(text); !a.isReference {
-			a = annotated{reference.HasInline(text), reference.Strays(text)}
-		}
-		if s.annotated == nil {
-			s.annotated = map[string]annotated{}
-		}
-		s.annotated[field] = a
-	}
-	return a
-}
-
-// isOnlyChecked reports whether the runner has nothing to resolve in the container. It then must not stay as the app's parent.
-func (s *settings) isOnlyChecked(c *Container) bool {
-	if len(c.Checks) == 0 || len(c.Copies) > 0 || c.Reason != Precaution && c.Reason != AlreadyWrapped {
-		return false
-	}
-	hasReference := c.HasReference() || s.readsAnnotatedReference(c)
-	return !hasReference && s.requests(c.Container) == NotSelected && wrap.Flags(c.inPod).Refresh == 0
-}
-
-// unread returns a container whose variables and mounts have not been looked at.
-func (s *settings) unread(inPod *pod.Container) *Container {
-	return &Container{Target: wrap.Target{Container: inPod, Scope: s.scope}, inPod: inPod, ownArgs: inPod.Args}
-}
-
-// read works out the variables and the copies of a container as its author wrote it.
-func (s *settings) read(c *Container, authored *pod.Container) {
-	c.Target = wrap.NewTarget(authored, s.scope)
-	if s.noSubPaths {
-		c.uncopied, c.Copies, c.Checks = c.Copies, nil, nil
+	if over {
+		a.Containers, a.overLimit = nil, diag.List{problem}
 	}
 }
 
-func (s *settings) wrapIfPossible(c *Container, reason Reason) {
-	switch {
-	case s.windows:
-		c.decided(Refuse, WindowsPod)
-	case s.lacksRunner:
-		c.decided(Refuse, NoRunnerVolume)
-	default:
-		c.decided(Wrap, reason)
-	}
-}
-
-func (c *Container) decided(decision Decision, reason Reason) *Container {
-	c.Decision, c.Reason = decision, reason
-	return c
-}
-
-// setCommand gives the container the command that it would have run, which may turn out to be berglas.
-func (c *Container) setCommand(command, args []string) {
-	c.Container = new(*c.Container)
-	c.Command, c.Args = command, args
-	if runsBerglas(c.Container) {
-		c.decided(Refuse, RunsBerglas)
-	}
-}
-
-// isNamedSource reports whether keyferry/env names an entry whose value the webhook cannot read.
-func (s *settings) isNamedSource(v pod.EnvVar) bool {
-	return v.ValueFrom != nil && s.scope.Named[v.Name] && !s.scope.Named.IsData(&v)
-}
-
-// hasHiddenValue reports whether an entry may take a reference from a place that the webhook cannot read.
-func (s *settings) hasHiddenValue(v pod.EnvVar) bool {
-	isHidden := v.IsFromKey() || v.ValueFrom != nil && v.ValueFrom.FileKeyRef != nil
-	return isHidden && !s.scope.Named.IsData(&v)
-}
-
-func isFileVariable(v pod.EnvVar) bool {
-	return strings.HasSuffix(v.Name, contract.FileSuffix) && !contract.IsEngineVariable(v.Name)
-}
-
-// pointsInto reports whether a *_FILE variable may name a file in one of the volumes.
-func (c *Container) pointsInto(volumes nameSet) bool {
-	mounted := map[string]bool{}
-	for _, mount := range c.VolumeMounts {
-		if volumes[mount.Name] && mount.MountPath != wrap.TokenMountPath { // nearly every container has that one
-			mounted[wrap.MountPath(mount)] = true
-		}
-	}
-	for v := range c.Vars.Live() {
-		if len(mounted) == 0 || !isFileVariable(*v.EnvVar) {
+// reopenLookups takes back each command that an earlier lookup wrote, unless a digest shows that it is still its image's.
+// The Pod may be a copy, or come from a template that keyferry inject wrapped and kubectl set image has changed.
+func (a *Analysis) reopenLookups() {
+	reopened := false
+	for _, c := range a.Containers {
+		if c.Decision != Wrap || c.Reason != AlreadyWrapped || c.fromImage {
 			continue
 		}
-		file := path.Clean(v.Text)
-		if !v.Complete || !path.IsAbs(file) || mounted[file] {
-			return true
+		o, found := storedOrigin(a.request.Pod, c.inPod)
+		if !found || o.command == readInPod || o.hasDigestOf(c.Image) {
+			continue
 		}
-		if _, _, inside := wrap.Enclosing(mounted, file); inside {
-			return true
+		reopened = true
+		if o.args != "" {
+			c.ownArgs = nil
 		}
+		command, annotated := a.settings.commands[c.Name]
+		c.setCommand(command, c.ownArgs)
+		c.needsLookup = !annotated
 	}
-	return false
+	if reopened {
+		a.enforceLimits()
+	}
 }
 
-// isPlain spares most containers the work on their environment: no text has a scheme, or a $(VAR) that could make one.
-func (s *settings) isPlain(c *pod.Container) bool {
-	suspect := func(text string) bool { return strings.Contains(text, "$(") || reference.IsMentioned(text) }
-	for _, h := range c.Handlers() {
-		if slices.ContainsFunc(h.Texts(), reference.HasInline) {
-			return false
+// lookUp asks, concurrently, about the images of the wanted containers, and decides on those again.
+func (a *Analysis) lookUp(ctx context.Context, images Images, wanted func(*Container) bool) {
+	if !slices.ContainsFunc(a.Containers, wanted) {
+		return
+	}
+	asked := map[Query]*lookup{}
+	architecture := a.request.Pod.Architecture()
+	for _, c := range a.Containers {
+		if wanted(c) {
+			// A pin lasts as long as the Pod, so a tag that was pushed a moment ago must not be missed.
+			current := c.ImagePullPolicy == corev1.PullAlways || a.request.pins(c.Container)
+			c.lookup = lookupFor(asked, Query{Image: c.Image, Architecture: architecture, Current: current})
 		}
 	}
-	suspectEntry := func(v pod.EnvVar) bool { return suspect(v.Value) || s.pod.AnnotationOf(&v) != "" }
-	return !slices.ContainsFunc(c.Env, suspectEntry) && !slices.ContainsFunc(c.Command, suspect) && !slices.ContainsFunc(c.Args, suspect)
+	runLookups(ctx, images, asked)
+	a.useLookups()
 }
 
-// runsBerglas reports whether the container starts with "berglas exec".
-func runsBerglas(c *pod.Container) bool {
-	argv := c.Command
-	if len(argv) == 0 {
-		argv = c.Args
+// useLookups gives each container its image's command, or what takes its place if the lookup failed.
+func (a *Analysis) useLookups() {
+	for _, c := range a.Containers {
+		if c.lookup == nil {
+			continue
+		}
+		c.needsLookup = false
+		if c.lookup.err != nil {
+			if !a.keepEarlierCommand(c) {
+				a.settings.decideWithoutEntrypoint(c)
+			}
+			continue
+		}
+		// CMD goes to args, so that a later webhook that sets them still replaces it.
+		c.setCommand(c.lookup.With(c.Args))
+		if a.request.pins(c.Container) {
+			c.Image += "@" + c.lookup.Digest
+		}
 	}
-	if len(argv) == 0 || path.Base(argv[0]) != "berglas" {
+	a.enforceLimits()
+}
+
+func (s *settings) decideWithoutEntrypoint(c *Container) {
+	if c.Reason == Precaution {
+		c.leave()
+		return
+	}
+	if errors.Is(c.lookup.err, ErrNotLinux) {
+		c.decided(Refuse, WindowsPod)
+		return
+	}
+	_, isUnusable := errors.AsType[UnusableError](c.lookup.err)
+	c.fromImage = s.podLookup && !isUnusable
+}
+
+// keepEarlierCommand undoes reopenLookups for a container whose lookup has failed, if its image has the name that it had.
+func (a *Analysis) keepEarlierCommand(c *Container) (kept bool) {
+	o, found := storedOrigin(a.request.Pod, c.inPod)
+	if !found || !o.mayBe(c.Image) {
 		return false
 	}
-	argv = slices.Concat(c.Command, c.Args)
-	if end := slices.Index(argv, "--"); end >= 0 {
-		argv = argv[:end]
+	c.ownArgs = c.inPod.Args
+	c.Container, c.lookup = wrap.Undo(c.inPod), nil
+	return true
+}
+
+// settle makes the decisions final, and works out what follows from them for the Pod as a whole.
+func (a *Analysis) settle() {
+	a.dropHarmfulPrecautions()
+	if !a.request.addsEphemeral() {
+		a.findPeers()
+		a.delivery, a.obstacles = a.planDelivery()
 	}
-	return slices.Contains(argv, "exec") // berglas's own flags may come first
+}
+
+// dropHarmfulPrecautions leaves a container unwrapped if wrapping it as a precaution would draw any diagnostic, even a warning.
+// Most such containers have no reference, and would run without Keyferry.
+func (a *Analysis) dropHarmfulPrecautions() {
+	if !slices.ContainsFunc(a.Containers, (*Container).isPrecaution) {
+		return
+	}
+	for _, c := range a.Containers {
+		objects := func(r rule) bool { return slices.Contains(r.decisions, Wrap) && len(r.find(a.request.Pod, c)) > 0 }
+		if c.isPrecaution() && slices.ContainsFunc(rules, objects) {
+			c.leave()
+		}
+	}
+	if slices.ContainsFunc(a.Containers, func(c *Container) bool { return c.HasRunner() && !c.isPrecaution() }) {
+		return // the Pod needs the runner anyway
+	}
+	if _, obstacles := a.planDelivery(); len(obstacles) > 0 {
+		a.dropPrecautions()
+	}
+}
+
+// dropPrecautions reports whether there were any.
+func (a *Analysis) dropPrecautions() (dropped bool) {
+	for _, c := range a.Containers {
+		if c.isPrecaution() {
+			c.leave()
+			dropped = true
+		}
+	}
+	return dropped
+}
+
+func (c *Container) isPrecaution() bool { return c.Decision == Wrap && c.Reason == Precaution }
+
+func (c *Container) leave() {
+	c.needsLookup = false
+	c.decided(Leave, NotSelected)
+}
+
+// findPeers marks the containers that follow a volume which another follows too.
+func (a *Analysis) findPeers() {
+	if a.settings.format < contract.Format || len(a.settings.scope.Selected) == 0 {
+		return
+	}
+	first := map[string]*Container{}
+	for _, c := range a.Containers {
+		if c.Decision != Wrap || !c.lasts() {
+			continue
+		}
+		for _, volume := range c.FollowedVolumes() {
+			if other := first[volume]; other == nil {
+				first[volume] = c
+			} else if other != c {
+				c.HasPeers, other.HasPeers = true, true
+			}
+		}
+	}
+}
+
+// planDelivery works out how the Pod gets the runner.
+func (a *Analysis) planDelivery() (plan *delivery.Plan, obstacles diag.List) {
+	req := delivery.Request{Pod: a.request.Pod, Options: a.request.Options.delivery}
+	for _, c := range a.Containers {
+		if c.HasRunner() {
+			req.Clients = append(req.Clients, delivery.Client{Target: &c.Target, InPod: c.inPod, Kept: c.Decision == Keep})
+		}
+		if c.fromImage && (c.HasRunner() || c.Reason == Skipped) { // one that was skipped after it was wrapped still starts the runner
+			req.Lookups = append(req.Lookups, contract.LookupArg(c.Name, c.Image))
+		}
+	}
+	return delivery.NewPlan(req)
 }

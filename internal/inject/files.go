@@ -8,7 +8,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
-	"github.com/keyferry/keyferry/internal/reference"
 )
 
 // Each volume of Secrets and ConfigMaps is selected, and its references are resolved; or it is checked,
@@ -24,19 +23,16 @@ type files struct {
 }
 
 // readVolumes returns the selected and the checked volumes, by name.
-func (s *settings) readVolumes(p *pod.Pod) (selected map[string]*wrap.Volume, checked map[string]*wrap.Checked) {
-	f := s.readFiles(p)
-	s.checkDownward(p, f)
-	checks := f.automatic && (s.auto || s.hasChecks)
+func (r *reader) readVolumes(f files, format int, checks bool) (selected map[string]*wrap.Volume, checked map[string]*wrap.Checked) {
 	if !checks && len(f.named)+len(f.leftAlone)+len(f.found)+len(f.copied) == 0 {
 		return nil, nil
 	}
 	selected, checked = map[string]*wrap.Volume{}, map[string]*wrap.Checked{}
 	present := nameSet{contract.All: true}
-	for _, v := range p.Spec.Volumes {
+	for _, v := range r.pod.Spec.Volumes {
 		present[v.Name] = true
 		projections, copyable := v.Projections()
-		selection, isSelected := f.selection(v.Name, s.format)
+		selection, isSelected := f.selection(v.Name, format)
 		hasObject := slices.ContainsFunc(projections, func(p pod.Projection) bool { return p.Kind != "" })
 		switch {
 		case copyable && isSelected:
@@ -44,7 +40,7 @@ func (s *settings) readVolumes(p *pod.Pod) (selected map[string]*wrap.Volume, ch
 		case copyable && checks && hasObject && !f.leftAlone.has(v.Name):
 			checked[v.Name] = wrap.NewChecked(projections)
 		case f.named[v.Name]:
-			s.report(diag.Errorf(diag.VolumeUnsupported,
+			r.report(diag.Errorf(diag.VolumeUnsupported,
 				"volume %q is not a Secret, a ConfigMap, or a projection of those without a token or a certificate", v.Name).
 				WithFix("take it out of the annotation, and put the files that have references in a volume of their own").
 				At(diag.Location{Annotation: contract.FilesAnnotation}))
@@ -52,55 +48,32 @@ func (s *settings) readVolumes(p *pod.Pod) (selected map[string]*wrap.Volume, ch
 	}
 	for _, name := range slices.Concat(f.named.sorted(), f.leftAlone.sorted()) {
 		if !present[name] {
-			s.report(diag.Warningf(diag.AnnotationUnused,
+			r.report(diag.Warningf(diag.AnnotationUnused,
 				"annotation %s names volume %q, which this Pod does not have", contract.FilesAnnotation, name))
 		}
 	}
 	if len(checked) > 0 {
-		wrap.ExemptFollowed(p, checked)
+		wrap.ExemptFollowed(r.pod, checked)
 	}
 	return selected, checked
 }
 
-// checkDownward finds the annotations that a downwardAPI volume would put into a file as they are. Only a projected volume is copied.
-func (s *settings) checkDownward(p *pod.Pod, f files) {
-	isRead := map[string]bool{}
-	for _, v := range p.Spec.Volumes {
-		if v.Downward == nil || !f.automatic || f.leftAlone.has(v.Name) {
-			continue
-		}
-		for _, item := range v.Downward.Items {
-			if item.FieldRef == nil || isRead[item.FieldRef.FieldPath] {
-				continue
-			}
-			isRead[item.FieldRef.FieldPath] = true
-			if text := p.AnnotationAt(item.FieldRef.FieldPath); reference.AllBare.Find(text) != nil {
-				s.downward = s.downward.With(diag.Errorf(diag.FileNotResolved,
-					"volume %.63q would put an annotation's reference into a file as text", v.Name).
-					WithFix("make it a projected volume and name it in the annotation %[1]s, "+
-						`or if the app reads references itself, annotate the Pod with %[1]s: "-%.63[2]s"`,
-						contract.FilesAnnotation, v.Name))
-			}
-		}
-	}
-}
-
-func (s *settings) readFiles(p *pod.Pod) (f files) {
-	f.automatic = s.format > 0 && !s.pipeline
-	for c := range p.Containers() {
+func (r *reader) readFiles(automatic bool) files {
+	f := files{automatic: automatic}
+	for c := range r.pod.Containers() {
 		for _, name := range wrap.CopiedVolumes(c) {
 			f.copied = f.copied.with(name)
 		}
 	}
-	if list, has := p.Annotations()[contract.FoundAnnotation]; has && f.automatic {
+	if list, has := r.pod.Annotations()[contract.FoundAnnotation]; has && f.automatic {
 		f.found, _ = parseNames(list)
 	}
-	for item := range strings.SplitSeq(p.Annotations()[contract.FilesAnnotation], ",") {
+	for item := range strings.SplitSeq(r.pod.Annotations()[contract.FilesAnnotation], ",") {
 		name, isLeftAlone := strings.CutPrefix(strings.TrimSpace(item), "-")
 		switch {
 		case name == "" && !isLeftAlone:
 		case !isName(name), f.named[name] && isLeftAlone, f.leftAlone[name] && !isLeftAlone:
-			s.invalid(contract.FilesAnnotation, "it is not a list of volume names",
+			r.invalid(contract.FilesAnnotation, "it is not a list of volume names",
 				`write it like "config,tls", "*" for all, or "-config" to leave one alone`)
 			return files{}
 		case isLeftAlone:

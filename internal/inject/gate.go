@@ -25,11 +25,9 @@ func (a *Analysis) placeGates(draft *pod.Draft) {
 	}
 	// What comes later in the Pod decides, so this goes backwards.
 	var later laterContainers
-	inits := a.request.Pod.Spec.InitContainers
 	redirectsTraffic := slices.ContainsFunc(a.Containers, func(c *Container) bool { return mayChangeNetwork(c.inPod) })
-	for i, c := range slices.Backward(a.Containers) {
-		isInit := i < len(inits)
-		if isInit && c.RestartPolicy != corev1.RestartPolicyAlways {
+	for _, c := range slices.Backward(a.Containers) {
+		if !c.lasts() {
 			continue
 		}
 		needsLater := a.request.Offline || later.hasKnownProxy || later.exist && (redirectsTraffic || mayNameLocalProxy(c.inPod))
@@ -37,7 +35,7 @@ func (a *Analysis) placeGates(draft *pod.Draft) {
 		case !c.HasRunner() || c.Decision == Keep && wrap.Flags(c.inPod).Format != contract.Format:
 		case c.debug: // its shell starts even without the secrets
 			wrap.SetGate(draft.Edit(c.inPod), "")
-		case isInit:
+		case c.isInit:
 			wrap.SetGate(draft.Edit(c.inPod), sidecarGate(c.inPod, needsLater))
 		default:
 			// A hook fails, with a warning event, if the container ends first.

@@ -88,3 +88,77 @@ func overlaps(mount corev1.VolumeMount, ours []string) bool {
 	dir := wrap.MountPath(mount)
 	return dir == contract.Root || slices.ContainsFunc(ours, func(our string) bool { return strings.HasPrefix(dir+"/", our+"/") })
 }
+
+// checkRestart refuses a restart that would end the container for good. Under OnFailure, an app that stops gracefully does so.
+func checkRestart(p *pod.Pod, c *Container) diag.List {
+	policy := restartPolicy(p, c.Container)
+	if c.Rotation.OnChange != contract.Restart || policy == corev1.RestartPolicyAlways {
+		return nil
+	}
+	return diag.List{diag.Errorf(diag.AnnotationInvalid, "the kubelet would not start it again, since its restartPolicy is %.20s", policy).
+		WithFix("use a signal, or name only other containers").
+		At(diag.Location{Annotation: contract.OnChangeAnnotation, Container: c.Name})}
+}
+
+// checkCommand reports a lookup that did not give the runner a command to start, or gave one that may be wrong.
+func checkCommand(_ *pod.Pod, c *Container) diag.List {
+	var d diag.Diagnostic
+	switch {
+	case c.lookup == nil:
+		return nil
+	case c.fromImage:
+		d = diag.Warningf(diag.EntrypointDeferred,
+			"the Pod will read its image's entrypoint as it starts, because the webhook cannot: %v", c.lookup.err)
+	case c.lookup.err != nil:
+		d = diag.Errorf(diag.EntrypointUnknown,
+			"it has no command, and the entrypoint of image %.600q cannot be read: %v", c.Image, c.lookup.err).
+			WithFix(`set its command, or annotate the Pod with %s%.63s: '["/the/entrypoint", "argument"]'`,
+				contract.CommandAnnotationPrefix, c.Name)
+	case len(c.Command)+len(c.Args) == 0:
+		d = diag.Errorf(diag.EntrypointUnknown, "it has no command, and image %q has no ENTRYPOINT or CMD", c.inPod.Image).
+			WithFix("set its command")
+	case c.lookup.Stale != nil:
+		d = diag.Warningf(diag.EntrypointStale, "%v", c.lookup.Stale)
+	default:
+		return nil
+	}
+	return diag.List{d.At(c.Location())}
+}
+
+// checkPullPolicy warns that an image which is never pulled may differ from the registry's. One that is named by its digest cannot.
+func checkPullPolicy(_ *pod.Pod, c *Container) diag.List {
+	usesRegistry := c.lookup != nil || c.needsLookup
+	if c.ImagePullPolicy != corev1.PullNever || !usesRegistry || hasDigest(c.Image) {
+		return nil
+	}
+	return diag.List{diag.Warningf(diag.EntrypointUnverified,
+		"its imagePullPolicy is Never, but its entrypoint comes from the registry, whose image may differ from the node's").
+		WithFix("set its command").At(c.Location())}
+}
+
+// checkFixedOrigins reports another image under a command that we cannot write again.
+func checkFixedOrigins(a *Analysis) diag.List {
+	return a.checkOrigins(func(c *Container) bool {
+		installerFollows := c.fromImage && !a.settings.skip[contract.All]
+		return c.Decision != Wrap && c.Reason != MirrorPod && !installerFollows
+	})
+}
+
+// checkFinalOrigins reports an image that another webhook has replaced after our last turn.
+func checkFinalOrigins(a *Analysis) diag.List {
+	return a.checkOrigins(func(c *Container) bool { return c.Decision == Wrap })
+}
+
+func (a *Analysis) checkOrigins(applies func(*Container) bool) (problems diag.List) {
+	for _, c := range a.Containers {
+		o, found := storedOrigin(a.request.Pod, c.inPod)
+		unpinnedByWebhook := c.HasRunner() && wrap.IsPinOf(o.image, c.Image)
+		if !found || !applies(c) || o.mayBe(c.Image) || unpinnedByWebhook {
+			continue
+		}
+		d := diag.Errorf(diag.EntrypointChanged, "its command is the entrypoint of image %q, and its image is %.600q", o.image, c.Image)
+		d = d.WithFix("write the new image, or a command, in the unwrapped manifest, and apply or inject that")
+		problems = problems.With(d.At(c.Location()))
+	}
+	return problems
+}

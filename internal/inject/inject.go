@@ -1,7 +1,11 @@
 // Package inject decides how a Pod changes so that its references get resolved.
 //
-// It decides on each container from the Pod alone, asks registries for the commands that are missing, runs the rules, and makes
-// the patch. Package wrap changes one container, and package delivery gets the runner into the Pod. Only the lookups do I/O.
+// A request goes through three stages:
+//
+//   - Deciding (decide.go and choose.go) reads the settings, decides on each container, and asks registries for missing commands.
+//     No other stage writes an Analysis, or does I/O.
+//   - The rules (rules.go) take the final decisions, and return diagnostics.
+//   - Applying (apply.go) edits a draft. Package wrap changes one container, and package delivery gets the runner into the Pod.
 package inject
 
 import (
@@ -19,26 +23,6 @@ type Injector struct {
 	Images Images
 }
 
-// A Request is a Pod that is about to be created, updated, or given ephemeral containers.
-type Request struct {
-	Pod       *pod.Pod
-	Old       *pod.Pod // the stored Pod, if there is one
-	Namespace string
-	Auto      bool // as if the Pod had keyferry/wrap: auto
-	Selects   bool // the cluster's policies write contract.FoundAnnotation
-	// FromStored says that Pod is the template of a ReplicaSet or a Job that a controller has made.
-	FromStored bool
-	// OfOperator says that Pod is the template in a custom resource.
-	OfOperator bool
-	// Replaced asks about the Pod that will replace a running one, and so is wrapped in the current format.
-	Replaced bool
-	// Offline says that the result is stored as a manifest, so other webhooks may add to the Pod without us seeing it.
-	Offline bool
-	Options Options
-
-	runnerImage string // the Injector's
-}
-
 // A Result has either errors, which deny the Pod, or a patch, which may be empty.
 type Result struct {
 	Patch       pod.Patch
@@ -48,11 +32,8 @@ type Result struct {
 
 // Mutate wraps the containers that need it. Its error is a failure of ours; the Pod's problems are diagnostics.
 func (in *Injector) Mutate(ctx context.Context, req Request) (result Result, err error) {
-	req.runnerImage = in.RunnerImage
-	a := decide(req)
-	a.reopenLookups()
-	a.lookUp(ctx, in.Images, (*Container).NeedsLookup)
-	result.Diagnostics = a.check(mutating)
+	a := in.decide(ctx, req)
+	result.Diagnostics = a.runRules(mutating)
 	if len(result.Diagnostics.Errors()) > 0 {
 		return result, nil
 	}
@@ -62,23 +43,52 @@ func (in *Injector) Mutate(ctx context.Context, req Request) (result Result, err
 		}
 	}
 	draft := req.Pod.Draft()
-	a.operation.apply(a, draft, in.RunnerImage)
+	a.apply(draft, in.RunnerImage)
 	result.Patch, err = draft.Patch()
 	return result, err
+}
+
+// decide returns the final decisions, with the registries' answers.
+func (in *Injector) decide(ctx context.Context, req Request) *Analysis {
+	req.runnerImage = in.RunnerImage
+	a := decideFromPod(req)
+	a.reopenLookups()
+	a.lookUp(ctx, in.Images, (*Container).NeedsLookup)
+	a.settle()
+	return a
 }
 
 // Validate denies a Pod that ends admission with a reference that no runner will resolve.
 // It leaves out the warnings that Mutate has given.
 func (in *Injector) Validate(ctx context.Context, req Request) Result {
-	a := decide(req)
+	a := decideFromPod(req)
 	// The lookup only tells whether an image starts berglas, which resolves references itself.
 	a.lookUp(ctx, in.Images, func(c *Container) bool { return c.needsLookup && c.Reason == HasReference })
-	return Result{Diagnostics: a.check(validating)}
+	a.dropHarmfulPrecautions() // the rest of settle matters only to wrapping
+	return Result{Diagnostics: a.runRules(validating)}
 }
 
 // Analyze says what Mutate would do, as far as that is known without asking a registry.
 func Analyze(req Request) *Analysis {
-	a := decide(req)
-	a.Diagnostics = a.check(mutating)
+	a := decideFromPod(req)
+	a.settle()
+	a.Diagnostics = a.runRules(mutating)
 	return a
+}
+
+// WithFailedLookups returns the analysis that follows if some lookups fail. failure returns nil for a container whose lookup stays open.
+func (a *Analysis) WithFailedLookups(failure func(*Container) error) *Analysis {
+	next := decideFromPod(a.request)
+	for _, c := range next.Containers {
+		if !c.needsLookup {
+			continue
+		}
+		if err := failure(c); err != nil {
+			c.lookup = &lookup{err: err}
+		}
+	}
+	next.useLookups()
+	next.settle()
+	next.Diagnostics = next.runRules(mutating)
+	return next
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -60,16 +61,33 @@ func options(t *testing.T, p *pod.Pod) Options {
 	return o
 }
 
-// mutate returns the result for a Pod in JSON, and the Pod once patched.
-func mutate(t *testing.T, object []byte) (Result, []byte) {
-	t.Helper()
-	p, err := pod.Decode(object)
-	check(t, err)
+func requestFor(t *testing.T, object []byte) Request {
+	p := decoded(t, object)
 	req := Request{Pod: p, Namespace: "shop", Options: options(t, p)}
 	if ephemeral := p.Spec.EphemeralContainers; len(ephemeral) > 0 { // the first was there already
 		req.Old = &pod.Pod{Spec: pod.Spec{EphemeralContainers: ephemeral[:1]}}
 	}
-	result, err := injector.Mutate(t.Context(), req)
+	return req
+}
+
+// wantOnlyDecidingToWrite fails if the rules or applying change the decisions, the settings or the Pod.
+func wantOnlyDecidingToWrite(t *testing.T, object []byte) {
+	t.Helper()
+	a, untouched := injector.decide(t.Context(), requestFor(t, object)), injector.decide(t.Context(), requestFor(t, object))
+	a.runRules(validating)
+	if len(a.runRules(mutating).Errors()) == 0 {
+		a.apply(a.request.Pod.Draft(), injector.RunnerImage)
+	}
+	if !reflect.DeepEqual(a, untouched) {
+		t.Fatalf("a stage after deciding has changed the analysis of %s", object)
+	}
+}
+
+// mutate returns the result for a Pod in JSON, and the Pod once patched.
+func mutate(t *testing.T, object []byte) (Result, []byte) {
+	t.Helper()
+	wantOnlyDecidingToWrite(t, object)
+	result, err := injector.Mutate(t.Context(), requestFor(t, object))
 	check(t, err)
 	patch, err := result.Patch.JSON()
 	check(t, err)

@@ -14,25 +14,12 @@ import (
 const (
 	// maxImages is for the images that need a lookup.
 	maxImages = 100
-	// maxAnnotationBytes is the API server's own limit.
-	maxAnnotationBytes = 256 << 10
 	// maxAddedBytes is for the estimate of growth. It is twice what etcd stores.
 	maxAddedBytes = 3 << 20
 )
 
 func tooLarge(format string, args ...any) diag.Diagnostic {
 	return diag.Errorf(diag.PodTooLarge, format, args...)
-}
-
-// enforceLimits drops the containers of a Pod that is over a limit, so that nothing more is done for them.
-func (a *Analysis) enforceLimits() {
-	problem, over := checkLimits(a.request.Pod, a.Containers)
-	if over && a.dropPrecautions() {
-		problem, over = checkLimits(a.request.Pod, a.Containers)
-	}
-	if over {
-		a.Containers, a.overLimit = nil, diag.List{problem}
-	}
 }
 
 // checkLimits returns the first limit that the Pod is over. Names are validated only after admission, so they can have any length here.

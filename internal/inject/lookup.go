@@ -2,16 +2,11 @@ package inject
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
@@ -55,24 +50,6 @@ type lookup struct {
 	err error
 }
 
-// lookUp asks, concurrently, about the images of the wanted containers, and decides on those again.
-func (a *Analysis) lookUp(ctx context.Context, images Images, wanted func(*Container) bool) {
-	if !slices.ContainsFunc(a.Containers, wanted) {
-		return
-	}
-	asked := map[Query]*lookup{}
-	architecture := a.request.Pod.Architecture()
-	for _, c := range a.Containers {
-		if wanted(c) {
-			// A pin lasts as long as the Pod, so a tag that was pushed a moment ago must not be missed.
-			current := c.ImagePullPolicy == corev1.PullAlways || a.request.pins(c.Container)
-			c.lookup = lookupFor(asked, Query{Image: c.Image, Architecture: architecture, Current: current})
-		}
-	}
-	runLookups(ctx, images, asked)
-	a.useLookups()
-}
-
 // lookupFor returns the lookup that runLookups will fill in for q.
 func lookupFor(asked map[Query]*lookup, q Query) *lookup {
 	if asked[q] == nil {
@@ -92,108 +69,6 @@ func runLookups(ctx context.Context, images Images, asked map[Query]*lookup) {
 		})
 	}
 	_ = group.Wait()
-}
-
-// pins reports whether the digest that a lookup reads for the container is written into its image.
-func (req *Request) pins(c *pod.Container) bool {
-	isExempt := req.Pod.Annotations()[contract.PinAnnotation] == contract.PinOff
-	switch {
-	case isExempt, hasDigest(c.Image), c.ImagePullPolicy == corev1.PullNever: // a node's own image may lack the registry's digest
-		return false
-	case req.Options.pinImages != nil:
-		return *req.Options.pinImages
-	}
-	// An operator may compare a Pod's images with those that it asked for, and replace the Pod for ever.
-	return !req.OfOperator && !req.Pod.Metadata.HasOperator()
-}
-
-func hasDigest(image string) bool { return strings.Contains(image, "@") }
-
-// WithFailedLookups returns the analysis that follows if some lookups fail. failure returns nil for a container whose lookup stays open.
-func (a *Analysis) WithFailedLookups(failure func(*Container) error) *Analysis {
-	next := decide(a.request)
-	for _, c := range next.Containers {
-		if !c.needsLookup {
-			continue
-		}
-		if err := failure(c); err != nil {
-			c.lookup = &lookup{err: err}
-		}
-	}
-	next.useLookups()
-	next.Diagnostics = next.check(mutating)
-	return next
-}
-
-// useLookups gives each container its image's command, or what takes its place if the lookup failed.
-func (a *Analysis) useLookups() {
-	for _, c := range a.Containers {
-		if c.lookup == nil {
-			continue
-		}
-		c.needsLookup = false
-		if c.lookup.err != nil {
-			if !a.keepEarlierCommand(c) {
-				a.settings.decideWithoutEntrypoint(c)
-			}
-			continue
-		}
-		// CMD goes to args, so that a later webhook that sets them still replaces it.
-		c.setCommand(c.lookup.With(c.Args))
-		if a.request.pins(c.Container) {
-			c.Image += "@" + c.lookup.Digest
-		}
-	}
-	a.enforceLimits()
-}
-
-func (s *settings) decideWithoutEntrypoint(c *Container) {
-	if c.Reason == Precaution {
-		c.leave()
-		return
-	}
-	if errors.Is(c.lookup.err, ErrNotLinux) {
-		c.decided(Refuse, WindowsPod)
-		return
-	}
-	_, isUnusable := errors.AsType[UnusableError](c.lookup.err)
-	c.fromImage = s.podLookup && !isUnusable
-}
-
-// checkCommand reports a lookup that did not give the runner a command to start, or gave one that may be wrong.
-func checkCommand(_ *pod.Pod, c *Container) diag.List {
-	var d diag.Diagnostic
-	switch {
-	case c.lookup == nil:
-		return nil
-	case c.fromImage:
-		d = diag.Warningf(diag.EntrypointDeferred,
-			"the Pod will read its image's entrypoint as it starts, because the webhook cannot: %v", c.lookup.err)
-	case c.lookup.err != nil:
-		d = diag.Errorf(diag.EntrypointUnknown,
-			"it has no command, and the entrypoint of image %.600q cannot be read: %v", c.Image, c.lookup.err).
-			WithFix(`set its command, or annotate the Pod with %s%.63s: '["/the/entrypoint", "argument"]'`,
-				contract.CommandAnnotationPrefix, c.Name)
-	case len(c.Command)+len(c.Args) == 0:
-		d = diag.Errorf(diag.EntrypointUnknown, "it has no command, and image %q has no ENTRYPOINT or CMD", c.inPod.Image).
-			WithFix("set its command")
-	case c.lookup.Stale != nil:
-		d = diag.Warningf(diag.EntrypointStale, "%v", c.lookup.Stale)
-	default:
-		return nil
-	}
-	return diag.List{d.At(c.Location())}
-}
-
-// checkPullPolicy warns that an image which is never pulled may differ from the registry's. One that is named by its digest cannot.
-func checkPullPolicy(_ *pod.Pod, c *Container) diag.List {
-	usesRegistry := c.lookup != nil || c.needsLookup
-	if c.ImagePullPolicy != corev1.PullNever || !usesRegistry || hasDigest(c.Image) {
-		return nil
-	}
-	return diag.List{diag.Warningf(diag.EntrypointUnverified,
-		"its imagePullPolicy is Never, but its entrypoint comes from the registry, whose image may differ from the node's").
-		WithFix("set its command").At(c.Location())}
 }
 
 // escapeImageText keeps the kubelet from expanding an image's ENTRYPOINT or CMD, as it would not have.

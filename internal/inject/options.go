@@ -119,3 +119,25 @@ func parseSwitch(value string) (bool, error) {
 	}
 	return on, nil
 }
+
+// pipelineLabels are the labels that pipeline engines put on the Pods that run their steps.
+var pipelineLabels = nameSet{
+	"tekton.dev/taskRun":             true,
+	"workflows.argoproj.io/workflow": true,
+	"job.runner.gitlab.com/pod":      true,
+	"kubernetes_pod_operator":        true, // Airflow
+	"jenkins/label":                  true,
+	"prow.k8s.io/id":                 true,
+	"woodpecker-ci.org/step":         true,
+	"runner-pod":                     true, // GitHub's runner container hooks
+}
+
+// IsPipeline reports whether a Pod with these labels belongs to a pipeline.
+func (o Options) IsPipeline(labels map[string]string) bool {
+	for label := range labels {
+		if o.pipelineLabels.hasOrDefault(label, pipelineLabels) {
+			return true
+		}
+	}
+	return false
+}

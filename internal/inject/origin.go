@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
 )
@@ -124,71 +123,6 @@ func storedOrigin(p *pod.Pod, c *pod.Container) (o origin, found bool) {
 	return o, true
 }
 
-// reopenLookups takes back each command that an earlier lookup wrote, unless a digest shows that it is still its image's.
-// The Pod may be a copy, or come from a template that keyferry inject wrapped and kubectl set image has changed.
-func (a *Analysis) reopenLookups() {
-	reopened := false
-	for _, c := range a.Containers {
-		if c.Decision != Wrap || c.Reason != AlreadyWrapped || c.fromImage {
-			continue
-		}
-		o, found := storedOrigin(a.request.Pod, c.inPod)
-		if !found || o.command == readInPod || o.hasDigestOf(c.Image) {
-			continue
-		}
-		reopened = true
-		if o.args != "" {
-			c.ownArgs = nil
-		}
-		command, annotated := a.settings.commands[c.Name]
-		c.setCommand(command, c.ownArgs)
-		c.needsLookup = !annotated
-	}
-	if reopened {
-		a.enforceLimits()
-	}
-}
-
-// keepEarlierCommand undoes reopenLookups for a container whose lookup has failed, if its image has the name that it had.
-func (a *Analysis) keepEarlierCommand(c *Container) (kept bool) {
-	o, found := storedOrigin(a.request.Pod, c.inPod)
-	if !found || !o.mayBe(c.Image) {
-		return false
-	}
-	c.ownArgs = c.inPod.Args
-	c.Container, c.lookup = wrap.Undo(c.inPod), nil
-	return true
-}
-
-// originAfter returns the origin that a container has once the patch is applied.
-func (a *Analysis) originAfter(c *Container) origin {
-	stored, found := storedOrigin(a.request.Pod, c.inPod)
-	lookedUp := c.Decision == Wrap && c.lookup != nil
-	switch {
-	case c.fromImage && (lookedUp || found):
-		return origin{image: c.Image, command: readInPod}
-	case lookedUp:
-		return newOrigin(c.Image, c.lookup.Entrypoint, len(c.ownArgs) == 0)
-	case !found, c.Decision == Wrap && fingerprint(c.Command) != stored.command: // the latter has its command from an annotation now
-		return origin{}
-	}
-	return stored.withImage(c.Image)
-}
-
-// recordOrigins annotates a new Pod with the origins of its commands, and with the images that we have pinned.
-func (a *Analysis) recordOrigins(draft *pod.Draft) {
-	p := a.request.Pod
-	earlier, pinned := pinnedIn(p), nameSet{}
-	for _, c := range a.Containers {
-		annotate(draft, p, contract.EntrypointAnnotationPrefix+c.Name, a.originAfter(c).String())
-		stillPinned := earlier[c.Name] && wrap.IsWrapped(c.inPod) && hasDigest(c.inPod.Image)
-		if stillPinned || c.Decision == Wrap && c.Image != c.inPod.Image {
-			pinned[c.Name] = true
-		}
-	}
-	recordPins(draft, p, pinned)
-}
-
 func pinnedIn(p *pod.Pod) nameSet {
 	names, _ := parseNames(p.Annotations()[contract.PinnedAnnotation])
 	return names
@@ -205,31 +139,4 @@ func annotate(draft *pod.Draft, p *pod.Pod, key, value string) {
 	if p.Annotations()[key] != value {
 		draft.Annotate(key, value)
 	}
-}
-
-// checkFixedOrigins reports another image under a command that we cannot write again.
-func checkFixedOrigins(a *Analysis) diag.List {
-	return a.checkOrigins(func(c *Container) bool {
-		installerFollows := c.fromImage && !a.settings.skip[contract.All]
-		return c.Decision != Wrap && c.Reason != MirrorPod && !installerFollows
-	})
-}
-
-// checkFinalOrigins reports an image that another webhook has replaced after our last turn.
-func checkFinalOrigins(a *Analysis) diag.List {
-	return a.checkOrigins(func(c *Container) bool { return c.Decision == Wrap })
-}
-
-func (a *Analysis) checkOrigins(applies func(*Container) bool) (problems diag.List) {
-	for _, c := range a.Containers {
-		o, found := storedOrigin(a.request.Pod, c.inPod)
-		unpinnedByWebhook := c.HasRunner() && wrap.IsPinOf(o.image, c.Image)
-		if !found || !applies(c) || o.mayBe(c.Image) || unpinnedByWebhook {
-			continue
-		}
-		d := diag.Errorf(diag.EntrypointChanged, "its command is the entrypoint of image %q, and its image is %.600q", o.image, c.Image)
-		d = d.WithFix("write the new image, or a command, in the unwrapped manifest, and apply or inject that")
-		problems = problems.With(d.At(c.Location()))
-	}
-	return problems
 }

@@ -63,11 +63,35 @@ func checkEmbedded(a *Analysis) (problems diag.List) {
 			problems = problems.With(d)
 		}
 	}
-	for _, d := range a.settings.downward {
+	for _, d := range a.settings.inDownwardVolumes() {
 		if wasAccepted {
 			d.Severity = diag.Warning
 		}
 		problems = problems.With(d)
+	}
+	return problems
+}
+
+// inDownwardVolumes finds the annotations that a downwardAPI volume would put into a file as they are. Only a projected volume is copied.
+func (s *settings) inDownwardVolumes() (problems diag.List) {
+	isRead := map[string]bool{}
+	for _, v := range s.pod.Spec.Volumes {
+		if v.Downward == nil || !s.files.automatic || s.files.leftAlone.has(v.Name) {
+			continue
+		}
+		for _, item := range v.Downward.Items {
+			if item.FieldRef == nil || isRead[item.FieldRef.FieldPath] {
+				continue
+			}
+			isRead[item.FieldRef.FieldPath] = true
+			if text := s.pod.AnnotationAt(item.FieldRef.FieldPath); reference.AllBare.Find(text) != nil {
+				problems = problems.With(diag.Errorf(diag.FileNotResolved,
+					"volume %.63q would put an annotation's reference into a file as text", v.Name).
+					WithFix("make it a projected volume and name it in the annotation %[1]s, "+
+						`or if the app reads references itself, annotate the Pod with %[1]s: "-%.63[2]s"`,
+						contract.FilesAnnotation, v.Name))
+			}
+		}
 	}
 	return problems
 }
@@ -83,7 +107,7 @@ func (s *settings) strays(c *Container) iter.Seq[diag.Diagnostic] {
 			if v.IsReference || v.IsData {
 				continue
 			}
-			found := s.readAnnotated(v.EnvVar).strays
+			found := s.annotationOf(v.EnvVar).strays
 			if found == nil {
 				found = scope.Strays(v.Value)
 			}
@@ -217,4 +241,45 @@ func checkUncopied(_ *pod.Pod, c *Container) (problems diag.List) {
 		problems = problems.With(d.WithFix("use kubectl exec, or kubectl debug --copy-to").At(c.Location()))
 	}
 	return problems
+}
+
+var errUnnamed = diag.Errorf(diag.ReferenceNotNamed,
+	"it has a reference, and in a pipeline's Pod that may be an outsider's text, such as a commit message").
+	WithFix(`annotate the Pod with %s: "NAME,NAME", listing only the variables in which you wrote a reference, or "" for none; `+
+		"an argument gets a secret from such a variable, as $(NAME)", contract.EnvAnnotation)
+
+// checkUnnamed denies a well-formed reference in a pipeline's Pod that does not say which of its variables may have one.
+// Resolving it could leak a secret, and leaving it could start the app with its text. The message names no variable,
+// since an outsider may have chosen that name.
+func checkUnnamed(a *Analysis) (problems diag.List) {
+	if !a.settings.unannotatedPipeline {
+		return nil
+	}
+	for _, c := range a.Containers {
+		isOurs := c.Decision == Wrap || c.Reason == NotSelected || c.Decision == Refuse && c.Reason != RunsBerglas
+		if isOurs && HasWellFormedReference(c.Container) {
+			problems = problems.With(errUnnamed.At(c.Location()))
+		}
+	}
+	return problems
+}
+
+// checkKeptData denies a container that we cannot wrap again, if its runner would read a reference in data. keyferry inject makes
+// these in Argo's templates: Argo puts its launcher before the runner, and may add variables that the runner's flags do not list.
+func checkKeptData(_ *pod.Pod, c *Container) diag.List {
+	if !c.HasData() {
+		return nil
+	}
+	flags := wrap.Flags(c.Container)
+	readsData := flags.Only == nil && HasWellFormedReference(c.Container)
+	declared := pod.NamedOf(flags.Declared)
+	for _, name := range ReferenceVariables(c.Container) {
+		readsData = readsData || !declared[name] && !c.Named[name] && !contract.IsHelper(name)
+	}
+	if !readsData {
+		return nil
+	}
+	return diag.List{diag.Errorf(diag.ReferenceNotNamed, "it is wrapped already, and its runner would read text that may be an outsider's").
+		WithFix("use the manifest from before keyferry inject, with the annotation %s, and let the webhook wrap it",
+			contract.EnvAnnotation).At(c.Location())}
 }

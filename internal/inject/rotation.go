@@ -9,32 +9,29 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
 // rotation is what keyferry/refresh and keyferry/on-change ask for.
 type rotation struct {
 	interval time.Duration
-	actions  map[string]string       // by container; that of "" is for all the others
-	lasting  map[*pod.Container]bool // a plain init container has nothing to refresh
+	actions  map[string]string // by container; that of "" is for all the others
 }
 
-func (s *settings) readRotation(p *pod.Pod, containers map[string]int) {
-	interval, refreshes := p.Annotations()[contract.RefreshAnnotation]
-	list, acts := p.Annotations()[contract.OnChangeAnnotation]
+func (r *reader) readRotation(containers map[string]int) (asked rotation) {
+	interval, refreshes := r.pod.Annotations()[contract.RefreshAnnotation]
+	list, acts := r.pod.Annotations()[contract.OnChangeAnnotation]
 	if !refreshes && !acts {
-		return
+		return asked
 	}
-	r := &s.rotation
-	r.interval, _ = time.ParseDuration(strings.TrimSpace(interval))
+	asked.interval, _ = time.ParseDuration(strings.TrimSpace(interval))
 	if !refreshes {
-		s.invalid(contract.OnChangeAnnotation, "nothing changes unless secrets are read again", "add "+contract.RefreshAnnotation+": 10m")
-	} else if r.interval < contract.MinRefresh {
-		s.invalid(contract.RefreshAnnotation, "it is not a duration of at least "+contract.MinRefresh.String(), "write it like 10m or 1h")
+		r.invalid(contract.OnChangeAnnotation, "nothing changes unless secrets are read again", "add "+contract.RefreshAnnotation+": 10m")
+	} else if asked.interval < contract.MinRefresh {
+		r.invalid(contract.RefreshAnnotation, "it is not a duration of at least "+contract.MinRefresh.String(), "write it like 10m or 1h")
 	}
 
-	r.actions = map[string]string{}
+	asked.actions = map[string]string{}
 	named := nameSet{}
 	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		name, text, isNamed := strings.Cut(item, "=")
@@ -43,36 +40,23 @@ func (s *settings) readRotation(p *pod.Pod, containers map[string]int) {
 		}
 		name = strings.TrimSpace(name)
 		action, ok := contract.ParseAction(strings.TrimSpace(text))
-		if !ok || r.actions[name] != "" || isNamed && len(validation.IsDNS1123Label(name)) > 0 {
-			s.invalid(contract.OnChangeAnnotation, "it is not one signal or restart for each container",
+		if !ok || asked.actions[name] != "" || isNamed && len(validation.IsDNS1123Label(name)) > 0 {
+			r.invalid(contract.OnChangeAnnotation, "it is not one signal or restart for each container",
 				`write it like SIGHUP, or like "web=SIGHUP,worker=restart"`)
 			break
 		}
-		r.actions[name] = action
+		asked.actions[name] = action
 		if isNamed {
 			named[name] = true
 		}
 	}
-	s.report(unknownContainers(contract.OnChangeAnnotation, named, containers)...)
-
-	r.lasting = lastingContainers(p)
+	r.report(unknownContainers(contract.OnChangeAnnotation, named, containers)...)
+	return asked
 }
 
-// lastingContainers returns the app containers and the sidecars.
-func lastingContainers(p *pod.Pod) map[*pod.Container]bool {
-	lasting := map[*pod.Container]bool{}
-	for _, c := range p.Spec.InitContainers {
-		lasting[c] = c.RestartPolicy == corev1.RestartPolicyAlways
-	}
-	for _, c := range p.Spec.Containers {
-		lasting[c] = true
-	}
-	return lasting
-}
-
-// flags returns the runner's flags for one of the Pod's containers.
+// flags returns the runner's flags for an app container or a sidecar.
 func (r rotation) flags(p *pod.Pod, c *pod.Container) (flags contract.Rotation) {
-	if !r.lasting[c] || r.interval < contract.MinRefresh {
+	if r.interval < contract.MinRefresh {
 		return flags
 	}
 	flags = contract.Rotation{Refresh: r.interval, OnChange: cmp.Or(r.actions[c.Name], r.actions[""])}
@@ -91,35 +75,4 @@ func (r rotation) flags(p *pod.Pod, c *pod.Container) (flags contract.Rotation) 
 // restartPolicy returns that of an app container or a sidecar.
 func restartPolicy(p *pod.Pod, c *pod.Container) corev1.RestartPolicy {
 	return cmp.Or(c.RestartPolicy, p.Spec.RestartPolicy, corev1.RestartPolicyAlways)
-}
-
-// findPeers marks the containers that follow a volume which another follows too.
-func (a *Analysis) findPeers() {
-	if a.settings.format < contract.Format || len(a.settings.scope.Selected) == 0 {
-		return
-	}
-	lasting, first := lastingContainers(a.request.Pod), map[string]*Container{}
-	for _, c := range a.Containers {
-		if c.Decision != Wrap || !lasting[c.inPod] {
-			continue
-		}
-		for _, volume := range c.FollowedVolumes() {
-			if other := first[volume]; other == nil {
-				first[volume] = c
-			} else if other != c {
-				c.HasPeers, other.HasPeers = true, true
-			}
-		}
-	}
-}
-
-// checkRestart refuses a restart that would end the container for good. Under OnFailure, an app that stops gracefully does so.
-func checkRestart(p *pod.Pod, c *Container) diag.List {
-	policy := restartPolicy(p, c.Container)
-	if c.Rotation.OnChange != contract.Restart || policy == corev1.RestartPolicyAlways {
-		return nil
-	}
-	return diag.List{diag.Errorf(diag.AnnotationInvalid, "the kubelet would not start it again, since its restartPolicy is %.20s", policy).
-		WithFix("use a signal, or name only other containers").
-		At(diag.Location{Annotation: contract.OnChangeAnnotation, Container: c.Name})}
 }

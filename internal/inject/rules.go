@@ -3,7 +3,9 @@ package inject
 import (
 	"slices"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -18,16 +20,16 @@ const (
 	always = mutating | validating
 )
 
-// A rule finds the problems of one container, and says when it applies.
+// A rule finds the problems of one container, and says when it applies. It changes nothing.
 type rule struct {
-	check     func(p *pod.Pod, c *Container) diag.List
+	find      func(p *pod.Pod, c *Container) diag.List
 	phases    phase
 	decisions []Decision
 }
 
-// A podRule finds the problems of the Pod as a whole. Each operation lists its own.
+// A podRule finds the problems of the Pod as a whole.
 type podRule struct {
-	check  func(a *Analysis) diag.List
+	find   func(a *Analysis) diag.List
 	phases phase
 }
 
@@ -51,34 +53,77 @@ var rules = []rule{
 	{checkWrapped, validating, []Decision{Wrap}},
 }
 
-// check runs the rules of one phase.
-func (a *Analysis) check(now phase) (problems diag.List) {
+// The rules for a new Pod come before and after those for its containers. Only a few concern ephemeral containers.
+var (
+	firstPodRules = []podRule{
+		{checkSettings, always},
+		{checkUnnamed, always},
+		{checkVolumeDropped, always},
+		{checkVolumeReplaced, validating},
+		{checkEmbedded, mutating},
+		{checkFixedOrigins, always},
+		{checkFinalOrigins, validating},
+	}
+	lastPodRules   = []podRule{{checkHostNetwork, mutating}, {checkDelivery, mutating}, {checkSkipped, validating}}
+	ephemeralRules = []podRule{{checkSettingsIfUsed, always}, {checkUnnamed, always}, {checkEmbedded, mutating}}
+)
+
+// runRules returns the diagnostics of one phase. The decisions must be final.
+func (a *Analysis) runRules(now phase) (problems diag.List) {
 	if a.overLimit != nil {
 		return a.overLimit
 	}
-	a.dropHarmfulPrecautions()
 	report := func(phases phase, found diag.List) {
 		if now == validating && phases == always {
 			found = found.Errors()
 		}
 		problems = problems.With(found...)
 	}
-	checkPod := func(rules []podRule) {
+	runPodRules := func(rules []podRule) {
 		for _, r := range rules {
 			if r.phases&now != 0 {
-				report(r.phases, r.check(a))
+				report(r.phases, r.find(a))
 			}
 		}
 	}
-	first, last := a.operation.rules()
-	checkPod(first)
+	first, last := firstPodRules, lastPodRules
+	if a.request.addsEphemeral() {
+		first, last = ephemeralRules, nil
+	}
+	runPodRules(first)
 	for _, c := range a.Containers {
 		for _, r := range rules {
 			if r.phases&now != 0 && slices.Contains(r.decisions, c.Decision) {
-				report(r.phases, r.check(a.request.Pod, c))
+				report(r.phases, r.find(a.request.Pod, c))
 			}
 		}
 	}
-	checkPod(last)
+	runPodRules(last)
 	return problems
 }
+
+func checkSettings(a *Analysis) diag.List { return a.settings.diagnostics }
+
+// checkSettingsIfUsed does not let a running Pod's bad annotation keep out a debugger that needs nothing from us.
+func checkSettingsIfUsed(a *Analysis) diag.List {
+	if slices.ContainsFunc(a.Containers, func(c *Container) bool { return c.Decision == Wrap || c.Decision == Refuse }) {
+		return a.settings.diagnostics
+	}
+	return a.settings.diagnostics.Warnings()
+}
+
+// checkSkipped warns of the names in keyferry/skip that the Pod lacks. That is known only once every webhook has had its turn.
+func checkSkipped(a *Analysis) diag.List {
+	if len(a.settings.skip) == 0 || a.settings.skip[contract.All] {
+		return nil
+	}
+	return unknownContainers(contract.SkipAnnotation, a.settings.skip, containerNames(a.request.Pod))
+}
+
+func checkVolumeDropped(a *Analysis) diag.List { return delivery.CheckDropped(a.request.Pod) }
+
+func checkVolumeReplaced(a *Analysis) diag.List {
+	return delivery.CheckReplaced(a.request.Pod, a.request.Options.delivery)
+}
+
+func checkDelivery(a *Analysis) diag.List { return a.obstacles }

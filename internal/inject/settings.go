@@ -7,94 +7,127 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// settings are what a Pod's annotations, its namespace and the operation ask for and allow.
+// settings are what a Pod's annotations, its namespace and the request ask for and allow. Nothing changes them once they are read.
 type settings struct {
-	pod     *pod.Pod
-	options Options
+	reader
 	earlier
+	options       Options
 	wrapAll, auto bool
 	wrap, skip    nameSet
 	dataVolumes   nameSet              // with auto, the Secret, ConfigMap and projected volumes
 	commands      map[string][]string  // by container; nil where the annotation is invalid
 	annotated     map[string]annotated // by the path of a fieldRef
 	scope         wrap.Scope
+	files         files
 	rotation      rotation
-	diagnostics   diag.List
-	downward      diag.List // the downwardAPI volumes that would give an app a reference as text
 
 	mirrorPod, windows  bool
-	pipeline            bool // it is a pipeline's Pod
-	unannotatedPipeline bool // and has no keyferry/env
+	pipeline            bool // the Pod is a pipeline's
+	unannotatedPipeline bool // the Pod is a pipeline's, and has no keyferry/env
 	podLookup           bool // the installer can read an entrypoint
 	lacksRunner         bool // the Pod has no runner, and cannot get it
-	noSubPaths          bool // its containers may not use subPath, so they get no copies
+	noSubPaths          bool // the containers may not use subPath, so they get no copies
 }
-
-// A nameSet is an annotation's comma-separated list of names.
-type nameSet map[string]bool
-
-func (s nameSet) has(name string) bool { return s[contract.All] || s[name] }
-
-// with adds a name to a set, which may be nil.
-func (s nameSet) with(name string) nameSet {
-	if s == nil {
-		s = nameSet{}
-	}
-	s[name] = true
-	return s
-}
-
-// hasOrDefault reads a setting that replaces its defaults, unless it is nil or lists "default".
-func (s nameSet) hasOrDefault(name string, defaults nameSet) bool {
-	return s[name] || (s == nil || s["default"]) && defaults[name]
-}
-
-func (s nameSet) sorted() []string { return slices.Sorted(maps.Keys(s)) }
 
 func readSettings(req Request) settings {
-	s := settings{pod: req.Pod, options: req.Options, windows: req.Pod.IsWindows(), podLookup: req.Options.PodLookup()}
-	_, s.mirrorPod = req.Pod.Annotations()[corev1.MirrorPodAnnotationKey]
+	p := req.Pod
+	s := settings{reader: reader{pod: p}, options: req.Options, windows: p.IsWindows(), podLookup: req.Options.PodLookup()}
+	_, s.mirrorPod = p.Annotations()[corev1.MirrorPodAnnotationKey]
 	if s.mirrorPod {
 		return s
 	}
-	s.earlier = readEarlier(req.Pod, req.runnerImage)
+	s.earlier = readEarlier(p, req.runnerImage)
 	if req.Replaced {
 		s.format = contract.Format
 	}
-	readable := s.readAnnotations(req.Pod)
+	readable := s.readAnnotations(p)
 	s.wrapAll = s.wrap[contract.All]
 	s.auto = req.Auto || s.wrapAll || s.wrap[contract.Auto]
-	s.scope = wrap.NewScope(req.Pod, s.readNamed(req.Pod))
+	s.annotated = readAnnotated(p)
+	s.scope = wrap.NewScope(p, s.readNamed(p))
 	if s.skip[contract.All] {
-		s.diagnostics = nil // it overrides every other setting
+		s.diagnostics = nil // keyferry/skip overrides every other setting
 	} else if readable {
-		s.scope.Selected, s.scope.Checked = s.readVolumes(req.Pod)
+		s.files = s.readFiles(s.format > 0 && !s.pipeline)
+		s.scope.Selected, s.scope.Checked = s.readVolumes(s.files, s.format, s.files.automatic && (s.auto || s.hasChecks))
 	}
 	if s.auto {
 		s.dataVolumes = nameSet{}
-		for _, v := range req.Pod.Spec.Volumes {
+		for _, v := range p.Spec.Volumes {
 			if v.Secret != nil || v.ConfigMap != nil || v.Projected != nil {
 				s.dataVolumes[v.Name] = true
 			}
 		}
 	}
+	if req.addsEphemeral() {
+		s.wrapAll = false   // "*" then acts as auto, so that not every kubectl debug depends on a registry
+		s.podLookup = false // the installer has finished
+		s.noSubPaths, s.lacksRunner, s.rotation = true, !delivery.HasRunner(p), rotation{}
+	}
 	return s
 }
 
-func (s *settings) report(problems ...diag.Diagnostic) {
-	s.diagnostics = s.diagnostics.With(problems...)
+// readNamed returns the variables that may hold references, or nil if all of the Pod's text may.
+func (s *settings) readNamed(p *pod.Pod) pod.Named {
+	list, annotated := p.Annotations()[contract.EnvAnnotation]
+	// kubectl debug --copy-to drops labels and annotations, and the copy must not read more than the Pod did.
+	isLabelled := s.options.IsPipeline(p.Labels())
+	s.pipeline = isLabelled || !annotated && s.only != nil
+	if annotated {
+		return s.parseNamed(list)
+	}
+	if isLabelled {
+		s.unannotatedPipeline = true
+		return pod.Named{}
+	}
+	return pod.NamedOf(s.only)
 }
 
-func (s *settings) invalid(key, cause, fix string) {
-	s.report(diag.Errorf(diag.AnnotationInvalid, "%s", cause).WithFix("%s", fix).At(diag.Location{Annotation: key}))
+// annotated is what the grammar makes of an annotation's text.
+type annotated struct {
+	isReference bool // as a whole, or inside it
+	strays      []reference.StrayError
+}
+
+// readAnnotated reads the annotations that env entries take through fieldRef. It reads each once, however many entries take it.
+func readAnnotated(p *pod.Pod) (byField map[string]annotated) {
+	for c := range p.AllContainers() {
+		for i := range c.Env {
+			text := p.AnnotationOf(&c.Env[i])
+			if text == "" {
+				continue
+			}
+			if byField == nil {
+				byField = map[string]annotated{}
+			}
+			field := c.Env[i].ValueFrom.FieldRef.FieldPath
+			if _, known := byField[field]; !known {
+				a := annotated{isReference: reference.Is(text)}
+				if !a.isReference {
+					a = annotated{reference.HasInline(text), reference.Strays(text)}
+				}
+				byField[field] = a
+			}
+		}
+	}
+	return byField
+}
+
+// annotationOf returns the zero value for an entry that takes no annotation.
+func (s *settings) annotationOf(v *pod.EnvVar) annotated {
+	if s.pod.AnnotationOf(v) == "" {
+		return annotated{}
+	}
+	return s.annotated[v.ValueFrom.FieldRef.FieldPath]
 }
 
 // readAnnotations reports false if they are too large to read.
@@ -108,7 +141,7 @@ func (s *settings) readAnnotations(p *pod.Pod) (readable bool) {
 		}
 	}
 	if size > maxAnnotationBytes {
-		s.report(tooLarge("its annotations are over %d KiB", maxAnnotationBytes>>10))
+		s.report(diag.Errorf(diag.PodTooLarge, "its annotations are over %d KiB", maxAnnotationBytes>>10))
 		return false
 	}
 	if len(keys) == 0 {
@@ -120,7 +153,7 @@ func (s *settings) readAnnotations(p *pod.Pod) (readable bool) {
 	}
 
 	containers := containerNames(p)
-	s.readRotation(p, containers)
+	s.rotation = s.readRotation(containers)
 	s.commands = map[string][]string{}
 	slices.Sort(keys)
 	for _, key := range keys {
@@ -183,43 +216,4 @@ func (s *settings) readCommand(key, value string, containers int) (command []str
 		return nil
 	}
 	return command
-}
-
-// containerNames returns how many of the Pod's containers have each name.
-func containerNames(p *pod.Pod) map[string]int {
-	names := map[string]int{contract.All: 1}
-	for c := range p.AllContainers() {
-		names[c.Name]++
-	}
-	return names
-}
-
-func unknownContainers(key string, named nameSet, containers map[string]int) (problems diag.List) {
-	for _, name := range named.sorted() {
-		if containers[name] == 0 {
-			problems = problems.With(diag.Warningf(diag.AnnotationUnused,
-				"annotation %.317s names container %.63q, which this Pod does not have", key, name))
-		}
-	}
-	return problems
-}
-
-// isName reports whether an item of a list is "*", or a container's or a volume's name.
-func isName(item string) bool {
-	return item == contract.All || len(validation.IsDNS1123Label(item)) == 0
-}
-
-func parseNames(list string) (names nameSet, ok bool) {
-	names = nameSet{}
-	for item := range strings.SplitSeq(list, ",") {
-		name := strings.TrimSpace(item)
-		if name == "" {
-			continue
-		}
-		if !isName(name) {
-			return nil, false
-		}
-		names[name] = true
-	}
-	return names, true
 }

@@ -41,9 +41,9 @@ func HasMounts(c *pod.Container) bool {
 // MountPath returns a mount's path as the kubelet reads it, which roots a relative one.
 func MountPath(mount corev1.VolumeMount) string { return path.Join("/", mount.MountPath) }
 
-// wrappedMounts returns the container's mounts once it is wrapped. run is its runMount, if it may have one.
+// wrappedMounts returns the container's mounts once it is wrapped.
 // It reuses the mounts of an earlier wrapping, so that wrapping again gives no patch.
-func (c *Target) wrappedMounts(current, run []pod.MountItem) []pod.MountItem {
+func (c *Target) wrappedMounts(current []pod.MountItem, isEphemeral bool) []pod.MountItem {
 	type place struct{ mountPath, subPath string }
 	earlier := map[place]pod.MountItem{}
 	hadCopies := len(current) > len(c.VolumeMounts) // Undo has taken them out
@@ -63,8 +63,8 @@ func (c *Target) wrappedMounts(current, run []pod.MountItem) []pod.MountItem {
 	if !slices.ContainsFunc(c.VolumeMounts, IsBinMount) {
 		mounts = append(mounts, binMount)
 	}
-	if !hasRunMount(c.Container) {
-		mounts = append(mounts, run...)
+	if !hasRunMount(c.Container) && !isEphemeral { // an ephemeral container may not use subPath
+		mounts = append(mounts, runMount(c.Name))
 	}
 	for _, item := range c.copyMounts() {
 		mounts = append(mounts, cmp.Or(earlier[place{item.MountPath, item.SubPath}], item))

@@ -58,20 +58,11 @@ func (c *Target) Complete(flags contract.Exec) contract.Exec {
 
 // Apply wraps the container. edit is the draft of the container as the Pod has it, wrapped or not.
 // The caller supplies the flags that depend on the Pod.
-func (c *Target) Apply(edit *pod.ContainerDraft, flags contract.Exec) {
-	c.apply(edit, flags, runMount(c.Name))
-}
-
-// ApplyEphemeral is Apply for an ephemeral container. It gets no directory of its own, because it may not use subPath.
-func (c *Target) ApplyEphemeral(edit *pod.ContainerDraft, flags contract.Exec) {
-	c.apply(edit, flags)
-}
-
-func (c *Target) apply(edit *pod.ContainerDraft, flags contract.Exec, mounts ...pod.MountItem) {
+func (c *Target) Apply(edit *pod.ContainerDraft, flags contract.Exec, isEphemeral bool) {
 	edit.Image = c.Image
 	edit.Command, edit.Args = append(c.Complete(flags).Prefix(), c.Command...), c.Args
 	edit.Env = withHelpers(edit.Env, c.helpers())
-	edit.VolumeMounts = c.wrappedMounts(edit.VolumeMounts, mounts)
+	edit.VolumeMounts = c.wrappedMounts(edit.VolumeMounts, isEphemeral)
 	edit.EditHandlers(c.wrapHandler)
 }
 
