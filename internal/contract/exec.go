@@ -12,6 +12,7 @@ import (
 )
 
 // A Pod keeps its format when it is wrapped again, since its runner would not know the flags of a later one.
+// A Pod from before firstStatedFormat is only read, and never wrapped again.
 const (
 	// Format is the stored format that this release writes. It adds Exec.Gate and PeersDir.
 	Format = 8
@@ -119,7 +120,7 @@ func (e Exec) Prefix() []string {
 	duration("--grace", e.Grace)
 	set(FromImageFlag, e.FromImage)
 	if e.Liveness {
-		args = append(args, "--reuse=liveness") // which earlier runners read as --reuse
+		args = append(args, "--reuse=liveness")
 	} else if e.Reuse {
 		args = append(args, "--reuse")
 	}

@@ -103,6 +103,14 @@ func Mark(template string, mayBeReference func(name string) bool, startsReferenc
 // An Entry is an env entry that the webhook adds.
 type Entry struct{ Name, Value string }
 
+// Unnumbered returns a variable's helper without the index in its name. That index changes when an entry is put before the variable.
+func (e Entry) Unnumbered() Entry {
+	if strings.HasPrefix(e.Name, envHelper) || strings.HasPrefix(e.Name, wasHelper) {
+		e.Name = e.Name[:len(envHelper)]
+	}
+	return e
+}
+
 // EnvHelper returns the helper for the env entry at index. Its pieces are templates, and a plain one may have marks.
 func EnvHelper(index int, variable string, pieces ...Piece) []Entry {
 	return entriesOf(envHelper+strconv.Itoa(index), Escape(variable)+"=", pieces)

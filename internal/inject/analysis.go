@@ -54,8 +54,8 @@ type Decision int
 const (
 	Leave  Decision = iota // it runs without the runner
 	Wrap                   // it gets the runner, afresh if it has it already
-	Keep                   // it has the runner in a form that we cannot undo, and stays as it is
-	Refuse                 // it cannot get the runner, so a reference in it denies the Pod
+	Keep                   // it has the runner in a form that we cannot write again, and stays as it is
+	Refuse                 // it cannot get the runner, so the Pod is denied if the container needs it
 )
 
 // A Reason explains a Decision.
@@ -74,6 +74,7 @@ const (
 	AlreadyWrapped               // Wrap or Keep
 	WindowsPod                   // Refuse
 	NoRunnerVolume               // Refuse: it is ephemeral, in a Pod that was never wrapped
+	FrozenPod                    // Refuse: it needs wrapping, or wrapping again, in a Pod of a format that this release does not write
 )
 
 // All yields each container as the Pod has it, with its analysis. One that the request cannot change is left alone, as NotSelected.
@@ -95,8 +96,8 @@ func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 // flags returns those of the runner's flags that depend on the Pod.
 func (a *Analysis) flags(c *Container) contract.Exec {
 	flags := contract.Exec{Format: a.settings.format, FromImage: c.fromImage, Rotation: c.Rotation, Debug: c.debug}
-	flags.Selects = a.request.Selects || a.settings.earlier.selects
-	flags.HostNetwork = a.request.Pod.Spec.HostNetwork && flags.Format >= contract.Format // an earlier runner lacks the flag
+	flags.Selects = a.request.Selects || a.settings.clusterSelects
+	flags.HostNetwork = a.request.Pod.Spec.HostNetwork && flags.Format >= contract.Format // a runner of format 7 lacks the flag
 	namespace, account := a.request.Namespace, cmp.Or(a.request.Pod.Spec.ServiceAccountName, "default")
 	// Names are validated only after admission, and these are copied into every container.
 	if namespace != "" && len(namespace)+len(account) <= validation.DNS1123LabelMaxLength+validation.DNS1123SubdomainMaxLength {
@@ -128,3 +129,6 @@ func (s *settings) readsAnnotatedReference(c *Container) bool {
 	}
 	return false
 }
+
+// isOpaque reports whether the container has a wrapping that we cannot undo, so that we do not know what its author wrote.
+func (c *Container) isOpaque() bool { return c.Decision == Keep && !wrap.CanUndo(c.inPod) }

@@ -82,7 +82,7 @@ func (s *settings) selects(c *Container) Reason {
 	authored, reason := c.inPod, s.requests(c.inPod)
 	if wrap.HasMounts(c.inPod) { // a copy from kubectl debug --copy-to has our mounts and helpers, and a new command
 		authored, reason = wrap.Undo(c.inPod), Requested
-		c.debug = c.Stdin && s.format > 0
+		c.debug = c.Stdin
 	}
 	if reason == NotSelected && len(s.scope.Selected)+len(s.scope.Checked) == 0 && s.isPlain(authored) {
 		return NotSelected

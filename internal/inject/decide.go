@@ -24,6 +24,9 @@ func decideFromPod(req Request) *Analysis {
 		if c.lasts() && !a.settings.isOnlyChecked(c) {
 			c.Rotation = a.settings.rotation.flags(req.Pod, inPod)
 		}
+		if a.settings.frozen && c.Decision == Wrap {
+			c.freeze()
+		}
 		a.Containers = append(a.Containers, c)
 		expanded += c.Vars.Expanded
 		if expanded > pod.MaxExpanded {
@@ -32,6 +35,21 @@ func decideFromPod(req Request) *Analysis {
 	}
 	a.enforceLimits()
 	return a
+}
+
+// freeze takes back the decision to wrap a container, because the Pod's runner would not know our flags.
+func (c *Container) freeze() {
+	had := wrap.Flags(c.inPod)
+	asksForMore := c.fromImage != had.FromImage || c.Rotation.Refresh > 0 && c.Rotation != had.Rotation
+	switch {
+	case c.Reason == Precaution:
+		c.leave()
+	case c.Reason == AlreadyWrapped && !asksForMore && c.IsServedBy(c.inPod):
+		c.decided(Keep, AlreadyWrapped)
+	default:
+		c.needsLookup = false
+		c.decided(Refuse, FrozenPod)
+	}
 }
 
 // enforceLimits drops the containers of a Pod that is over a limit, so that nothing more is done for them.

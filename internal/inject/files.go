@@ -23,7 +23,7 @@ type files struct {
 }
 
 // readVolumes returns the selected and the checked volumes, by name.
-func (r *reader) readVolumes(f files, format int, checks bool) (selected map[string]*wrap.Volume, checked map[string]*wrap.Checked) {
+func (r *reader) readVolumes(f files, checks bool) (selected map[string]*wrap.Volume, checked map[string]*wrap.Checked) {
 	if !checks && len(f.named)+len(f.leftAlone)+len(f.found)+len(f.copied) == 0 {
 		return nil, nil
 	}
@@ -32,7 +32,7 @@ func (r *reader) readVolumes(f files, format int, checks bool) (selected map[str
 	for _, v := range r.pod.Spec.Volumes {
 		present[v.Name] = true
 		projections, copyable := v.Projections()
-		selection, isSelected := f.selection(v.Name, format)
+		selection, isSelected := f.selection(v.Name)
 		hasObject := slices.ContainsFunc(projections, func(p pod.Projection) bool { return p.Kind != "" })
 		switch {
 		case copyable && isSelected:
@@ -86,11 +86,11 @@ func (r *reader) readFiles(automatic bool) files {
 }
 
 // selection reports false for a volume that is not selected. A name wins over a "*" or a "-*".
-func (f files) selection(volume string, format int) (selection wrap.Selection, isSelected bool) {
+func (f files) selection(volume string) (selection wrap.Selection, isSelected bool) {
 	switch {
 	case f.named[volume]:
 		return wrap.Named, true
-	case f.named[contract.All] && !f.leftAlone[volume], f.copied[volume] && format == 0:
+	case f.named[contract.All] && !f.leftAlone[volume]:
 		return wrap.Matched, true
 	}
 	return wrap.Found, f.copied[volume] || f.found[volume] && !f.leftAlone.has(volume)

@@ -50,7 +50,6 @@ func (in *Injector) Mutate(ctx context.Context, req Request) (result Result, err
 
 // decide returns the final decisions, with the registries' answers.
 func (in *Injector) decide(ctx context.Context, req Request) *Analysis {
-	req.runnerImage = in.RunnerImage
 	a := decideFromPod(req)
 	a.reopenLookups()
 	a.lookUp(ctx, in.Images, (*Container).NeedsLookup)

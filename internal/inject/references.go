@@ -18,6 +18,9 @@ import (
 
 // checkReferences reports the references that the runner would refuse.
 func checkReferences(_ *pod.Pod, c *Container) (problems diag.List) {
+	if c.isOpaque() {
+		return nil
+	}
 	for v := range c.Vars.Live() {
 		at := c.Variable(v.Name)
 		switch {
@@ -53,7 +56,7 @@ func firstMalformed(matches []reference.Match, at diag.Location) diag.List {
 func checkEmbedded(a *Analysis) (problems diag.List) {
 	wasAccepted := a.request.FromStored || a.request.Pod.Metadata.HasController() || delivery.HasRunner(a.request.Pod)
 	for _, c := range a.Containers {
-		if c.Decision == Keep || c.Decision == Leave && c.Reason != NotSelected {
+		if c.isOpaque() || c.Decision == Leave && c.Reason != NotSelected {
 			continue
 		}
 		for d := range a.settings.strays(c) {
@@ -99,7 +102,7 @@ func (s *settings) inDownwardVolumes() (problems diag.List) {
 // strays yields the first such reference of each variable, argument, probe and hook, with what to say of it.
 func (s *settings) strays(c *Container) iter.Seq[diag.Diagnostic] {
 	scope := reference.InURLs
-	if s.format == 0 {
+	if s.frozen { // its runner resolves no bare reference inside a URL
 		scope = reference.NoBare
 	}
 	return func(yield func(diag.Diagnostic) bool) {
@@ -146,11 +149,16 @@ func isBerglasImage(image string) bool {
 	return strings.TrimSuffix(name, "@sha256") == "berglas"
 }
 
-// checkRefused denies each reference in a container that cannot be wrapped. One with no visible reference runs as it is.
+// checkRefused denies each reference in a container that cannot be wrapped. One with no visible reference runs as it is,
+// except in a frozen Pod: any other Linux Pod would resolve its hidden references, so its author counts on that.
 func checkRefused(_ *pod.Pod, c *Container) diag.List {
 	switch c.Reason {
 	case RunsBerglas:
 		return c.atEachReference(diag.RunsBerglas())
+	case FrozenPod:
+		return diag.List{diag.Errorf(diag.PodUnsupported,
+			"it needs wrapping that it lacks, and another release has wrapped this Pod in a format that this one does not write").
+			WithFix("replace the Pod, from the unwrapped manifest or from what this release's keyferry inject makes of that").At(c.Location())}
 	case WindowsPod:
 		return c.atEachReference(diag.Errorf(diag.PodUnsupported,
 			"this is a Windows Pod or image, and Keyferry's runner is for Linux only").
@@ -270,7 +278,7 @@ func checkKeptData(_ *pod.Pod, c *Container) diag.List {
 	if !c.HasData() {
 		return nil
 	}
-	flags := wrap.Flags(c.Container)
+	flags := wrap.Flags(c.inPod)
 	readsData := flags.Only == nil && HasWellFormedReference(c.Container)
 	declared := pod.NamedOf(flags.Declared)
 	for _, name := range ReferenceVariables(c.Container) {

@@ -27,8 +27,6 @@ type Request struct {
 	// Offline says that the result is stored as a manifest, so other webhooks may add to the Pod without us seeing it.
 	Offline bool
 	Options Options
-
-	runnerImage string // the Injector's
 }
 
 // addsEphemeral reports whether the request adds ephemeral containers to a stored Pod. They use the runner that the Pod has, if any.

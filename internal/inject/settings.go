@@ -19,7 +19,6 @@ import (
 // settings are what a Pod's annotations, its namespace and the request ask for and allow. Nothing changes them once they are read.
 type settings struct {
 	reader
-	earlier
 	options       Options
 	wrapAll, auto bool
 	wrap, skip    nameSet
@@ -29,6 +28,12 @@ type settings struct {
 	scope         wrap.Scope
 	files         files
 	rotation      rotation
+
+	// A Pod that is wrapped already keeps these from its runner's flags. format is the one to write.
+	format                    int
+	only                      []string
+	hasChecks, clusterSelects bool
+	frozen                    bool // the Pod's runner reads a format that this release does not write
 
 	mirrorPod, windows  bool
 	pipeline            bool // the Pod is a pipeline's
@@ -45,10 +50,7 @@ func readSettings(req Request) settings {
 	if s.mirrorPod {
 		return s
 	}
-	s.earlier = readEarlier(p, req.runnerImage)
-	if req.Replaced {
-		s.format = contract.Format
-	}
+	s.readFlags(p, delivery.HasRunner(p) && !req.Replaced)
 	readable := s.readAnnotations(p)
 	s.wrapAll = s.wrap[contract.All]
 	s.auto = req.Auto || s.wrapAll || s.wrap[contract.Auto]
@@ -57,8 +59,8 @@ func readSettings(req Request) settings {
 	if s.skip[contract.All] {
 		s.diagnostics = nil // keyferry/skip overrides every other setting
 	} else if readable {
-		s.files = s.readFiles(s.format > 0 && !s.pipeline)
-		s.scope.Selected, s.scope.Checked = s.readVolumes(s.files, s.format, s.files.automatic && (s.auto || s.hasChecks))
+		s.files = s.readFiles(!s.frozen && !s.pipeline)
+		s.scope.Selected, s.scope.Checked = s.readVolumes(s.files, s.files.automatic && (s.auto || s.hasChecks))
 	}
 	if s.auto {
 		s.dataVolumes = nameSet{}
@@ -74,6 +76,25 @@ func readSettings(req Request) settings {
 		s.noSubPaths, s.lacksRunner, s.rotation = true, !delivery.HasRunner(p), rotation{}
 	}
 	return s
+}
+
+// readFlags reads the flags of the containers that are wrapped already. keepsRunner says that the Pod's runner is to read the new ones.
+func (s *settings) readFlags(p *pod.Pod, keepsRunner bool) {
+	s.format = contract.Format
+	for c := range p.Containers() {
+		if !wrap.IsWrapped(c) {
+			continue
+		}
+		flags := wrap.Flags(c)
+		s.frozen = s.frozen || keepsRunner && flags.IsEarlier()
+		if keepsRunner && flags.Format > 0 {
+			s.format = min(s.format, flags.Format)
+		}
+		s.hasChecks, s.clusterSelects = s.hasChecks || flags.Checks != nil, s.clusterSelects || flags.Selects
+		if s.only == nil {
+			s.only = flags.Only
+		}
+	}
 }
 
 // readNamed returns the variables that may hold references, or nil if all of the Pod's text may.

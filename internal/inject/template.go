@@ -14,7 +14,8 @@ func ValidateTemplate(req Request) Result {
 	if old == nil || len(a.Diagnostics.Errors()) == 0 {
 		return Result{Diagnostics: a.Diagnostics}
 	}
-	before := Analyze(Request{Pod: old, Options: req.Options})
+	req.Pod = old
+	before := Analyze(req)
 	had := map[subject]bool{}
 	for _, s := range before.subjects() {
 		had[s] = true

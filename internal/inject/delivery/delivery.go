@@ -163,9 +163,12 @@ func projectsExactly(v *pod.Volume, secrets []string) bool {
 
 // Apply gives the draft our volumes and init containers. image holds the runner.
 func (plan *Plan) Apply(draft *pod.Draft, image string) {
+	// kubectl debug --copy-to may have replaced the only command that had flags. Nothing then tells which format the Pod's runner reads.
+	had, _ := RunnerImage(plan.Pod)
+	replaces := had != "" && had != image && !slices.ContainsFunc(plan.Clients, func(c Client) bool { return wrap.IsWrapped(c.InPod) })
 	if !plan.mountsImage {
-		plan.placeInstaller(draft, image)
-	} else if plan.Pod.Volume(contract.BinVolume) == nil {
+		plan.placeInstaller(draft, image, replaces)
+	} else if replaces || plan.Pod.Volume(contract.BinVolume) == nil {
 		draft.SetVolume(pod.NewVolume{Name: contract.BinVolume, Image: &corev1.ImageVolumeSource{Reference: image}})
 	}
 	for _, volume := range plan.volumes {

@@ -102,7 +102,7 @@ func nameTaken(c *pod.Container, purpose string) diag.Diagnostic {
 var pullMount = pod.MountItem{Name: contract.PullVolume, MountPath: contract.PullDir, ReadOnly: true}
 
 // placeInstaller gives the draft a current installer, which runs before every wrapped container.
-func (plan *Plan) placeInstaller(draft *pod.Draft, image string) {
+func (plan *Plan) placeInstaller(draft *pod.Draft, image string, replacesImage bool) {
 	inits := plan.Pod.Spec.InitContainers
 	i := slices.IndexFunc(inits, isInstaller)
 	if i < 0 {
@@ -113,6 +113,9 @@ func (plan *Plan) placeInstaller(draft *pod.Draft, image string) {
 
 	plan.follow(draft, inits[i], plan.Clients[0])
 	edit := draft.Edit(inits[i])
+	if replacesImage {
+		edit.Image = image
+	}
 	edit.Args = slices.DeleteFunc(edit.Args, func(arg string) bool { return strings.HasPrefix(arg, contract.LookupFlag) })
 	edit.Args = append(edit.Args, plan.Lookups...)
 	if plan.pulls && !slices.ContainsFunc(edit.VolumeMounts, func(m pod.MountItem) bool { return m.Name == contract.PullVolume }) {

@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -81,4 +82,24 @@ func Undo(wrapped *pod.Container) *pod.Container {
 		h.Exec.Command = unwrapHandler(h.Exec.Command)
 	}
 	return c
+}
+
+// IsServedBy reports whether a stored wrapping still delivers all of the container's references, and reads none in its data.
+// The runner finds a variable that was added since by itself, but not a new $(VAR), probe, hook or copy.
+func (c *Target) IsServedBy(wrapped *pod.Container) bool {
+	for kind, h := range wrapped.Handlers() {
+		if !slices.Equal(c.wrapHandler(kind, h.Exec.Command), h.Exec.Command) {
+			return false
+		}
+	}
+	has := map[contract.Entry]bool{}
+	for _, v := range wrapped.Env {
+		has[contract.Entry{Name: v.Name, Value: v.Value}.Unnumbered()] = true
+	}
+	lacksHelper := slices.ContainsFunc(c.helpers(), func(h helper) bool { return !has[h.Unnumbered()] })
+
+	had, wanted := Flags(wrapped), c.Complete(contract.Exec{})
+	sameData := slices.Equal(had.Only, wanted.Only) && slices.Equal(had.Declared, wanted.Declared) && maps.Equal(had.Trusted, wanted.Trusted)
+	return !lacksHelper && c.InlineInHandlers() == nil && len(had.Copies) == len(wanted.Copies) &&
+		c.HasData() == (had.Only != nil) && (sameData || !c.HasData())
 }

@@ -46,9 +46,7 @@ func (c *Target) Complete(flags contract.Exec) contract.Exec {
 	case flags.Format >= contract.Format:
 		flags.Trusted = c.trustedMounts()
 	}
-	if flags.Format > 0 {
-		flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
-	}
+	flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
 	flags.Checks, flags.Selects = c.Checks, flags.Selects && c.Checks != nil
 	if c.TerminationMessagePath != contract.DefaultTerminationLog {
 		flags.TerminationLog = contract.Escape(c.TerminationMessagePath)
