@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/oci"
 )
 
 var (
@@ -44,7 +45,7 @@ func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture s
 	registryCtx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3) // a registry that hangs must leave time for the mirror
 	defer cancel()
 	image, err := r.ask(registryCtx, ref, architecture, known.Image)
-	_, isUnusable := errors.AsType[inject.UnusableError](err)
+	_, isUnusable := errors.AsType[oci.UnusableError](err)
 	hasAnswered := err == nil || isUnusable || errors.Is(err, errNoSuchImage)
 	lastAnswerStands := errors.Is(err, errUnavailable) && !known.mirrored && r.now().Sub(known.checked) < staleLifetime
 	if hasAnswered || lastAnswerStands {
@@ -84,7 +85,7 @@ func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if fault, ok := errors.AsType[inject.UnusableError](err); ok {
+	if fault, ok := errors.AsType[oci.UnusableError](err); ok {
 		return fault
 	}
 	if stopped, ok := errors.AsType[forbiddenError](err); ok {

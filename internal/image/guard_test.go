@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/oci"
 )
 
 func (w *world) wantOnlyPublicDials() {
@@ -101,7 +102,7 @@ func TestPaddedRepliesAreRefused(t *testing.T) {
 			return true
 		})
 		_, err := w.Lookup(t.Context(), inject.Query{Image: "quay.io/" + list})
-		if _, denied := errors.AsType[inject.UnusableError](err); !denied || !strings.Contains(err.Error(), "over 20000 values") {
+		if _, denied := errors.AsType[oci.UnusableError](err); !denied || !strings.Contains(err.Error(), "over 20000 values") {
 			t.Errorf("padded %s: %v", list, err)
 		}
 	}

@@ -32,7 +32,7 @@ const (
 )
 
 func unusable(format string, args ...any) error {
-	return inject.UnusableError{Reason: fmt.Sprintf(format, args...)}
+	return oci.UnusableError(fmt.Sprintf(format, args...))
 }
 
 // read asks one registry about an image. If the name still leads to known's digest, it returns known.
@@ -54,12 +54,7 @@ func read(ctx context.Context, ref name.Reference, auth authn.Authenticator, car
 		return body, err
 	}
 	e, digest, err := oci.ReadEntrypoint(fetch, ref.Identifier(), architecture)
-	fault, isUnusable := errors.AsType[oci.UnusableError](err)
 	switch {
-	case fault == oci.ErrNotLinux:
-		return inject.Image{}, inject.ErrNotLinux
-	case isUnusable:
-		return inject.Image{}, unusable("%s", fault)
 	case err != nil:
 		return inject.Image{}, err
 	case e.Size() > maxArgvBytes:

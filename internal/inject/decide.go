@@ -11,6 +11,7 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
+	"github.com/keyferry/keyferry/internal/oci"
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
@@ -133,11 +134,11 @@ func (s *settings) decideWithoutEntrypoint(c *Container) {
 		c.leave()
 		return
 	}
-	if errors.Is(c.lookup.err, ErrNotLinux) {
+	if errors.Is(c.lookup.err, oci.ErrNotLinux) {
 		c.decided(Refuse, WindowsPod)
 		return
 	}
-	_, isUnusable := errors.AsType[UnusableError](c.lookup.err)
+	_, isUnusable := errors.AsType[oci.UnusableError](c.lookup.err)
 	c.fromImage = s.podLookup && !isUnusable
 }
 

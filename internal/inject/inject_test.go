@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/oci"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
@@ -40,9 +41,9 @@ func (known images) Lookup(_ context.Context, q Query) (Image, error) {
 	found, ok := known[strings.TrimSpace(q.Image+" "+q.Architecture)]
 	switch {
 	case q.Image == "windows":
-		return Image{}, ErrNotLinux
+		return Image{}, oci.ErrNotLinux
 	case q.Image == "padded":
-		return Image{}, UnusableError{"the registry's answer is too large"}
+		return Image{}, oci.UnusableError("the registry's answer is too large")
 	case q.Image == "stale":
 		return Image{Entrypoint: found, Digest: "sha256:01d", Stale: errors.New("the registry is down")}, nil
 	case !ok:

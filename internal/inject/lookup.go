@@ -15,7 +15,7 @@ const maxConcurrentLookups = 16
 
 // Images tells what an image runs.
 type Images interface {
-	// Lookup returns when ctx ends, if not before.
+	// Lookup returns when ctx ends, if not before. A fault of the image itself is an oci.UnusableError.
 	Lookup(ctx context.Context, q Query) (Image, error)
 }
 
@@ -35,14 +35,6 @@ type Image struct {
 	// Stale, if not nil, says why this is an older answer.
 	Stale error
 }
-
-// An UnusableError is a fault of the image itself, which a lookup from the Pod would find too.
-type UnusableError struct{ Reason string }
-
-func (e UnusableError) Error() string { return e.Reason }
-
-// ErrNotLinux is the error for an image that the runner cannot run in.
-var ErrNotLinux error = UnusableError{"it is not a Linux image"}
 
 // A lookup is the outcome of a Query. Its Entrypoint is escaped for the kubelet.
 type lookup struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/oci"
 	"github.com/keyferry/keyferry/internal/version"
 	"github.com/keyferry/keyferry/internal/webhook/admission"
 )
@@ -102,7 +103,7 @@ type watched struct {
 func (w watched) Lookup(ctx context.Context, q inject.Query) (inject.Image, error) {
 	image, err := w.images.Lookup(ctx, q)
 	result := found
-	_, isUnusable := errors.AsType[inject.UnusableError](err)
+	_, isUnusable := errors.AsType[oci.UnusableError](err)
 	switch {
 	case isUnusable:
 		result = unusable

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/oci"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 	"github.com/keyferry/keyferry/internal/webhook"
 )
@@ -66,7 +67,7 @@ func (a answer) Lookup(context.Context, inject.Query) (inject.Image, error) { re
 func TestLookupsAreCountedByResult(t *testing.T) {
 	r, outage := New(), errors.New("down")
 	for result, a := range map[string]answer{
-		found: {}, stale: {Image: inject.Image{Stale: outage}}, unusable: {Err: inject.ErrNotLinux}, failed: {Err: outage},
+		found: {}, stale: {Image: inject.Image{Stale: outage}}, unusable: {Err: oci.ErrNotLinux}, failed: {Err: outage},
 	} {
 		if _, err := r.Watch(a).Lookup(t.Context(), inject.Query{}); !errors.Is(err, a.Err) {
 			t.Errorf("%s: %v", result, err)
