@@ -57,7 +57,7 @@ const (
 	SyncAnnotationsAnnotation = SyncAnnotation + "-annotations"
 	// SyncedFromAnnotation names the source on the Secret that was written for it.
 	SyncedFromAnnotation = KeyPrefix + "synced-from"
-	// SyncAccount is the name of the chart's ServiceAccount, of the field manager, and of the Events' source.
+	// SyncAccount is the name of the chart's ServiceAccount, of the field manager, and of the component that reports Events.
 	SyncAccount = "keyferry-sync"
 	// SyncFailedReason is the reason of the Event on a source that has failed.
 	SyncFailedReason = "SyncFailed"

@@ -39,7 +39,7 @@ type Copy struct {
 	Found bool
 }
 
-// SourcePath returns where the source of copy n is mounted.
+// SourcePath returns where the original of copy n is mounted.
 func SourcePath(n int) string { return SourceDir + "/" + strconv.Itoa(n) }
 
 // CopyName returns the name of copy n in RunDir.
@@ -66,7 +66,7 @@ func parseCopy(text string) (Copy, error) {
 	return Copy{MountPath: mountPath, SubPath: subPath}, errors.Join(firstErr, secondErr)
 }
 
-// A Check tells the runner about a mount that is not copied. A reference in it refuses the start.
+// A Check tells the runner to inspect a mount that is not copied. A reference in it refuses the start.
 type Check struct {
 	Volume, MountPath, SubPath string
 	// Followed are the volume's files, by their paths in it, that some container of the Pod reads through a *_FILE variable.
@@ -78,7 +78,7 @@ func (c Check) String() string {
 	return joinPaths(append([]string{c.Volume, c.MountPath, c.SubPath}, c.Followed...)...)
 }
 
-func parseCheck(text string) (c Check, err error) {
+func parseInspection(text string) (c Check, err error) {
 	volume, rest, _ := strings.Cut(text, ",")
 	mountPath, rest, _ := strings.Cut(rest, ",")
 	subPath, followed, _ := strings.Cut(rest, ",")

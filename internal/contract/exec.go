@@ -46,7 +46,7 @@ type Exec struct {
 	EnvFrom bool
 	// Copies lists the mounts that the runner copies, by their numbers.
 	Copies []Copy
-	// Checks lists the other mounts of Secrets and ConfigMaps.
+	// Checks lists the other mounts of Secrets and ConfigMaps, which the runner inspects.
 	Checks []Check
 	// Selects goes with Checks. It says that the cluster selects the volumes which have references.
 	Selects bool
@@ -187,7 +187,7 @@ func (e *Exec) set(flag, value string) (err error) {
 		e.Copies = append(e.Copies, c)
 	case "--check":
 		var c Check
-		c, err = parseCheck(value)
+		c, err = parseInspection(value)
 		e.Checks = append(e.Checks, c)
 	case "--selects":
 		e.Selects = true

@@ -47,7 +47,7 @@ func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture s
 	image, err := r.ask(registryCtx, ref, architecture, known.Image)
 	_, isUnusable := errors.AsType[oci.UnusableError](err)
 	hasAnswered := err == nil || isUnusable || errors.Is(err, errNoSuchImage)
-	lastAnswerStands := errors.Is(err, errUnavailable) && !known.mirrored && r.now().Sub(known.checked) < staleLifetime
+	lastAnswerStands := errors.Is(err, errUnavailable) && !known.mirrored && r.now().Sub(known.fetched) < staleLifetime
 	if hasAnswered || lastAnswerStands {
 		return answer{Image: image}, err
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// tagLifetime is how long a tag is cached before it is checked again.
+	// tagLifetime is how long a tag is cached before the registry is asked again.
 	tagLifetime = time.Minute
 	// staleLifetime covers an outage, or a sixth of Docker Hub's rate-limit window.
 	staleLifetime = time.Hour
@@ -46,7 +46,7 @@ type Resolver struct {
 // An answer is what a registry said, and when.
 type answer struct {
 	inject.Image
-	checked  time.Time
+	fetched  time.Time
 	mirrored bool      // it is the mirror's
 	hung     time.Time // when the registry last let a lookup time out, if the mirror then answered
 }
@@ -78,7 +78,7 @@ func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, er
 	}
 	key := key{ref.Context().RegistryStr(), q.Architecture + " " + ref.Name()}
 	known, cached := r.cache.Get(key.image)
-	age := r.now().Sub(known.checked)
+	age := r.now().Sub(known.fetched)
 	if _, pinned := ref.(name.Digest); cached && (pinned || age < tagLifetime && !q.Current) {
 		return known.Image, nil
 	}
@@ -89,7 +89,7 @@ func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, er
 		giveUp = time.After(staleWait)
 	}
 	fresh, err := r.share(ctx, key, giveUp, func(ctx context.Context) (answer, error) {
-		if latest, ok := r.cache.Get(key.image); ok && latest.checked.After(known.checked) {
+		if latest, ok := r.cache.Get(key.image); ok && latest.fetched.After(known.fetched) {
 			return latest, nil // another caller's lookup has ended since we read the cache
 		}
 		return r.fetch(ctx, ref, q.Architecture, known)
@@ -148,7 +148,7 @@ func (r *Resolver) run(ctx context.Context, key key, lookup fetchFunc) (image in
 	found, err := lookup(ctx)
 	switch {
 	case err == nil:
-		found.checked = r.now()
+		found.fetched = r.now()
 		r.cache.Add(key.image, found)
 	case ctx.Err() != nil:
 		err = errTooSlow

@@ -70,7 +70,7 @@ const (
 	OurOwn                       // Leave: it is an init container that we added
 	HasReference                 // Wrap: a reference is visible in the Pod
 	Requested                    // Wrap: an annotation or the namespace's label selects it
-	Precaution                   // Wrap, unless that may do harm: auto selects it only to check its mounts, or for a *_FILE outside them
+	Precaution                   // Wrap, unless that may do harm: auto selects it only to inspect its mounts, or for a *_FILE outside them
 	AlreadyWrapped               // Wrap or Keep
 	WindowsPod                   // Refuse
 	NoRunnerVolume               // Refuse: it is ephemeral, in a Pod that was never wrapped

@@ -84,7 +84,7 @@ func (s *settings) selects(c *Container) Reason {
 		authored, reason = wrap.Undo(c.inPod), Requested
 		c.debug = c.Stdin
 	}
-	if reason == NotSelected && len(s.scope.Selected)+len(s.scope.Checked) == 0 && s.isPlain(authored) {
+	if reason == NotSelected && len(s.scope.Selected)+len(s.scope.Inspected) == 0 && s.isPlain(authored) {
 		return NotSelected
 	}
 	s.read(c, authored)
@@ -103,7 +103,7 @@ func (s *settings) selects(c *Container) Reason {
 
 // requests returns why the Pod's settings select a container for its variables: Requested, Precaution or NotSelected.
 func (s *settings) requests(c *pod.Container) Reason {
-	if s.wrapAll || s.wrap[c.Name] || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedSource) {
+	if s.wrapAll || s.wrap[c.Name] || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedValueFrom) {
 		return Requested
 	}
 	if !s.auto || s.options.skipsInAuto(c.Name) {
@@ -118,8 +118,8 @@ func (s *settings) requests(c *pod.Container) Reason {
 	return NotSelected
 }
 
-// isOnlyChecked reports whether the runner has nothing to resolve in the container. It then must not stay as the app's parent.
-func (s *settings) isOnlyChecked(c *Container) bool {
+// isOnlyInspected reports whether the runner has nothing to resolve in the container. It then must not stay as the app's parent.
+func (s *settings) isOnlyInspected(c *Container) bool {
 	if len(c.Checks) == 0 || len(c.Copies) > 0 || c.Reason != Precaution && c.Reason != AlreadyWrapped {
 		return false
 	}
@@ -160,8 +160,8 @@ func (c *Container) setCommand(command, args []string) {
 	}
 }
 
-// isNamedSource reports whether keyferry/env names an entry whose value the webhook cannot read.
-func (s *settings) isNamedSource(v pod.EnvVar) bool {
+// isNamedValueFrom reports whether keyferry/env names an entry whose value the webhook cannot read.
+func (s *settings) isNamedValueFrom(v pod.EnvVar) bool {
 	return v.ValueFrom != nil && s.scope.Named[v.Name] && !s.scope.Named.IsData(&v)
 }
 

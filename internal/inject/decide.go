@@ -22,7 +22,7 @@ func decideFromPod(req Request) *Analysis {
 	for inPod := range req.containers() {
 		c := a.settings.choose(inPod)
 		c.isInit = !req.addsEphemeral() && len(a.Containers) < len(req.Pod.Spec.InitContainers)
-		if c.lasts() && !a.settings.isOnlyChecked(c) {
+		if c.lasts() && !a.settings.isOnlyInspected(c) {
 			c.Rotation = a.settings.rotation.flags(req.Pod, inPod)
 		}
 		if a.settings.frozen && c.Decision == Wrap {
@@ -55,9 +55,9 @@ func (c *Container) freeze() {
 
 // enforceLimits drops the containers of a Pod that is over a limit, so that nothing more is done for them.
 func (a *Analysis) enforceLimits() {
-	problem, over := checkLimits(a.request.Pod, a.Containers)
+	problem, over := exceededLimit(a.request.Pod, a.Containers)
 	if over && a.dropPrecautions() {
-		problem, over = checkLimits(a.request.Pod, a.Containers)
+		problem, over = exceededLimit(a.request.Pod, a.Containers)
 	}
 	if over {
 		a.Containers, a.overLimit = nil, diag.List{problem}

@@ -10,7 +10,7 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// Each volume of Secrets and ConfigMaps is selected, and its references are resolved; or it is checked,
+// Each volume of Secrets and ConfigMaps is selected, and its references are resolved; or it is inspected,
 // and a reference in it refuses the start; or it is left alone.
 
 // files is what a Pod's annotations and its earlier wrapping say of its volumes.
@@ -18,16 +18,16 @@ type files struct {
 	named, leftAlone nameSet // by keyferry/files
 	found            nameSet
 	copied           nameSet // these stay selected, because kubectl debug --copy-to drops annotations
-	// automatic says that a volume which the author has not named may be selected or checked.
+	// automatic says that a volume which the author has not named may be selected or inspected.
 	automatic bool
 }
 
-// readVolumes returns the selected and the checked volumes, by name.
-func (r *reader) readVolumes(f files, checks bool) (selected map[string]*wrap.Volume, checked map[string]*wrap.Checked) {
-	if !checks && len(f.named)+len(f.leftAlone)+len(f.found)+len(f.copied) == 0 {
+// readVolumes returns the selected and the inspected volumes, by name.
+func (r *reader) readVolumes(f files, inspects bool) (selected map[string]*wrap.Volume, inspected map[string]*wrap.Inspected) {
+	if !inspects && len(f.named)+len(f.leftAlone)+len(f.found)+len(f.copied) == 0 {
 		return nil, nil
 	}
-	selected, checked = map[string]*wrap.Volume{}, map[string]*wrap.Checked{}
+	selected, inspected = map[string]*wrap.Volume{}, map[string]*wrap.Inspected{}
 	present := nameSet{contract.All: true}
 	for _, v := range r.pod.Spec.Volumes {
 		present[v.Name] = true
@@ -37,8 +37,8 @@ func (r *reader) readVolumes(f files, checks bool) (selected map[string]*wrap.Vo
 		switch {
 		case copyable && isSelected:
 			selected[v.Name] = wrap.NewVolume(projections, selection)
-		case copyable && checks && hasObject && !f.leftAlone.has(v.Name):
-			checked[v.Name] = wrap.NewChecked(projections)
+		case copyable && inspects && hasObject && !f.leftAlone.has(v.Name):
+			inspected[v.Name] = wrap.NewInspected(projections)
 		case f.named[v.Name]:
 			r.report(diag.Errorf(diag.VolumeUnsupported,
 				"volume %q is not a Secret, a ConfigMap, or a projection of those without a token or a certificate", v.Name).
@@ -52,10 +52,10 @@ func (r *reader) readVolumes(f files, checks bool) (selected map[string]*wrap.Vo
 				"annotation %s names volume %q, which this Pod does not have", contract.FilesAnnotation, name))
 		}
 	}
-	if len(checked) > 0 {
-		wrap.ExemptFollowed(r.pod, checked)
+	if len(inspected) > 0 {
+		wrap.ExemptFollowed(r.pod, inspected)
 	}
-	return selected, checked
+	return selected, inspected
 }
 
 func (r *reader) readFiles(automatic bool) files {

@@ -16,9 +16,9 @@ import (
 
 // These rules are about containers that would behave differently under the runner, whatever their references.
 
-// checkCapabilities covers a program with file capabilities (setcap) that does not run as root. Without privilege
+// lostCapabilities covers a program with file capabilities (setcap) that does not run as root. Without privilege
 // escalation it gets only the capabilities that the process already has, and the process lost them when it started the runner.
-func checkCapabilities(p *pod.Pod, c *Container) diag.List {
+func lostCapabilities(p *pod.Pod, c *Container) diag.List {
 	security := &c.SecurityContext
 	user := cmp.Or(security.RunAsUser, p.Spec.SecurityContext.RunAsUser)
 	isRoot := user != nil && *user == 0
@@ -31,8 +31,8 @@ func checkCapabilities(p *pod.Pod, c *Container) diag.List {
 		WithFix("if it needs them, list the container in %s", contract.SkipAnnotation).At(c.Location())}
 }
 
-// checkHostNetwork warns only of references that the Pod shows. The runner speaks for the others, and a container with none is not at risk.
-func checkHostNetwork(a *Analysis) diag.List {
+// hostNetworkIdentity warns only of references that the Pod shows. The runner speaks for the others, and a container with none is not at risk.
+func hostNetworkIdentity(a *Analysis) diag.List {
 	if !a.request.Pod.Spec.HostNetwork {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (c *Container) hasSetting(name string) bool {
 	return v != nil && !v.HoldsSecret() && (v.Text != "" || !v.Complete)
 }
 
-func checkHelperNames(_ *pod.Pod, c *Container) (problems diag.List) {
+func reservedVariables(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, v := range c.Env {
 		if contract.IsHelper(v.Name) {
 			problems = problems.With(diag.Errorf(diag.NameReserved, "Keyferry needs the names that start with %s", contract.HelperPrefix).
@@ -64,9 +64,11 @@ func checkHelperNames(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-func checkPreparer(p *pod.Pod, c *Container) diag.List { return delivery.CheckPreparer(p, &c.Target) }
+func preparerObstacles(p *pod.Pod, c *Container) diag.List {
+	return delivery.PreparerObstacles(p, &c.Target)
+}
 
-func checkMounts(_ *pod.Pod, c *Container) (problems diag.List) {
+func reservedMountPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	ours := []string{contract.BinDir, contract.RunDir}
 	if len(c.Copies) > 0 {
 		ours = append(ours, contract.SourceDir)
@@ -89,8 +91,8 @@ func overlaps(mount corev1.VolumeMount, ours []string) bool {
 	return dir == contract.Root || slices.ContainsFunc(ours, func(our string) bool { return strings.HasPrefix(dir+"/", our+"/") })
 }
 
-// checkRestart refuses a restart that would end the container for good. Under OnFailure, an app that stops gracefully does so.
-func checkRestart(p *pod.Pod, c *Container) diag.List {
+// impossibleRestart refuses a restart that would end the container for good. Under OnFailure, an app that stops gracefully does so.
+func impossibleRestart(p *pod.Pod, c *Container) diag.List {
 	policy := restartPolicy(p, c.Container)
 	if c.Rotation.OnChange != contract.Restart || policy == corev1.RestartPolicyAlways {
 		return nil
@@ -100,8 +102,8 @@ func checkRestart(p *pod.Pod, c *Container) diag.List {
 		At(diag.Location{Annotation: contract.OnChangeAnnotation, Container: c.Name})}
 }
 
-// checkCommand reports a lookup that did not give the runner a command to start, or gave one that may be wrong.
-func checkCommand(_ *pod.Pod, c *Container) diag.List {
+// doubtfulCommand reports a lookup that did not give the runner a command to start, or gave one that may be wrong.
+func doubtfulCommand(_ *pod.Pod, c *Container) diag.List {
 	var d diag.Diagnostic
 	switch {
 	case c.lookup == nil:
@@ -125,8 +127,8 @@ func checkCommand(_ *pod.Pod, c *Container) diag.List {
 	return diag.List{d.At(c.Location())}
 }
 
-// checkPullPolicy warns that an image which is never pulled may differ from the registry's. One that is named by its digest cannot.
-func checkPullPolicy(_ *pod.Pod, c *Container) diag.List {
+// unverifiedEntrypoint warns that an image which is never pulled may differ from the registry's. One that is named by its digest cannot.
+func unverifiedEntrypoint(_ *pod.Pod, c *Container) diag.List {
 	usesRegistry := c.lookup != nil || c.needsLookup
 	if c.ImagePullPolicy != corev1.PullNever || !usesRegistry || hasDigest(c.Image) {
 		return nil
@@ -136,20 +138,20 @@ func checkPullPolicy(_ *pod.Pod, c *Container) diag.List {
 		WithFix("set its command").At(c.Location())}
 }
 
-// checkFixedOrigins reports another image under a command that we cannot write again.
-func checkFixedOrigins(a *Analysis) diag.List {
-	return a.checkOrigins(func(c *Container) bool {
+// changedImageOfFixedCommand reports another image under a command that we cannot write again.
+func changedImageOfFixedCommand(a *Analysis) diag.List {
+	return a.changedImages(func(c *Container) bool {
 		installerFollows := c.fromImage && !a.settings.skip[contract.All]
 		return c.Decision != Wrap && c.Reason != MirrorPod && !installerFollows
 	})
 }
 
-// checkFinalOrigins reports an image that another webhook has replaced after our last turn.
-func checkFinalOrigins(a *Analysis) diag.List {
-	return a.checkOrigins(func(c *Container) bool { return c.Decision == Wrap })
+// changedImageAfterWrapping reports an image that another webhook has replaced after our last turn.
+func changedImageAfterWrapping(a *Analysis) diag.List {
+	return a.changedImages(func(c *Container) bool { return c.Decision == Wrap })
 }
 
-func (a *Analysis) checkOrigins(applies func(*Container) bool) (problems diag.List) {
+func (a *Analysis) changedImages(applies func(*Container) bool) (problems diag.List) {
 	for _, c := range a.Containers {
 		o, found := storedOrigin(a.request.Pod, c.inPod)
 		unpinnedByWebhook := c.HasRunner() && wrap.IsPinOf(o.image, c.Image)

@@ -22,8 +22,8 @@ func tooLarge(format string, args ...any) diag.Diagnostic {
 	return diag.Errorf(diag.PodTooLarge, format, args...)
 }
 
-// checkLimits returns the first limit that the Pod is over. Names are validated only after admission, so they can have any length here.
-func checkLimits(p *pod.Pod, containers []*Container) (problem diag.Diagnostic, over bool) {
+// exceededLimit returns the first limit that the Pod is over. Names are validated only after admission, so they can have any length here.
+func exceededLimit(p *pod.Pod, containers []*Container) (problem diag.Diagnostic, over bool) {
 	images, added, expanded := map[string]bool{}, 0, 0
 	for _, c := range containers {
 		if c.Decision == Wrap && len(c.Name) > validation.DNS1123LabelMaxLength {

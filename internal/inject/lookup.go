@@ -23,7 +23,7 @@ type Images interface {
 type Query struct {
 	Image        string
 	Architecture string // empty for any
-	// Current says that a cached answer has to be checked: the tag will be pinned, or the kubelet will ask the registry for it.
+	// Current says that a cached answer has to be confirmed: the tag will be pinned, or the kubelet will ask the registry for it.
 	Current bool
 }
 

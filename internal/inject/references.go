@@ -16,8 +16,8 @@ import (
 
 // These rules are about references that would not be resolved.
 
-// checkReferences reports the references that the runner would refuse.
-func checkReferences(_ *pod.Pod, c *Container) (problems diag.List) {
+// invalidReferences reports the references that the runner would refuse.
+func invalidReferences(_ *pod.Pod, c *Container) (problems diag.List) {
 	if c.isOpaque() {
 		return nil
 	}
@@ -51,9 +51,9 @@ func firstMalformed(matches []reference.Match, at diag.Location) diag.List {
 	return nil
 }
 
-// checkEmbedded denies a bare reference inside the Pod's own longer text. It only warns where that text was accepted before:
+// embeddedReferences denies a bare reference inside the Pod's own longer text. It only warns where that text was accepted before:
 // in what a controller makes from a stored workload, and in a Pod that is wrapped already.
-func checkEmbedded(a *Analysis) (problems diag.List) {
+func embeddedReferences(a *Analysis) (problems diag.List) {
 	wasAccepted := a.request.FromStored || a.request.Pod.Metadata.HasController() || delivery.HasRunner(a.request.Pod)
 	for _, c := range a.Containers {
 		if c.isOpaque() || c.Decision == Leave && c.Reason != NotSelected {
@@ -149,9 +149,9 @@ func isBerglasImage(image string) bool {
 	return strings.TrimSuffix(name, "@sha256") == "berglas"
 }
 
-// checkRefused denies each reference in a container that cannot be wrapped. One with no visible reference runs as it is,
+// referencesInRefused denies each reference in a container that cannot be wrapped. One with no visible reference runs as it is,
 // except in a frozen Pod: any other Linux Pod would resolve its hidden references, so its author counts on that.
-func checkRefused(_ *pod.Pod, c *Container) diag.List {
+func referencesInRefused(_ *pod.Pod, c *Container) diag.List {
 	switch c.Reason {
 	case RunsBerglas:
 		return c.atEachReference(diag.RunsBerglas())
@@ -171,13 +171,13 @@ func checkRefused(_ *pod.Pod, c *Container) diag.List {
 	}
 }
 
-// checkWrapped denies each reference in a container that has come through admission without the runner.
-func checkWrapped(p *pod.Pod, c *Container) diag.List {
+// unwrappedReferences denies each reference in a container that has come through admission without the runner.
+func unwrappedReferences(p *pod.Pod, c *Container) diag.List {
 	if c.Reason != HasReference {
 		return nil
 	}
 	if wrap.StartsRunner(c.inPod) && p.Volume(contract.BinVolume) == nil {
-		return nil // it was wrapped, and checkVolumeDropped says what happened since
+		return nil // it was wrapped, and droppedImageVolume says what happened since
 	}
 	return c.atEachReference(diag.Errorf(diag.NotWrapped,
 		"it has a reference but was not wrapped, so the app would get the reference's text").
@@ -194,8 +194,8 @@ func (c *Container) atEachReference(d diag.Diagnostic) (problems diag.List) {
 	return problems
 }
 
-// checkSubPaths refuses a secret in a subPathExpr, which the kubelet expands before the runner starts.
-func checkSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
+// secretsInSubPaths refuses a secret in a subPathExpr, which the kubelet expands before the runner starts.
+func secretsInSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	reported := map[*pod.Variable]bool{}
 	for _, mount := range c.VolumeMounts {
 		for _, v := range c.Vars.UsedIn(mount.SubPathExpr) {
@@ -210,8 +210,8 @@ func checkSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// checkProbes warns of each $(VAR) that wrapping removes from a probe.
-func checkProbes(_ *pod.Pod, c *Container) (problems diag.List) {
+// emptyUsesInProbes warns of each $(VAR) that wrapping removes from a probe.
+func emptyUsesInProbes(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, v := range c.Vars.UsedIn(c.ProbeArguments()...) {
 		if c.IsEmptyInProbes(v) {
 			problems = problems.With(diag.Warningf(diag.SecretInProbe, "$(%s) in a probe is empty, as it is with a secretKeyRef", v.Name).
@@ -221,8 +221,8 @@ func checkProbes(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// checkInlineInHandlers refuses these, because a probe or a hook only replays the app's variables. It never reads a secret itself.
-func checkInlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
+// inlineInHandlers refuses these, because a probe or a hook only replays the app's variables. It never reads a secret itself.
+func inlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, at := range c.InlineInHandlers() {
 		d := diag.Errorf(diag.ReferenceInProbe, "$(sm://…) is not resolved in a probe or a hook, nor is a $(VAR) that has it")
 		problems = problems.With(d.WithFix(diag.HandlerFix).At(at))
@@ -230,7 +230,7 @@ func checkInlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-func checkCopies(_ *pod.Pod, c *Container) (problems diag.List) {
+func ambiguousSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, copied := range c.Copies {
 		if mount := c.VolumeMounts[copied.Mount]; mount.SubPathExpr != "" && copied.HasDirectories() {
 			problems = problems.With(diag.Errorf(diag.VolumeUnsupported,
@@ -241,8 +241,8 @@ func checkCopies(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// checkUncopied warns of an ephemeral container's mounts of selected volumes. A copy needs a subPath, which it may not have.
-func checkUncopied(_ *pod.Pod, c *Container) (problems diag.List) {
+// uncopiedMounts warns of an ephemeral container's mounts of selected volumes. A copy needs a subPath, which it may not have.
+func uncopiedMounts(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, copied := range c.uncopied {
 		volume := c.VolumeMounts[copied.Mount].Name
 		d := diag.Warningf(diag.FileNotResolved, "an ephemeral container sees the references in volume %.63q as text", volume)
@@ -256,10 +256,10 @@ var errUnnamed = diag.Errorf(diag.ReferenceNotNamed,
 	WithFix(`annotate the Pod with %s: "NAME,NAME", listing only the variables in which you wrote a reference, or "" for none; `+
 		"an argument gets a secret from such a variable, as $(NAME)", contract.EnvAnnotation)
 
-// checkUnnamed denies a well-formed reference in a pipeline's Pod that does not say which of its variables may have one.
+// unnamedReferences denies a well-formed reference in a pipeline's Pod that does not say which of its variables may have one.
 // Resolving it could leak a secret, and leaving it could start the app with its text. The message names no variable,
 // since an outsider may have chosen that name.
-func checkUnnamed(a *Analysis) (problems diag.List) {
+func unnamedReferences(a *Analysis) (problems diag.List) {
 	if !a.settings.unannotatedPipeline {
 		return nil
 	}
@@ -272,9 +272,9 @@ func checkUnnamed(a *Analysis) (problems diag.List) {
 	return problems
 }
 
-// checkKeptData denies a container that we cannot wrap again, if its runner would read a reference in data. keyferry inject makes
+// dataReadByKeptRunner denies a container that we cannot wrap again, if its runner would read a reference in data. keyferry inject makes
 // these in Argo's templates: Argo puts its launcher before the runner, and may add variables that the runner's flags do not list.
-func checkKeptData(_ *pod.Pod, c *Container) diag.List {
+func dataReadByKeptRunner(_ *pod.Pod, c *Container) diag.List {
 	if !c.HasData() {
 		return nil
 	}

@@ -35,37 +35,37 @@ type podRule struct {
 
 // rules are in the order of their diagnostics. The fields have no keys, so that a rule which leaves one out does not compile.
 var rules = []rule{
-	{checkRefused, always, []Decision{Refuse}},
-	{checkKeptData, always, []Decision{Keep}},
-	{checkCommand, mutating, []Decision{Wrap}},
-	{checkPullPolicy, mutating, []Decision{Wrap}},
-	{checkReferences, always, []Decision{Wrap, Keep}},
-	{checkSubPaths, mutating, []Decision{Wrap, Keep}},
-	{checkCapabilities, mutating, []Decision{Wrap}},
-	{checkMounts, mutating, []Decision{Wrap}},
-	{checkHelperNames, mutating, []Decision{Wrap}},
-	{checkProbes, mutating, []Decision{Wrap}},
-	{checkInlineInHandlers, always, []Decision{Wrap}},
-	{checkCopies, always, []Decision{Wrap}},
-	{checkUncopied, mutating, []Decision{Leave, Wrap}},
-	{checkPreparer, mutating, []Decision{Wrap}},
-	{checkRestart, always, []Decision{Wrap}},
-	{checkWrapped, validating, []Decision{Wrap}},
+	{referencesInRefused, always, []Decision{Refuse}},
+	{dataReadByKeptRunner, always, []Decision{Keep}},
+	{doubtfulCommand, mutating, []Decision{Wrap}},
+	{unverifiedEntrypoint, mutating, []Decision{Wrap}},
+	{invalidReferences, always, []Decision{Wrap, Keep}},
+	{secretsInSubPaths, mutating, []Decision{Wrap, Keep}},
+	{lostCapabilities, mutating, []Decision{Wrap}},
+	{reservedMountPaths, mutating, []Decision{Wrap}},
+	{reservedVariables, mutating, []Decision{Wrap}},
+	{emptyUsesInProbes, mutating, []Decision{Wrap}},
+	{inlineInHandlers, always, []Decision{Wrap}},
+	{ambiguousSubPaths, always, []Decision{Wrap}},
+	{uncopiedMounts, mutating, []Decision{Leave, Wrap}},
+	{preparerObstacles, mutating, []Decision{Wrap}},
+	{impossibleRestart, always, []Decision{Wrap}},
+	{unwrappedReferences, validating, []Decision{Wrap}},
 }
 
 // The rules for a new Pod come before and after those for its containers. Only a few concern ephemeral containers.
 var (
 	firstPodRules = []podRule{
-		{checkSettings, always},
-		{checkUnnamed, always},
-		{checkVolumeDropped, always},
-		{checkVolumeReplaced, validating},
-		{checkEmbedded, mutating},
-		{checkFixedOrigins, always},
-		{checkFinalOrigins, validating},
+		{invalidSettings, always},
+		{unnamedReferences, always},
+		{droppedImageVolume, always},
+		{replacedImageVolume, validating},
+		{embeddedReferences, mutating},
+		{changedImageOfFixedCommand, always},
+		{changedImageAfterWrapping, validating},
 	}
-	lastPodRules   = []podRule{{checkHostNetwork, mutating}, {checkDelivery, mutating}, {checkSkipped, validating}}
-	ephemeralRules = []podRule{{checkSettingsIfUsed, always}, {checkUnnamed, always}, {checkEmbedded, mutating}}
+	lastPodRules   = []podRule{{hostNetworkIdentity, mutating}, {deliveryObstacles, mutating}, {unknownSkipped, validating}}
+	ephemeralRules = []podRule{{invalidSettingsIfUsed, always}, {unnamedReferences, always}, {embeddedReferences, mutating}}
 )
 
 // runRules returns the diagnostics of one phase. The decisions must be final.
@@ -102,28 +102,28 @@ func (a *Analysis) runRules(now phase) (problems diag.List) {
 	return problems
 }
 
-func checkSettings(a *Analysis) diag.List { return a.settings.diagnostics }
+func invalidSettings(a *Analysis) diag.List { return a.settings.diagnostics }
 
-// checkSettingsIfUsed does not let a running Pod's bad annotation keep out a debugger that needs nothing from us.
-func checkSettingsIfUsed(a *Analysis) diag.List {
+// invalidSettingsIfUsed does not let a running Pod's bad annotation keep out a debugger that needs nothing from us.
+func invalidSettingsIfUsed(a *Analysis) diag.List {
 	if slices.ContainsFunc(a.Containers, func(c *Container) bool { return c.Decision == Wrap || c.Decision == Refuse }) {
 		return a.settings.diagnostics
 	}
 	return a.settings.diagnostics.Warnings()
 }
 
-// checkSkipped warns of the names in keyferry/skip that the Pod lacks. That is known only once every webhook has had its turn.
-func checkSkipped(a *Analysis) diag.List {
+// unknownSkipped warns of the names in keyferry/skip that the Pod lacks. That is known only once every webhook has had its turn.
+func unknownSkipped(a *Analysis) diag.List {
 	if len(a.settings.skip) == 0 || a.settings.skip[contract.All] {
 		return nil
 	}
 	return unknownContainers(contract.SkipAnnotation, a.settings.skip, containerNames(a.request.Pod))
 }
 
-func checkVolumeDropped(a *Analysis) diag.List { return delivery.CheckDropped(a.request.Pod) }
+func droppedImageVolume(a *Analysis) diag.List { return delivery.DroppedVolume(a.request.Pod) }
 
-func checkVolumeReplaced(a *Analysis) diag.List {
-	return delivery.CheckReplaced(a.request.Pod, a.request.Options.delivery)
+func replacedImageVolume(a *Analysis) diag.List {
+	return delivery.ReplacedVolume(a.request.Pod, a.request.Options.delivery)
 }
 
-func checkDelivery(a *Analysis) diag.List { return a.obstacles }
+func deliveryObstacles(a *Analysis) diag.List { return a.obstacles }

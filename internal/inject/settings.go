@@ -30,10 +30,10 @@ type settings struct {
 	rotation      rotation
 
 	// A Pod that is wrapped already keeps these from its runner's flags. format is the one to write.
-	format                    int
-	only                      []string
-	hasChecks, clusterSelects bool
-	frozen                    bool // the Pod's runner reads a format that this release does not write
+	format                         int
+	only                           []string
+	hasInspections, clusterSelects bool
+	frozen                         bool // the Pod's runner reads a format that this release does not write
 
 	mirrorPod, windows  bool
 	pipeline            bool // the Pod is a pipeline's
@@ -60,7 +60,7 @@ func readSettings(req Request) settings {
 		s.diagnostics = nil // keyferry/skip overrides every other setting
 	} else if readable {
 		s.files = s.readFiles(!s.frozen && !s.pipeline)
-		s.scope.Selected, s.scope.Checked = s.readVolumes(s.files, s.files.automatic && (s.auto || s.hasChecks))
+		s.scope.Selected, s.scope.Inspected = s.readVolumes(s.files, s.files.automatic && (s.auto || s.hasInspections))
 	}
 	if s.auto {
 		s.dataVolumes = nameSet{}
@@ -90,7 +90,7 @@ func (s *settings) readFlags(p *pod.Pod, keepsRunner bool) {
 		if keepsRunner && flags.Format > 0 {
 			s.format = min(s.format, flags.Format)
 		}
-		s.hasChecks, s.clusterSelects = s.hasChecks || flags.Checks != nil, s.clusterSelects || flags.Selects
+		s.hasInspections, s.clusterSelects = s.hasInspections || flags.Checks != nil, s.clusterSelects || flags.Selects
 		if s.only == nil {
 			s.only = flags.Only
 		}
@@ -202,7 +202,7 @@ func (s *settings) readAnnotation(key, value string, containers map[string]int) 
 		delete(named, contract.Auto)
 		s.report(unknownContainers(key, named, containers)...)
 	case contract.SkipAnnotation:
-		s.readContainers(key, value) // a later webhook may add them; see checkSkipped
+		s.readContainers(key, value) // a later webhook may add them; see unknownSkipped
 	case contract.PinAnnotation:
 		if value != contract.PinOff {
 			s.invalid(key, `it is not "off"`, `write "off", with the quotes, or remove it`)

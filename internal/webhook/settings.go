@@ -12,7 +12,7 @@ import (
 	"github.com/keyferry/keyferry/internal/setting"
 )
 
-// Settings are the webhook's environment variables, checked.
+// Settings are the webhook's environment variables, validated.
 type Settings struct {
 	RunnerImage string
 	Tokens      []string

@@ -76,7 +76,7 @@ type Plan struct {
 func NewPlan(req Request) (plan *Plan, problems diag.List) {
 	p := req.Pod
 	wraps := slices.ContainsFunc(req.Clients, func(c Client) bool { return !c.Kept })
-	if len(req.Clients) == 0 || !wraps && !HasRunner(p) || CheckDropped(p) != nil {
+	if len(req.Clients) == 0 || !wraps && !HasRunner(p) || DroppedVolume(p) != nil {
 		return nil, nil
 	}
 
@@ -99,7 +99,7 @@ func (plan *Plan) addVolumes() (problems diag.List) {
 	for c := range p.Containers() {
 		wrappedBefore = wrappedBefore || wrap.HasMounts(c) // a copy from kubectl debug may lack the init containers
 	}
-	checkName := func(v *pod.Volume, isOfOurKind bool) {
+	reportIfTaken := func(v *pod.Volume, isOfOurKind bool) {
 		if !wrappedBefore || !isOfOurKind {
 			d := diag.Errorf(diag.NameReserved, "the Pod has a volume named %q, and Keyferry needs that name for its own", v.Name)
 			problems = problems.With(d.WithFix("rename the volume"))
@@ -107,10 +107,10 @@ func (plan *Plan) addVolumes() (problems diag.List) {
 	}
 
 	if bin := p.Volume(contract.BinVolume); bin != nil {
-		checkName(bin, bin.EmptyDir != nil || bin.Image != nil)
+		reportIfTaken(bin, bin.EmptyDir != nil || bin.Image != nil)
 	}
 	if run := p.Volume(contract.RunVolume); run != nil {
-		checkName(run, run.EmptyDir != nil)
+		reportIfTaken(run, run.EmptyDir != nil)
 	} else {
 		plan.addEmptyDir(contract.RunVolume, corev1.StorageMediumMemory)
 	}
@@ -121,7 +121,7 @@ func (plan *Plan) addVolumes() (problems diag.List) {
 	}
 	pull := p.Volume(contract.PullVolume)
 	if pull != nil {
-		checkName(pull, pull.Projected != nil)
+		reportIfTaken(pull, pull.Projected != nil)
 	}
 	if pull == nil || !projectsExactly(pull, secrets) {
 		plan.volumes = append(plan.volumes, pullVolume(secrets))
@@ -203,24 +203,24 @@ func HasRunner(p *pod.Pod) bool {
 	return mounted || HasInstaller(p)
 }
 
-// CheckDropped reports an image volume that is gone. An API server whose feature gate is off drops one silently, with its mounts.
-func CheckDropped(p *pod.Pod) diag.List {
+// DroppedVolume reports an image volume that is gone. An API server whose feature gate is off drops one silently, with its mounts.
+func DroppedVolume(p *pod.Pod) diag.List {
 	if p.Volume(contract.BinVolume) != nil {
 		return nil
 	}
-	return checkUnneeded(p)
+	return missingRunner(p)
 }
 
-// CheckReplaced reports an image volume that has become an emptyDir, as it does in an API server that has never heard of them.
-func CheckReplaced(p *pod.Pod, o Options) diag.List {
+// ReplacedVolume reports an image volume that has become an emptyDir, as it does in an API server that has never heard of them.
+func ReplacedVolume(p *pod.Pod, o Options) diag.List {
 	if !o.MountsImage(p) || p.Volume(contract.BinVolume) == nil || HasRunner(p) {
 		return nil
 	}
-	return checkUnneeded(p)
+	return missingRunner(p)
 }
 
-// checkUnneeded reports a Pod without the runner in which some container starts it.
-func checkUnneeded(p *pod.Pod) diag.List {
+// missingRunner reports a Pod without the runner in which some container starts it.
+func missingRunner(p *pod.Pod) diag.List {
 	for c := range p.Containers() {
 		if wrap.StartsRunner(c) {
 			return diag.List{diag.Errorf(diag.RunnerMissing, "the API server has dropped the image volume that holds Keyferry's runner").

@@ -20,7 +20,7 @@ const (
 	safeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 )
 
-// isInstaller checks what the container does, because its name alone could be the author's.
+// isInstaller looks at what the container does, because its name alone could be the author's.
 // It may have any image, since the Pod may come from another release.
 func isInstaller(c *pod.Container) bool {
 	return c.Name == contract.InstallerName && slices.Equal(c.Command, contract.InstallCommand()) &&

@@ -36,8 +36,8 @@ func isPreparer(c *pod.Container) bool {
 	return len(c.Command) > len(command) && slices.Equal(c.Command[:len(command)], command)
 }
 
-// CheckPreparer reports what keeps the Pod from getting the preparer that a container needs.
-func CheckPreparer(p *pod.Pod, c *wrap.Target) diag.List {
+// PreparerObstacles reports what keeps the Pod from getting the preparer that a container needs.
+func PreparerObstacles(p *pod.Pod, c *wrap.Target) diag.List {
 	if c.Placeholders() == nil {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (plan *Plan) newPreparer(c Client) *pod.NewContainer {
 	}
 	security, app := leastPrivilege(plan.Pod, c), &c.SecurityContext
 	security.RunAsUser, security.RunAsGroup, security.RunAsNonRoot = app.RunAsUser, app.RunAsGroup, app.RunAsNonRoot
-	resources, _ := plan.resourcesFor(c, nil) // CheckPreparer has reported an error
+	resources, _ := plan.resourcesFor(c, nil) // PreparerObstacles has reported an error
 	return &pod.NewContainer{
 		Name: preparerName(c.Name), Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, Command: contract.PrepareCommand(names),
 		Resources: resources, SecurityContext: security, VolumeMounts: c.PlaceholderMounts(),

@@ -68,7 +68,7 @@ func setResources(draft *pod.Draft, c *pod.Container, resources json.RawMessage)
 		return
 	}
 	equal := func(a, b corev1.ResourceList) bool { return maps.EqualFunc(a, b, resource.Quantity.Equal) }
-	wanted, _ := pod.ParseResources(resources, anyResource) // resourcesFor has checked them
+	wanted, _ := pod.ParseResources(resources, anyResource) // resourcesFor has validated them
 	had, err := pod.ParseResources(c.Resources, anyResource)
 	if err == nil && equal(had.Limits, wanted.Limits) && equal(had.Requests, wanted.Requests) {
 		return

@@ -102,7 +102,7 @@ func isCopyMount(container, volume, subPath string) bool {
 
 // withoutCopies returns the container's mounts as its author wrote them, plus the runner's two.
 func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
-	authors := map[string]string{} // each source's path, to the path that the author gave it
+	authors := map[string]string{} // the author's path for each moved mount, by its new path
 	for _, m := range c.VolumeMounts {
 		if isCopyMount(c.Name, m.Name, m.SubPath) {
 			authors[contract.SourceDir+"/"+strings.TrimPrefix(m.SubPath, c.Name+"/"+contract.CopyPrefix)] = m.MountPath
@@ -143,7 +143,7 @@ func (c *Target) Placeholders() (names []string) {
 }
 
 // PlaceholderMounts returns the mounts that it takes to create the Placeholders.
-// They include each file's source, because the kubelet mounts an empty directory for a key that is missing.
+// They include each file's original, because the kubelet mounts an empty directory for a key that is missing.
 func (c *Target) PlaceholderMounts() []pod.MountItem {
 	mounts := []pod.MountItem{binMount, runMount(c.Name)}
 	for n, copied := range c.Copies {

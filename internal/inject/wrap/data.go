@@ -14,18 +14,18 @@ import (
 type Scope struct {
 	// Selected has the volumes whose files are resolved, by name.
 	Selected map[string]*Volume
-	// Checked has the other volumes of Secrets and ConfigMaps, if the runner is to check them.
-	Checked map[string]*Checked
+	// Inspected has the other volumes of Secrets and ConfigMaps, if the runner is to inspect them.
+	Inspected map[string]*Inspected
 	// Named says which of the Pod's own text may hold references.
 	Named pod.Named
 
-	// sources has each volume that holds a Secret or a ConfigMap, with its files from the downward API. Only data needs it.
-	sources map[string][]string
+	// objectVolumes has each volume that holds a Secret or a ConfigMap, with its files from the downward API. Only data needs it.
+	objectVolumes map[string][]string
 	// written has the volumes whose files the kubelet writes from the API server's objects. Nothing in the Pod can change those.
 	written map[string]bool
 }
 
-// NewScope returns the scope of a Pod's containers, with no volume selected or checked yet.
+// NewScope returns the scope of a Pod's containers, with no volume selected or inspected yet.
 func NewScope(p *pod.Pod, named pod.Named) Scope {
 	s := Scope{Named: named}
 	if named == nil {
@@ -35,7 +35,7 @@ func NewScope(p *pod.Pod, named pod.Named) Scope {
 		}
 		return s
 	}
-	s.sources = map[string][]string{}
+	s.objectVolumes = map[string][]string{}
 	for _, v := range p.Spec.Volumes {
 		projections, _ := v.Projections()
 		var downward []string
@@ -47,7 +47,7 @@ func NewScope(p *pod.Pod, named pod.Named) Scope {
 			}
 		}
 		if slices.ContainsFunc(projections, func(p pod.Projection) bool { return p.Kind != "" }) {
-			s.sources[v.Name] = downward
+			s.objectVolumes[v.Name] = downward
 		}
 	}
 	return s
@@ -123,9 +123,9 @@ func (c *Target) trustedMounts() (paths map[string]bool) {
 func (c *Target) trusted() map[string]bool {
 	paths := map[string]bool{}
 	for _, mount := range c.VolumeMounts {
-		downward, isSource := c.sources[mount.Name]
+		downward, holdsObject := c.objectVolumes[mount.Name]
 		mayBeDownward := len(downward) > 0 && mount.SubPathExpr != ""
-		paths[MountPath(mount)] = isSource && !mayBeDownward && mount.MountPath != TokenMountPath
+		paths[MountPath(mount)] = holdsObject && !mayBeDownward && mount.MountPath != TokenMountPath
 		subPath := strings.TrimSuffix(path.Join("/", strings.TrimPrefix(mount.SubPath, "..data")), "/")
 		for _, file := range downward {
 			if below, within := strings.CutPrefix(file+"/", subPath+"/"); within {
@@ -165,7 +165,7 @@ func (c *Target) dataBytes() (size int) {
 	}
 	for _, mount := range c.VolumeMounts {
 		size += 3 * len(mount.MountPath)
-		for _, file := range c.sources[mount.Name] {
+		for _, file := range c.objectVolumes[mount.Name] {
 			size += 3 * (len(mount.MountPath) + len(file))
 		}
 	}

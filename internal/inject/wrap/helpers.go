@@ -201,13 +201,13 @@ func mayHaveAllFields(v *pod.Variable) bool {
 	return mayHoldReference(v.ValueFrom) || v.IsReference && !v.Complete || v.AllFields
 }
 
-// mayHoldReference reports whether a source can give arbitrary text. One that a later Kubernetes adds is assumed to.
-func mayHoldReference(source *pod.EnvVarSource) bool {
+// mayHoldReference reports whether a valueFrom can give arbitrary text. One that a later Kubernetes adds is assumed to.
+func mayHoldReference(from *pod.EnvVarSource) bool {
 	switch {
-	case source == nil, source.ResourceFieldRef != nil:
+	case from == nil, from.ResourceFieldRef != nil:
 		return false
-	case source.FieldRef != nil:
-		return strings.HasPrefix(source.FieldRef.FieldPath, "metadata.annotations")
+	case from.FieldRef != nil:
+		return strings.HasPrefix(from.FieldRef.FieldPath, "metadata.annotations")
 	default:
 		return true
 	}

@@ -21,7 +21,7 @@ type Target struct {
 	Vars pod.Environment
 	// Copies are its mounts of selected volumes.
 	Copies []Copy
-	// Checks are its mounts of checked volumes.
+	// Checks are its mounts of inspected volumes.
 	Checks []contract.Check
 	// HasPeers says that another container follows one of the same volumes.
 	HasPeers bool
@@ -29,7 +29,7 @@ type Target struct {
 
 // NewTarget reads a container that is not wrapped, or one that Undo has returned.
 func NewTarget(c *pod.Container, s Scope) Target {
-	return Target{Container: c, Scope: s, Vars: c.Environment(s.Named), Copies: findCopies(c, s.Selected), Checks: findChecks(c, s.Checked)}
+	return Target{Container: c, Scope: s, Vars: c.Environment(s.Named), Copies: findCopies(c, s.Selected), Checks: findInspections(c, s.Inspected)}
 }
 
 // WrappedEnv returns the env that wrapping gives the container: its own entries, and the helpers among them.
@@ -111,8 +111,8 @@ func (c *Target) Growth(usesCmd bool) int {
 		items := 3 + len(copied.nestedDirectories) + len(copied.nestedFiles)
 		size += items*(ItemBytes+len(c.Name)) + 3*len(mount.MountPath+mount.SubPath+mount.SubPathExpr)
 	}
-	for _, check := range c.Checks {
-		size += ItemBytes + 3*(len(check.Volume+check.MountPath+check.SubPath)+listBytes(check.Followed))
+	for _, mount := range c.Checks {
+		size += ItemBytes + 3*(len(mount.Volume+mount.MountPath+mount.SubPath)+listBytes(mount.Followed))
 	}
 	return size
 }

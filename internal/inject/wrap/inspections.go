@@ -11,23 +11,25 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// A Checked is a volume in which the runner looks for references, and resolves none.
-type Checked struct {
+// A Inspected is a volume in which the runner looks for references, and resolves none.
+type Inspected struct {
 	projections []pod.Projection
 	followed    []string // see [contract.Check.Followed]
 }
 
-// NewChecked returns a checked volume.
-func NewChecked(projections []pod.Projection) *Checked { return &Checked{projections: projections} }
+// NewInspected returns a inspected volume.
+func NewInspected(projections []pod.Projection) *Inspected {
+	return &Inspected{projections: projections}
+}
 
-// findChecks returns the container's mounts of checked volumes.
-func findChecks(c *pod.Container, checked map[string]*Checked) (checks []contract.Check) {
+// findInspections returns the container's mounts of inspected volumes.
+func findInspections(c *pod.Container, inspected map[string]*Inspected) (inspections []contract.Check) {
 	for _, m := range c.VolumeMounts {
-		if v := checked[m.Name]; v != nil && m.MountPath != TokenMountPath {
-			checks = append(checks, contract.Check{Volume: m.Name, MountPath: MountPath(m), SubPath: m.SubPath, Followed: v.followed})
+		if v := inspected[m.Name]; v != nil && m.MountPath != TokenMountPath {
+			inspections = append(inspections, contract.Check{Volume: m.Name, MountPath: MountPath(m), SubPath: m.SubPath, Followed: v.followed})
 		}
 	}
-	return checks
+	return inspections
 }
 
 // A key is one entry of a Secret or a ConfigMap.
@@ -39,16 +41,16 @@ type key struct {
 // maxFollowed bounds the work, and the runner's flags. A container's own *_FILE variables are exempt however many there are.
 const maxFollowed = 32
 
-// ExemptFollowed tells each checked volume which of its files the Pod reads through *_FILE variables.
+// ExemptFollowed tells each inspected volume which of its files the Pod reads through *_FILE variables.
 // A chart mounts one Secret in several containers, and each reads only some keys.
-func ExemptFollowed(p *pod.Pod, checked map[string]*Checked) {
+func ExemptFollowed(p *pod.Pod, inspected map[string]*Inspected) {
 	var keys []key
 	looked := 0
 	for c := range p.Containers() {
 		for _, v := range c.Env {
 			if strings.HasSuffix(v.Name, contract.FileSuffix) && path.IsAbs(v.Value) && looked < maxFollowed {
 				looked++
-				keys = append(keys, keysAt(path.Clean(v.Value), c.VolumeMounts, checked)...)
+				keys = append(keys, keysAt(path.Clean(v.Value), c.VolumeMounts, inspected)...)
 			}
 		}
 	}
@@ -56,7 +58,7 @@ func ExemptFollowed(p *pod.Pod, checked map[string]*Checked) {
 	if len(keys) == 0 {
 		return
 	}
-	for _, v := range checked {
+	for _, v := range inspected {
 		for _, projection := range v.projections {
 			v.followed = append(v.followed, pathsOf(keys, projection)...)
 		}
@@ -67,7 +69,7 @@ func ExemptFollowed(p *pod.Pod, checked map[string]*Checked) {
 }
 
 // keysAt returns the keys that may be mounted at a file.
-func keysAt(file string, mounts []corev1.VolumeMount, checked map[string]*Checked) (keys []key) {
+func keysAt(file string, mounts []corev1.VolumeMount, inspected map[string]*Inspected) (keys []key) {
 	var nearest corev1.VolumeMount
 	var below string
 	for _, m := range mounts {
@@ -75,11 +77,11 @@ func keysAt(file string, mounts []corev1.VolumeMount, checked map[string]*Checke
 			nearest, below = m, rest
 		}
 	}
-	if checked[nearest.Name] == nil {
+	if inspected[nearest.Name] == nil {
 		return nil
 	}
 	inVolume := path.Join(nearest.SubPath, below)
-	for _, projection := range checked[nearest.Name].projections {
+	for _, projection := range inspected[nearest.Name].projections {
 		if len(projection.Items) == 0 {
 			keys = append(keys, key{projection.Object, inVolume})
 		}
