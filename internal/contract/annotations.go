@@ -50,9 +50,10 @@ const (
 const (
 	// SyncAnnotation makes a Secret a source, and names the Secret to write.
 	SyncAnnotation = KeyPrefix + "sync"
-	// SyncTypeAnnotation gives that Secret another type than the source's, whose keys the API server would not accept as references.
+	// SyncTypeAnnotation sets the written Secret's type. The API server may refuse references in a source of that type.
 	SyncTypeAnnotation = SyncAnnotation + "-type"
-	// SyncLabelsAnnotation and SyncAnnotationsAnnotation hold maps for that Secret alone, since their reader would take the source too.
+	// SyncLabelsAnnotation and SyncAnnotationsAnnotation hold labels and annotations for the written Secret alone.
+	// On the source itself, they would make a controller that selects by them read the source too.
 	SyncLabelsAnnotation      = SyncAnnotation + "-labels"
 	SyncAnnotationsAnnotation = SyncAnnotation + "-annotations"
 	// SyncedFromAnnotation names the source on the Secret that was written for it.

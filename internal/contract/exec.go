@@ -38,7 +38,7 @@ type Exec struct {
 	// Only, unless it is nil, lists those of Declared that may hold references. The others are data, and so are the arguments.
 	Only []string
 	// Trusted says, for a mount or a file, whether it is a Secret's or a ConfigMap's. The nearest listed path decides.
-	// With Only, a file under none is data. Without, from format 8, it lists every mount, so such a file is the image's.
+	// With Only, a file under no listed path is data. Without Only, format 8 lists every mount, so such a file is the image's.
 	Trusted map[string]bool
 	// Keyed lists the env entries that take their text from a Secret or a ConfigMap.
 	Keyed []string
@@ -217,7 +217,7 @@ func (e *Exec) set(flag, value string) (err error) {
 // IsEarlier reports whether the flags are those of a Pod from before format 7.
 func (e Exec) IsEarlier() bool { return e.Container != "" && e.Format == 0 }
 
-// FollowsKubelet reports whether the runner stays to pass on the kubelet's updates. It makes none under a subPath.
+// FollowsKubelet reports whether the runner stays to pass on the kubelet's updates. The kubelet updates nothing under a subPath.
 func (e Exec) FollowsKubelet() bool {
 	return e.Format > 0 && slices.ContainsFunc(e.Copies, func(c Copy) bool { return c.SubPath == "" })
 }

@@ -25,25 +25,25 @@ type Analysis struct {
 	settings  settings
 	overLimit diag.List      // if set, no rule runs
 	delivery  *delivery.Plan // nil if the Pod needs no runner, or cannot get one
-	obstacles diag.List      // what stands in the way of the delivery
+	obstacles diag.List      // the problems that planning the delivery has found
 }
 
 // A Container is the analysis of one container.
 type Container struct {
-	// Target is what the author wrote: any earlier wrapping is undone, and a missing command is filled in once it is known.
+	// Target is the container as its author wrote it: any earlier wrapping is undone, and a missing command is filled in once it is known.
 	wrap.Target
 	Decision Decision
 	Reason   Reason
-	// Rotation is how it follows its secrets, if it is wrapped.
+	// Rotation says how the container follows its secrets, if it is wrapped.
 	Rotation contract.Rotation
 
-	inPod       *pod.Container // as the request has it
+	inPod       *pod.Container // the container as the request has it
 	ownArgs     []string       // its args in the request, unless an earlier lookup wrote those
 	uncopied    []wrap.Copy    // its mounts of selected volumes, if it cannot have copies
 	isInit      bool           // it is an init container or a sidecar
 	needsLookup bool           // it is to be wrapped, and its command is not known yet
 	lookup      *lookup        // nil unless a registry was asked
-	fromImage   bool           // the Pod reads the entrypoint as it starts
+	fromImage   bool           // the installer reads its entrypoint as the Pod starts
 	debug       bool           // see contract.Exec.Debug
 }
 
@@ -65,19 +65,19 @@ type Reason int
 const (
 	NotSelected    Reason = iota // Leave: no reference is visible, and nothing asks for it
 	Skipped                      // Leave: keyferry/skip lists it
-	RunsBerglas                  // Refuse, or Leave if it is skipped: berglas exec resolves its bare references, and no others
+	RunsBerglas                  // Refuse, or Leave if it is skipped: it starts berglas exec, which resolves only bare references
 	MirrorPod                    // Leave: the kubelet runs its own copy, whatever we patch
 	OurOwn                       // Leave: it is an init container that we added
 	HasReference                 // Wrap: a reference is visible in the Pod
 	Requested                    // Wrap: an annotation or the namespace's label selects it
-	Precaution                   // Wrap, unless that may do harm: auto selects it only to inspect its mounts, or for a *_FILE outside them
+	Precaution                   // Wrap, unless that may do harm: it only has mounts to inspect, or a *_FILE variable outside them
 	AlreadyWrapped               // Wrap or Keep
 	WindowsPod                   // Refuse
 	NoRunnerVolume               // Refuse: it is ephemeral, in a Pod that was never wrapped
 	FrozenPod                    // Refuse: it needs wrapping, or wrapping again, in a Pod of a format that this release does not write
 )
 
-// All yields each container as the Pod has it, with its analysis. One that the request cannot change is left alone, as NotSelected.
+// All yields each container as the Pod has it, with its analysis. A container that the request cannot change is NotSelected.
 func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 	return func(yield func(*pod.Container, *Container) bool) {
 		rest := a.Containers
@@ -99,7 +99,7 @@ func (a *Analysis) flags(c *Container) contract.Exec {
 	flags.Selects = a.request.Selects || a.settings.clusterSelects
 	flags.HostNetwork = a.request.Pod.Spec.HostNetwork && flags.Format >= contract.Format // a runner of format 7 lacks the flag
 	namespace, account := a.request.Namespace, cmp.Or(a.request.Pod.Spec.ServiceAccountName, "default")
-	// Names are validated only after admission, and these are copied into every container.
+	// Names are validated only after admission, and these two are copied into every container, so their length needs a bound.
 	if namespace != "" && len(namespace)+len(account) <= validation.DNS1123LabelMaxLength+validation.DNS1123SubdomainMaxLength {
 		flags.Account = namespace + "/" + account
 	}
@@ -112,7 +112,7 @@ func (c *Container) HasRunner() bool { return c.Decision == Wrap || c.Decision =
 // NeedsLookup reports whether the container is to be wrapped and its command is not known yet.
 func (c *Container) NeedsLookup() bool { return c.needsLookup }
 
-// lasts reports whether the container runs for as long as its Pod: a plain init container does not.
+// lasts reports whether the container is an app container or a sidecar. A plain init container ends before the app starts.
 func (c *Container) lasts() bool { return !c.isInit || c.RestartPolicy == corev1.RestartPolicyAlways }
 
 // unread returns a container whose variables and mounts have not been looked at.

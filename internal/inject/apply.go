@@ -50,7 +50,7 @@ func (a *Analysis) originAfter(c *Container) origin {
 		return origin{image: c.Image, command: readInPod}
 	case lookedUp:
 		return newOrigin(c.Image, c.lookup.Entrypoint, len(c.ownArgs) == 0)
-	case !found, c.Decision == Wrap && fingerprint(c.Command) != stored.command: // the latter has its command from an annotation now
+	case !found, c.Decision == Wrap && fingerprint(c.Command) != stored.command: // an annotation has replaced the command
 		return origin{}
 	}
 	return stored.withImage(c.Image)

@@ -49,7 +49,8 @@ func (s *settings) chooseWrapped(inPod *pod.Container) *Container {
 
 func (s *settings) chooseUnwrapped(inPod *pod.Container) *Container {
 	c := s.unread(inPod)
-	// Args alone may be an outsider's. If the Pod has references to lose, setCommand decides once the program is known.
+	// Where keyferry/env names variables, an outsider could write "berglas exec" in the args to keep them from being resolved.
+	// So without a command, setCommand decides once the program is known.
 	mayJudge := len(inPod.Command) > 0 || len(s.scope.Named) == 0
 	if mayJudge && runsBerglas(inPod) {
 		if s.skip.has(inPod.Name) {
@@ -77,7 +78,7 @@ func (s *settings) chooseUnwrapped(inPod *pod.Container) *Container {
 	return c
 }
 
-// selects returns the strongest reason to wrap a container that is not wrapped, or NotSelected. It reads the container if it has to.
+// selects returns the strongest reason to wrap a container that is not wrapped, or NotSelected. It calls read unless the container is plain.
 func (s *settings) selects(c *Container) Reason {
 	authored, reason := c.inPod, s.requests(c.inPod)
 	if wrap.HasMounts(c.inPod) { // a copy from kubectl debug --copy-to has our mounts and helpers, and a new command
@@ -96,7 +97,7 @@ func (s *settings) selects(c *Container) Reason {
 	case len(c.Checks) > 0 && !s.options.skipsInAuto(c.Name):
 		return Precaution
 	case c.HasData():
-		return NotSelected // the runner would not follow a *_FILE variable anywhere else
+		return NotSelected // in a Pod with data, the runner follows a *_FILE variable only into a Secret or a ConfigMap
 	}
 	return reason
 }
@@ -118,7 +119,7 @@ func (s *settings) requests(c *pod.Container) Reason {
 	return NotSelected
 }
 
-// isOnlyInspected reports whether the runner has nothing to resolve in the container. It then must not stay as the app's parent.
+// isOnlyInspected reports whether the runner has nothing to resolve in the container. Such a container gets no refresh.
 func (s *settings) isOnlyInspected(c *Container) bool {
 	if len(c.Checks) == 0 || len(c.Copies) > 0 || c.Reason != Precaution && c.Reason != AlreadyWrapped {
 		return false
@@ -179,7 +180,7 @@ func isFileVariable(v pod.EnvVar) bool {
 func (c *Container) pointsInto(volumes nameSet) bool {
 	mounted := map[string]bool{}
 	for _, mount := range c.VolumeMounts {
-		if volumes[mount.Name] && mount.MountPath != wrap.TokenMountPath { // nearly every container has that one
+		if volumes[mount.Name] && mount.MountPath != wrap.TokenMountPath { // nearly every container mounts the token
 			mounted[wrap.MountPath(mount)] = true
 		}
 	}
@@ -198,7 +199,7 @@ func (c *Container) pointsInto(volumes nameSet) bool {
 	return false
 }
 
-// isPlain spares most containers the work on their environment: no text has a scheme, or a $(VAR) that could make one.
+// isPlain reports whether no text of the container has a scheme, or a $(VAR) that could make one. It saves most containers a full read.
 func (s *settings) isPlain(c *pod.Container) bool {
 	suspect := func(text string) bool { return strings.Contains(text, "$(") || reference.IsMentioned(text) }
 	for _, h := range c.Handlers() {

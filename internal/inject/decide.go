@@ -107,7 +107,7 @@ func (a *Analysis) lookUp(ctx context.Context, images Images, wanted func(*Conta
 	a.useLookups()
 }
 
-// useLookups gives each container its image's command, or what takes its place if the lookup failed.
+// useLookups gives each container its image's command, or decides without it if the lookup failed.
 func (a *Analysis) useLookups() {
 	for _, c := range a.Containers {
 		if c.lookup == nil {
@@ -120,7 +120,7 @@ func (a *Analysis) useLookups() {
 			}
 			continue
 		}
-		// CMD goes to args, so that a later webhook that sets them still replaces it.
+		// CMD goes to args, so that a later webhook which sets args still replaces CMD.
 		c.setCommand(c.lookup.With(c.Args))
 		if a.request.pins(c.Container) {
 			c.Image += "@" + c.lookup.Digest
@@ -142,7 +142,7 @@ func (s *settings) decideWithoutEntrypoint(c *Container) {
 	c.fromImage = s.podLookup && !isUnusable
 }
 
-// keepEarlierCommand undoes reopenLookups for a container whose lookup has failed, if its image has the name that it had.
+// keepEarlierCommand undoes reopenLookups for a container whose lookup has failed, if its image still has the origin's name.
 func (a *Analysis) keepEarlierCommand(c *Container) (kept bool) {
 	o, found := storedOrigin(a.request.Pod, c.inPod)
 	if !found || !o.mayBe(c.Image) {
@@ -182,7 +182,7 @@ func (a *Analysis) dropHarmfulPrecautions() {
 	}
 }
 
-// dropPrecautions reports whether there were any.
+// dropPrecautions leaves every precaution unwrapped, and reports whether there was one.
 func (a *Analysis) dropPrecautions() (dropped bool) {
 	for _, c := range a.Containers {
 		if c.isPrecaution() {
@@ -200,7 +200,7 @@ func (c *Container) leave() {
 	c.decided(Leave, NotSelected)
 }
 
-// findPeers marks the containers that follow a volume which another follows too.
+// findPeers marks the containers that follow the same volume as another container.
 func (a *Analysis) findPeers() {
 	if a.settings.format < contract.Format || len(a.settings.scope.Selected) == 0 {
 		return

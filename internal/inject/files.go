@@ -13,11 +13,11 @@ import (
 // Each volume of Secrets and ConfigMaps is selected, and its references are resolved; or it is inspected,
 // and a reference in it refuses the start; or it is left alone.
 
-// files is what a Pod's annotations and its earlier wrapping say of its volumes.
+// files holds the volumes that a Pod's annotations and its earlier wrapping name.
 type files struct {
 	named, leftAlone nameSet // by keyferry/files
-	found            nameSet
-	copied           nameSet // these stay selected, because kubectl debug --copy-to drops annotations
+	found            nameSet // by keyferry/found-files
+	copied           nameSet // by an earlier wrapping; they stay selected, because kubectl debug --copy-to drops annotations
 	// automatic says that a volume which the author has not named may be selected or inspected.
 	automatic bool
 }

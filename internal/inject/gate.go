@@ -23,7 +23,7 @@ func (a *Analysis) placeGates(draft *pod.Draft) {
 	if a.settings.format < contract.Format {
 		return
 	}
-	// What comes later in the Pod decides, so this goes backwards.
+	// A container's gate depends on the containers after it, so the loop runs backwards.
 	var later laterContainers
 	redirectsTraffic := slices.ContainsFunc(a.Containers, func(c *Container) bool { return mayChangeNetwork(c.inPod) })
 	for _, c := range slices.Backward(a.Containers) {
@@ -40,7 +40,7 @@ func (a *Analysis) placeGates(draft *pod.Draft) {
 		default:
 			// A hook fails, with a warning event, if the container ends first.
 			mayEnd := restartPolicy(a.request.Pod, c.inPod) != corev1.RestartPolicyAlways
-			// A startup probe costs an app container little, so it also gets one before any container that might be a transparent proxy.
+			// A later container with no reference might be a transparent proxy, which a hook would keep from starting.
 			wrap.SetGate(draft.Edit(c.inPod), chooseGate(c.inPod, !needsLater && !later.hasPlain && !mayEnd))
 		}
 		later.exist = true
@@ -56,7 +56,7 @@ type laterContainers struct {
 	hasKnownProxy bool // one of them has the name of a mesh's proxy
 }
 
-// chooseGate returns no kind if a handler of the author's must do: a postStart command, which waits for the app, or a startup probe.
+// chooseGate returns "" if the author's own postStart command or startup probe has to serve as the gate. Both wait for the app.
 func chooseGate(c *pod.Container, mayUseHook bool) pod.HandlerKind {
 	hook := c.Handler(pod.PostStart)
 	runsCommand := len(hook.Command()) > 0
@@ -72,7 +72,7 @@ func chooseGate(c *pod.Container, mayUseHook bool) pod.HandlerKind {
 	}
 }
 
-// sidecarGate is chooseGate for a sidecar. If that needs a later container, a hook or a startup probe would keep both from starting.
+// sidecarGate is chooseGate for a sidecar. If the sidecar needs a later container, a hook or a startup probe would deadlock them.
 func sidecarGate(c *pod.Container, needsLater bool) pod.HandlerKind {
 	hasOwnProbe := c.ReadinessProbe != nil || c.StartupProbe != nil && !wrap.IsGateOnly(c.StartupProbe)
 	switch {

@@ -31,7 +31,7 @@ func lostCapabilities(p *pod.Pod, c *Container) diag.List {
 		WithFix("if it needs them, list the container in %s", contract.SkipAnnotation).At(c.Location())}
 }
 
-// hostNetworkIdentity warns only of references that the Pod shows. The runner speaks for the others, and a container with none is not at risk.
+// hostNetworkIdentity warns that a hostNetwork Pod reads secrets as its node. The runner reports that for references hidden from us.
 func hostNetworkIdentity(a *Analysis) diag.List {
 	if !a.request.Pod.Spec.HostNetwork {
 		return nil
@@ -91,7 +91,7 @@ func overlaps(mount corev1.VolumeMount, ours []string) bool {
 	return dir == contract.Root || slices.ContainsFunc(ours, func(our string) bool { return strings.HasPrefix(dir+"/", our+"/") })
 }
 
-// impossibleRestart refuses a restart that would end the container for good. Under OnFailure, an app that stops gracefully does so.
+// impossibleRestart refuses a restart that would end the container for good. Under OnFailure, a graceful stop is final too.
 func impossibleRestart(p *pod.Pod, c *Container) diag.List {
 	policy := restartPolicy(p, c.Container)
 	if c.Rotation.OnChange != contract.Restart || policy == corev1.RestartPolicyAlways {
@@ -102,7 +102,7 @@ func impossibleRestart(p *pod.Pod, c *Container) diag.List {
 		At(diag.Location{Annotation: contract.OnChangeAnnotation, Container: c.Name})}
 }
 
-// doubtfulCommand reports a lookup that did not give the runner a command to start, or gave one that may be wrong.
+// doubtfulCommand reports a lookup that gave the runner no command to start, or one that may be wrong.
 func doubtfulCommand(_ *pod.Pod, c *Container) diag.List {
 	var d diag.Diagnostic
 	switch {
@@ -127,7 +127,7 @@ func doubtfulCommand(_ *pod.Pod, c *Container) diag.List {
 	return diag.List{d.At(c.Location())}
 }
 
-// unverifiedEntrypoint warns that an image which is never pulled may differ from the registry's. One that is named by its digest cannot.
+// unverifiedEntrypoint warns that an image which is never pulled may differ from the registry's. An image with a digest cannot.
 func unverifiedEntrypoint(_ *pod.Pod, c *Container) diag.List {
 	usesRegistry := c.lookup != nil || c.needsLookup
 	if c.ImagePullPolicy != corev1.PullNever || !usesRegistry || hasDigest(c.Image) {
@@ -138,7 +138,7 @@ func unverifiedEntrypoint(_ *pod.Pod, c *Container) diag.List {
 		WithFix("set its command").At(c.Location())}
 }
 
-// changedImageOfFixedCommand reports another image under a command that we cannot write again.
+// changedImageOfFixedCommand denies a changed image if we cannot rewrite the command that was read from the old one.
 func changedImageOfFixedCommand(a *Analysis) diag.List {
 	return a.changedImages(func(c *Container) bool {
 		installerFollows := c.fromImage && !a.settings.skip[contract.All]

@@ -10,11 +10,11 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// These limits are on what would make our work, or the patch, grow faster than the Pod. No Pod that can run is near them.
+// These limits keep our work and the patch in proportion to the Pod's size. No Pod that can run is near them.
 const (
-	// maxImages is for the images that need a lookup.
+	// maxImages bounds the images that need a lookup.
 	maxImages = 100
-	// maxAddedBytes is for the estimate of growth. It is twice what etcd stores.
+	// maxAddedBytes bounds the estimated size of what wrapping adds. It is twice what etcd stores.
 	maxAddedBytes = 3 << 20
 )
 
@@ -30,7 +30,7 @@ func exceededLimit(p *pod.Pod, containers []*Container) (problem diag.Diagnostic
 			return tooLarge("its name is over %d characters", validation.DNS1123LabelMaxLength).At(c.Location()), true
 		}
 		expanded += c.Vars.Expanded
-		added += 4 * len(c.Resources) // we read them, and two init containers may copy them
+		added += 4 * len(c.Resources) // we decode the resources, and two init containers may copy them
 		if c.Decision == Wrap {
 			added += c.Growth(len(c.ownArgs) == 0)
 		}

@@ -83,7 +83,7 @@ func (o origin) hasDigestOf(image string) bool {
 }
 
 // mayBe reports whether image is the origin's as far as names tell. Other webhooks pin images, or move them to a mirror,
-// with or without the digest. Our own pin's tag alone is not the origin's: someone wants what that tag is now.
+// with or without the digest. But if only our pin was removed, someone wants the tag's current image.
 func (o origin) mayBe(image string) bool {
 	if hasDigest(o.image) && hasDigest(image) {
 		return o.hasDigestOf(image)
@@ -100,7 +100,7 @@ func pathAndTag(image string) string {
 	return strings.TrimSuffix(image, ":latest")
 }
 
-// storedOrigin returns the origin that a container arrived with, less what has been rewritten since.
+// storedOrigin returns a container's recorded origin, without the command or the args if someone has rewritten them since.
 // A copied Pod may have the annotation and a command of its own.
 func storedOrigin(p *pod.Pod, c *pod.Container) (o origin, found bool) {
 	o, found = originOf(p, c.Name)
@@ -134,7 +134,7 @@ func recordPins(draft *pod.Draft, p *pod.Pod, pinned nameSet) {
 	}
 }
 
-// annotate adds no empty annotation.
+// annotate sets an annotation only if its value changes, so it never adds an empty one.
 func annotate(draft *pod.Draft, p *pod.Pod, key, value string) {
 	if p.Annotations()[key] != value {
 		draft.Annotate(key, value)

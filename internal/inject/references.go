@@ -99,7 +99,7 @@ func (s *settings) inDownwardVolumes() (problems diag.List) {
 	return problems
 }
 
-// strays yields the first such reference of each variable, argument, probe and hook, with what to say of it.
+// strays yields a diagnostic for the first bare reference inside each variable, argument, probe and hook.
 func (s *settings) strays(c *Container) iter.Seq[diag.Diagnostic] {
 	scope := reference.InURLs
 	if s.frozen { // its runner resolves no bare reference inside a URL
@@ -149,8 +149,8 @@ func isBerglasImage(image string) bool {
 	return strings.TrimSuffix(name, "@sha256") == "berglas"
 }
 
-// referencesInRefused denies each reference in a container that cannot be wrapped. One with no visible reference runs as it is,
-// except in a frozen Pod: any other Linux Pod would resolve its hidden references, so its author counts on that.
+// referencesInRefused denies each reference in a container that cannot be wrapped. A container with no visible reference runs
+// as it is, except in a frozen Pod. There it was selected for references that we cannot see, and would get their text.
 func referencesInRefused(_ *pod.Pod, c *Container) diag.List {
 	switch c.Reason {
 	case RunsBerglas:
@@ -187,7 +187,7 @@ func unwrappedReferences(p *pod.Pod, c *Container) diag.List {
 
 func (c *Container) atEachReference(d diag.Diagnostic) (problems diag.List) {
 	for at, isBare := range c.References() {
-		if !isBare || c.Reason != RunsBerglas { // berglas resolves those
+		if !isBare || c.Reason != RunsBerglas { // berglas resolves the bare ones
 			problems = problems.With(d.At(at))
 		}
 	}
@@ -221,7 +221,7 @@ func emptyUsesInProbes(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// inlineInHandlers refuses these, because a probe or a hook only replays the app's variables. It never reads a secret itself.
+// inlineInHandlers denies $(REFERENCE) in a probe or a hook, which gets the app's variables and never reads a secret itself.
 func inlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, at := range c.InlineInHandlers() {
 		d := diag.Errorf(diag.ReferenceInProbe, "$(sm://…) is not resolved in a probe or a hook, nor is a $(VAR) that has it")
@@ -241,7 +241,7 @@ func ambiguousSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// uncopiedMounts warns of an ephemeral container's mounts of selected volumes. A copy needs a subPath, which it may not have.
+// uncopiedMounts warns of an ephemeral container's mounts of selected volumes. A copy needs a subPath, which Kubernetes forbids there.
 func uncopiedMounts(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, copied := range c.uncopied {
 		volume := c.VolumeMounts[copied.Mount].Name
@@ -272,8 +272,8 @@ func unnamedReferences(a *Analysis) (problems diag.List) {
 	return problems
 }
 
-// dataReadByKeptRunner denies a container that we cannot wrap again, if its runner would read a reference in data. keyferry inject makes
-// these in Argo's templates: Argo puts its launcher before the runner, and may add variables that the runner's flags do not list.
+// dataReadByKeptRunner denies a container that we cannot wrap again, if its runner would read a reference in data. That happens to
+// Argo's templates after keyferry inject: Argo puts its launcher before the runner, and may add variables that the runner's flags do not list.
 func dataReadByKeptRunner(_ *pod.Pod, c *Container) diag.List {
 	if !c.HasData() {
 		return nil

@@ -24,7 +24,7 @@ type Request struct {
 	OfOperator bool
 	// Replaced asks about the Pod that will replace a running one, and so is wrapped in the current format.
 	Replaced bool
-	// Offline says that the result is stored as a manifest, so other webhooks may add to the Pod without us seeing it.
+	// Offline says that the result is stored as a manifest, so we will not see what other webhooks add to the Pod.
 	Offline bool
 	Options Options
 }

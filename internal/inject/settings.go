@@ -78,7 +78,7 @@ func readSettings(req Request) settings {
 	return s
 }
 
-// readFlags reads the flags of the containers that are wrapped already. keepsRunner says that the Pod's runner is to read the new ones.
+// readFlags reads the flags of the containers that are wrapped already. keepsRunner says that the Pod keeps the runner it has.
 func (s *settings) readFlags(p *pod.Pod, keepsRunner bool) {
 	s.format = contract.Format
 	for c := range p.Containers() {

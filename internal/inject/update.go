@@ -121,7 +121,7 @@ func imageChanges(updated, old *pod.Pod) (changes []imageChange) {
 	return changes
 }
 
-// isSettled reports whether the new image is known to have the entrypoint: by its digest, or because keyferry inject has read it.
+// isSettled reports whether the new image is known to have the same entrypoint: by its digest, or because keyferry inject has read it.
 func (c *imageChange) isSettled(updated *pod.Pod) bool {
 	now, _ := originOf(updated, c.Name)
 	return c.origin.hasDigestOf(c.Image) || now == c.origin.withImage(c.Image)
@@ -135,7 +135,7 @@ func (c *imageChange) needsLookup(updated *pod.Pod) bool {
 	return !c.isSettled(updated) && c.origin.command != readInPod && !c.isNodesOwn()
 }
 
-// doubt says why the new image may have another entrypoint. It is empty if that is the same.
+// doubt says why the new image may have another entrypoint. It is empty if the entrypoints are the same.
 func (c *imageChange) doubt(updated *pod.Pod) string {
 	switch {
 	case c.isSettled(updated):

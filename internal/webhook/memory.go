@@ -30,7 +30,7 @@ var weights = []struct {
 	{[]byte("{"), 300},  // an env entry or a mount, and its analysis
 	{[]byte(","), 100},  // an argument
 	{[]byte("/"), 50},   // a directory of a volume
-	{[]byte("$("), 300}, // a use, and its marks
+	{[]byte("$("), 300}, // a $(VAR), and the marks that a helper puts around it
 	{[]byte("%"), 100},  // a reference that is percent-encoded
 	// A container, and its patch. These end "image" and "command"; a search is faster from a rare letter.
 	{[]byte(`ge"`), 8000},

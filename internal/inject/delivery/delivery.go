@@ -219,7 +219,7 @@ func ReplacedVolume(p *pod.Pod, o Options) diag.List {
 	return missingRunner(p)
 }
 
-// missingRunner reports a Pod without the runner in which some container starts it.
+// missingRunner is for a Pod that lacks the runner. It denies the Pod if a container starts the runner.
 func missingRunner(p *pod.Pod) diag.List {
 	for c := range p.Containers() {
 		if wrap.StartsRunner(c) {

@@ -46,8 +46,8 @@ func MarkSafeToEvict(draft *pod.Draft, p *pod.Pod) {
 	}
 }
 
-// leastPrivilege returns the security context of an init container that serves c. With a user, it passes
-// the restricted Pod Security level wherever c does.
+// leastPrivilege returns the security context of an init container that serves c. Once its user is set, that container
+// passes the restricted Pod Security level wherever c does.
 func leastPrivilege(p *pod.Pod, c Client) *pod.SecurityContext {
 	security := &pod.SecurityContext{
 		AllowPrivilegeEscalation: new(false),

@@ -19,11 +19,11 @@ type Copy struct {
 
 	volume *Volume
 	isFile bool
-	// The container runtime cannot make a mount point inside a read-only mount. These are the ones that other mounts need in this copy.
+	// The container runtime cannot make a mount point inside a read-only mount. These are the mount points inside this copy.
 	nestedDirectories, nestedFiles []string
 }
 
-// HasDirectories reports whether the copy's volume has any below its top.
+// HasDirectories reports whether the copy's volume has subdirectories.
 func (c Copy) HasDirectories() bool { return len(c.volume.directories) > 0 }
 
 // findCopies returns the container's mounts of selected volumes.

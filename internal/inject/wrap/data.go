@@ -19,7 +19,7 @@ type Scope struct {
 	// Named says which of the Pod's own text may hold references.
 	Named pod.Named
 
-	// objectVolumes has each volume that holds a Secret or a ConfigMap, with its files from the downward API. Only data needs it.
+	// objectVolumes has each volume that holds a Secret or a ConfigMap, with its files from the downward API. It is set only with Named.
 	objectVolumes map[string][]string
 	// written has the volumes whose files the kubelet writes from the API server's objects. Nothing in the Pod can change those.
 	written map[string]bool
@@ -64,7 +64,7 @@ func (c *Target) OwnArgv() []string {
 	return c.Argv()
 }
 
-// only returns [contract.Exec.Only]. It keeps a named variable that the container lacks, since a script may set that for a second runner.
+// only returns [contract.Exec.Only]. It lists a named variable even if the container lacks it, since a script may set that for a second runner.
 func (c *Target) only() []string {
 	if !c.HasData() {
 		return nil

@@ -91,7 +91,7 @@ func mayBeVariable(name string) bool {
 
 // pieces splits a template for its helper, and reports whether it needs one.
 //
-// Data could forge a mark, so it gets a piece of its own, and so does each use whose value may have some.
+// Data could forge a mark, so it gets a piece of its own, and so does each $(VAR) whose value may contain data.
 // In data, every use that may expand to a reference is such a piece.
 func (m *marker) pieces(template string, isData bool) (pieces []contract.Piece, needed bool) {
 	start, end := 0, 0
@@ -194,14 +194,14 @@ func (c *Target) mayExpandFields() bool {
 			return true
 		}
 	}
-	return len(c.EnvFrom) > 0 || !c.HasReference() // with none visible, it may be wrapped for one in its image's ENV
+	return len(c.EnvFrom) > 0 || !c.HasReference() // with no visible reference, the container may have one in its image's ENV
 }
 
 func mayHaveAllFields(v *pod.Variable) bool {
 	return mayHoldReference(v.ValueFrom) || v.IsReference && !v.Complete || v.AllFields
 }
 
-// mayHoldReference reports whether a valueFrom can give arbitrary text. One that a later Kubernetes adds is assumed to.
+// mayHoldReference reports whether a valueFrom can give arbitrary text. A kind that a later Kubernetes adds is assumed to.
 func mayHoldReference(from *pod.EnvVarSource) bool {
 	switch {
 	case from == nil, from.ResourceFieldRef != nil:

@@ -46,7 +46,7 @@ func MountPath(mount corev1.VolumeMount) string { return path.Join("/", mount.Mo
 func (c *Target) wrappedMounts(current []pod.MountItem, isEphemeral bool) []pod.MountItem {
 	type place struct{ mountPath, subPath string }
 	earlier := map[place]pod.MountItem{}
-	hadCopies := len(current) > len(c.VolumeMounts) // Undo has taken them out
+	hadCopies := len(current) > len(c.VolumeMounts) // Undo has taken the copies' mounts out of c.VolumeMounts
 	mounts := make([]pod.MountItem, 0, len(current)+2)
 	for _, item := range current {
 		if hadCopies && isCopyMount(c.Name, item.Name, item.SubPath) {

@@ -142,7 +142,7 @@ func (c *Target) helperBytes(isData bool, templates ...string) (size int) {
 }
 
 // References yields the place of each reference that is visible in the container, and of each volume that is said to have some.
-// With each, it yields whether that is a variable whose whole value is a bare reference.
+// With each place, it yields whether that is a variable whose whole value is a bare reference.
 func (c *Target) References() iter.Seq2[diag.Location, bool] {
 	return func(yield func(diag.Location, bool) bool) {
 		for v := range c.Vars.Live() {
