@@ -78,7 +78,8 @@ func (s *settings) chooseUnwrapped(inPod *pod.Container) *Container {
 	return c
 }
 
-// selects returns the strongest reason to wrap a container that is not wrapped, or NotSelected. It calls read unless the container is plain.
+// selects returns the strongest reason to wrap a container that is not wrapped, or NotSelected.
+// It calls read unless the container is plain.
 func (s *settings) selects(c *Container) Reason {
 	authored, reason := c.inPod, s.requests(c.inPod)
 	if wrap.HasMounts(c.inPod) { // a copy from kubectl debug --copy-to has our mounts and helpers, and a new command

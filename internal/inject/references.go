@@ -158,7 +158,8 @@ func referencesInRefused(_ *pod.Pod, c *Container) diag.List {
 	case FrozenPod:
 		return diag.List{diag.Errorf(diag.PodUnsupported,
 			"it needs wrapping that it lacks, and another release has wrapped this Pod in a format that this one does not write").
-			WithFix("replace the Pod, from the unwrapped manifest or from what this release's keyferry inject makes of that").At(c.Location())}
+			WithFix("replace the Pod, from the unwrapped manifest or from what this release's keyferry inject makes of that").
+			At(c.Location())}
 	case WindowsPod:
 		return c.atEachReference(diag.Errorf(diag.PodUnsupported,
 			"this is a Windows Pod or image, and Keyferry's runner is for Linux only").
@@ -272,8 +273,9 @@ func unnamedReferences(a *Analysis) (problems diag.List) {
 	return problems
 }
 
-// dataReadByKeptRunner denies a container that we cannot wrap again, if its runner would read a reference in data. That happens to
-// Argo's templates after keyferry inject: Argo puts its launcher before the runner, and may add variables that the runner's flags do not list.
+// dataReadByKeptRunner denies a container that we cannot wrap again, if its runner would read a reference in data.
+// That happens to Argo's templates after keyferry inject: Argo puts its launcher before the runner,
+// and may add variables that the runner's flags do not list.
 func dataReadByKeptRunner(_ *pod.Pod, c *Container) diag.List {
 	if !c.HasData() {
 		return nil

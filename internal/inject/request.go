@@ -41,7 +41,8 @@ func (req *Request) containers() iter.Seq[*pod.Container] {
 	for _, c := range req.Old.Spec.EphemeralContainers {
 		old[c.Name] = true
 	}
-	return slices.Values(slices.DeleteFunc(slices.Clone(req.Pod.Spec.EphemeralContainers), func(c *pod.Container) bool { return old[c.Name] }))
+	added := slices.DeleteFunc(slices.Clone(req.Pod.Spec.EphemeralContainers), func(c *pod.Container) bool { return old[c.Name] })
+	return slices.Values(added)
 }
 
 // pins reports whether the digest that a lookup reads for the container is written into its image.

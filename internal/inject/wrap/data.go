@@ -64,7 +64,7 @@ func (c *Target) OwnArgv() []string {
 	return c.Argv()
 }
 
-// only returns [contract.Exec.Only]. It lists a named variable even if the container lacks it, since a script may set that for a second runner.
+// only returns [contract.Exec.Only]. It lists named variables that the container lacks, which a script may set for a second runner.
 func (c *Target) only() []string {
 	if !c.HasData() {
 		return nil

@@ -26,7 +26,9 @@ func NewInspected(projections []pod.Projection) *Inspected {
 func findInspections(c *pod.Container, inspected map[string]*Inspected) (inspections []contract.Check) {
 	for _, m := range c.VolumeMounts {
 		if v := inspected[m.Name]; v != nil && m.MountPath != TokenMountPath {
-			inspections = append(inspections, contract.Check{Volume: m.Name, MountPath: MountPath(m), SubPath: m.SubPath, Followed: v.followed})
+			inspections = append(inspections, contract.Check{
+				Volume: m.Name, MountPath: MountPath(m), SubPath: m.SubPath, Followed: v.followed,
+			})
 		}
 	}
 	return inspections

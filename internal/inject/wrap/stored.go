@@ -99,7 +99,8 @@ func (c *Target) IsServedBy(wrapped *pod.Container) bool {
 	lacksHelper := slices.ContainsFunc(c.helpers(), func(h helper) bool { return !has[h.Unnumbered()] })
 
 	had, wanted := Flags(wrapped), c.Complete(contract.Exec{})
-	sameData := slices.Equal(had.Only, wanted.Only) && slices.Equal(had.Declared, wanted.Declared) && maps.Equal(had.Trusted, wanted.Trusted)
+	sameData := slices.Equal(had.Only, wanted.Only) && slices.Equal(had.Declared, wanted.Declared) &&
+		maps.Equal(had.Trusted, wanted.Trusted)
 	return !lacksHelper && c.InlineInHandlers() == nil && len(had.Copies) == len(wanted.Copies) &&
 		c.HasData() == (had.Only != nil) && (sameData || !c.HasData())
 }

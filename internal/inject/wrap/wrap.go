@@ -29,7 +29,10 @@ type Target struct {
 
 // NewTarget reads a container that is not wrapped, or one that Undo has returned.
 func NewTarget(c *pod.Container, s Scope) Target {
-	return Target{Container: c, Scope: s, Vars: c.Environment(s.Named), Copies: findCopies(c, s.Selected), Checks: findInspections(c, s.Inspected)}
+	return Target{
+		Container: c, Scope: s, Vars: c.Environment(s.Named),
+		Copies: findCopies(c, s.Selected), Checks: findInspections(c, s.Inspected),
+	}
 }
 
 // WrappedEnv returns the env that wrapping gives the container: its own entries, and the helpers among them.
