@@ -20,7 +20,7 @@ func TestStoredFlags(t *testing.T) {
 		"--container=a --format=7 --keyed=A,b%2Cc --env-from --copy-found=/conf --debug --": {
 			Container: "a", Format: 7, Keyed: []string{"A", "b,c"}, EnvFrom: true, Copies: []Copy{{MountPath: "/conf", Found: true}}, Debug: true,
 		},
-		"--check=a,/conf --check=b,/k%2Cey,key --check=c,/keys,,db,sub/%24x --selects --": {Selects: true, Checks: []Check{
+		"--check=a,/conf --check=b,/k%2Cey,key --check=c,/keys,,db,sub/%24x --selects --": {Selects: true, Inspections: []Inspection{
 			{Volume: "a", MountPath: "/conf"},
 			{Volume: "b", MountPath: "/k,ey", SubPath: "key"},
 			{Volume: "c", MountPath: "/keys", Followed: []string{"db", "sub/$x"}},

@@ -14,13 +14,13 @@ import (
 //	/keyferry/run/copy-0   where the runner writes the copy
 //	/conf                  that same directory, read-only
 const (
-	// SourceDir holds the mounts that are copied.
-	SourceDir = Root + "/src"
+	// OriginalsDir holds the mounts that are copied.
+	OriginalsDir = Root + "/src"
 	// CopyPrefix starts the name of each copy in RunDir.
 	CopyPrefix = "copy-"
 
 	// PeersDir is shared by the containers that copy the same volume, so that they can change their copies together. It holds no secret.
-	PeersDir = SourceDir + "/peers"
+	PeersDir = OriginalsDir + "/peers"
 	// PeersSubPath is that directory in RunVolume. No container can have this name.
 	PeersSubPath = ".peers"
 
@@ -39,8 +39,8 @@ type Copy struct {
 	Found bool
 }
 
-// SourcePath returns where the original of copy n is mounted.
-func SourcePath(n int) string { return SourceDir + "/" + strconv.Itoa(n) }
+// OriginalPath returns where the original of copy n is mounted.
+func OriginalPath(n int) string { return OriginalsDir + "/" + strconv.Itoa(n) }
 
 // CopyName returns the name of copy n in RunDir.
 func CopyName(n int) string { return CopyPrefix + strconv.Itoa(n) }
@@ -66,24 +66,24 @@ func parseCopy(text string) (Copy, error) {
 	return Copy{MountPath: mountPath, SubPath: subPath}, errors.Join(firstErr, secondErr)
 }
 
-// A Check tells the runner to inspect a mount that is not copied. A reference in it refuses the start.
-type Check struct {
+// An Inspection tells the runner to inspect a mount that is not copied. A reference in it refuses the start.
+type Inspection struct {
 	Volume, MountPath, SubPath string
 	// Followed are the volume's files, by their paths in it, that some container of the Pod reads through a *_FILE variable.
 	Followed []string
 }
 
 // String returns VOLUME,MOUNTPATH[,SUBPATH[,FOLLOWED...]], escaped as a Copy is.
-func (c Check) String() string {
+func (c Inspection) String() string {
 	return joinPaths(append([]string{c.Volume, c.MountPath, c.SubPath}, c.Followed...)...)
 }
 
-func parseInspection(text string) (c Check, err error) {
+func parseInspection(text string) (c Inspection, err error) {
 	volume, rest, _ := strings.Cut(text, ",")
 	mountPath, rest, _ := strings.Cut(rest, ",")
 	subPath, followed, _ := strings.Cut(rest, ",")
 	mount, mountErr := parseCopy(mountPath + "," + subPath)
-	c = Check{Volume: volume, MountPath: mount.MountPath, SubPath: mount.SubPath}
+	c = Inspection{Volume: volume, MountPath: mount.MountPath, SubPath: mount.SubPath}
 	if followed != "" {
 		c.Followed, err = ParseNames(followed)
 	}

@@ -46,9 +46,9 @@ type Exec struct {
 	EnvFrom bool
 	// Copies lists the mounts that the runner copies, by their numbers.
 	Copies []Copy
-	// Checks lists the other mounts of Secrets and ConfigMaps, which the runner inspects.
-	Checks []Check
-	// Selects goes with Checks. It says that the cluster selects the volumes which have references.
+	// Inspections lists the other mounts of Secrets and ConfigMaps, which the runner inspects.
+	Inspections []Inspection
+	// Selects goes with Inspections. It says that the cluster selects the volumes which have references.
 	Selects bool
 	// Debug is for a shell from kubectl debug --copy-to, which starts even without its secrets.
 	Debug bool
@@ -104,7 +104,7 @@ func (e Exec) Prefix() []string {
 		}
 		args = append(args, flag+c.String())
 	}
-	for _, c := range e.Checks {
+	for _, c := range e.Inspections {
 		add("--check", c.String())
 	}
 	set("--selects", e.Selects)
@@ -186,9 +186,9 @@ func (e *Exec) set(flag, value string) (err error) {
 		c.Found = flag == "--copy-found"
 		e.Copies = append(e.Copies, c)
 	case "--check":
-		var c Check
+		var c Inspection
 		c, err = parseInspection(value)
-		e.Checks = append(e.Checks, c)
+		e.Inspections = append(e.Inspections, c)
 	case "--selects":
 		e.Selects = true
 	case "--debug":

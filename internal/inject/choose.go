@@ -95,7 +95,7 @@ func (s *settings) selects(c *Container) Reason {
 		return HasReference
 	case len(c.Copies) > 0, reason == Requested, reason == Precaution && c.pointsInto(s.dataVolumes), s.readsAnnotatedReference(c):
 		return Requested
-	case len(c.Checks) > 0 && !s.options.skipsInAuto(c.Name):
+	case len(c.Inspections) > 0 && !s.options.skipsInAuto(c.Name):
 		return Precaution
 	case c.HasData():
 		return NotSelected // in a Pod with data, the runner follows a *_FILE variable only into a Secret or a ConfigMap
@@ -122,7 +122,7 @@ func (s *settings) requests(c *pod.Container) Reason {
 
 // isOnlyInspected reports whether the runner has nothing to resolve in the container. Such a container gets no refresh.
 func (s *settings) isOnlyInspected(c *Container) bool {
-	if len(c.Checks) == 0 || len(c.Copies) > 0 || c.Reason != Precaution && c.Reason != AlreadyWrapped {
+	if len(c.Inspections) == 0 || len(c.Copies) > 0 || c.Reason != Precaution && c.Reason != AlreadyWrapped {
 		return false
 	}
 	hasReference := c.HasReference() || s.readsAnnotatedReference(c)
@@ -133,7 +133,7 @@ func (s *settings) isOnlyInspected(c *Container) bool {
 func (s *settings) read(c *Container, authored *pod.Container) {
 	c.Target = wrap.NewTarget(authored, s.scope)
 	if s.noSubPaths {
-		c.uncopied, c.Copies, c.Checks = c.Copies, nil, nil
+		c.uncopied, c.Copies, c.Inspections = c.Copies, nil, nil
 	}
 }
 

@@ -71,7 +71,7 @@ func preparerObstacles(p *pod.Pod, c *Container) diag.List {
 func reservedMountPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	ours := []string{contract.BinDir, contract.RunDir}
 	if len(c.Copies) > 0 {
-		ours = append(ours, contract.SourceDir)
+		ours = append(ours, contract.OriginalsDir)
 	}
 	for _, mount := range c.VolumeMounts {
 		if !wrap.IsBinMount(mount) && !wrap.IsRunMount(mount, c.Name) && overlaps(mount, ours) {

@@ -90,7 +90,7 @@ func (s *settings) readFlags(p *pod.Pod, keepsRunner bool) {
 		if keepsRunner && flags.Format > 0 {
 			s.format = min(s.format, flags.Format)
 		}
-		s.hasInspections, s.clusterSelects = s.hasInspections || flags.Checks != nil, s.clusterSelects || flags.Selects
+		s.hasInspections, s.clusterSelects = s.hasInspections || flags.Inspections != nil, s.clusterSelects || flags.Selects
 		if s.only == nil {
 			s.only = flags.Only
 		}

@@ -47,7 +47,7 @@ func (p *Plan) checkMounts() (problems diag.List) {
 }
 
 // findReference returns the place of the first reference in a file of a checked mount. name is its path in the mount.
-func (p *Plan) findReference(c contract.Check, file, name string) (at diag.Location, found bool) {
+func (p *Plan) findReference(c contract.Inspection, file, name string) (at diag.Location, found bool) {
 	at.File = path.Join(c.MountPath, name)
 	info, err := fs.Stat(p.in.FS, file)
 	isFollowed := func(s *source) bool { return s.Problem == nil && p.in.SameFile(s.file, info) } // by a *_FILE variable
@@ -65,7 +65,7 @@ func (p *Plan) findReference(c contract.Check, file, name string) (at diag.Locat
 }
 
 // IsExempt reports whether another container resolves a file of a checked mount, through a *_FILE variable.
-func IsExempt(c contract.Check, name, content string) bool {
+func IsExempt(c contract.Inspection, name, content string) bool {
 	return reference.IsFile(content) && !reference.HasMore(content) && slices.Contains(c.Followed, path.Join(".", c.SubPath, name))
 }
 

@@ -30,7 +30,7 @@ type Input struct {
 	// Mounts are the volumes whose files are resolved.
 	Mounts []Mount
 	// Checks are the mounts that the app reads as they are, and Selects is [contract.Exec.Selects].
-	Checks  []contract.Check
+	Checks  []contract.Inspection
 	Selects bool
 	// SameFile is os.SameFile. Only Checks need it.
 	SameFile func(a, b fs.FileInfo) bool

@@ -32,7 +32,7 @@ func (c *container) update(files map[string]string) { c.updateVolume(0, files) }
 
 func (c *container) updateVolume(index int, files map[string]string) {
 	c.Helper()
-	source := c.dir + contract.SourcePath(index)
+	source := c.dir + contract.OriginalPath(index)
 	dir, err := os.MkdirTemp(source, "..2026_")
 	check(c.T, err)
 	for name, content := range files {
@@ -54,7 +54,7 @@ func (c *container) nextCopy(flag contract.Copy) (source, target string) {
 	n := strings.Count(strings.Join(c.flags, " "), "--copy")
 	prefix := contract.Exec{Container: "web", Copies: []contract.Copy{flag}}.Prefix()
 	c.flags = append(c.flags, prefix[2:len(prefix)-1]...)
-	return c.dir + contract.SourcePath(n), filepath.Join(c.dir, contract.RunDir, contract.CopyName(n))
+	return c.dir + contract.OriginalPath(n), filepath.Join(c.dir, contract.RunDir, contract.CopyName(n))
 }
 
 func TestCopies(t *testing.T) {

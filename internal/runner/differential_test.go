@@ -92,7 +92,7 @@ func (d deployment) mountAll(t *testing.T, c *corev1.Container) (seen []string) 
 		path := filepath.Join(d.root, strings.TrimPrefix(mount.MountPath, d.root))
 		if _, name, isCopy := strings.Cut(mount.SubPath, "/"); isCopy {
 			seen = append(seen, filepath.Join(d.root, contract.RunDir, name))
-		} else if isVolume && !strings.HasPrefix(mount.MountPath, contract.SourceDir) {
+		} else if isVolume && !strings.HasPrefix(mount.MountPath, contract.OriginalsDir) {
 			seen = append(seen, path)
 		}
 		for key, content := range data {

@@ -259,7 +259,7 @@ func TestVolumeIsReplacedWhileTheRunnerWaits(t *testing.T) {
 	volume := c.mount("/conf", map[string]string{"key": "sm://shop-prod/db", "plain": "first"})
 	replace := sync.OnceFunc(func() {
 		c.update(map[string]string{"key": "sm://shop-prod/db", "plain": "second"})
-		_ = os.RemoveAll(c.dir + contract.SourcePath(0) + "/..2026_01")
+		_ = os.RemoveAll(c.dir + contract.OriginalPath(0) + "/..2026_01")
 	})
 	c.google.SetFault(func(context.Context, string) error {
 		replace()

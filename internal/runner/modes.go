@@ -128,7 +128,7 @@ func (c *call) prepareMain() (a app, env *environ.Env, problems diag.List) {
 
 func (c *call) mainInput() resolve.Input {
 	in := c.input()
-	in.Checks, in.Selects, in.SameFile = c.flags.Checks, c.flags.Selects, os.SameFile
+	in.Checks, in.Selects, in.SameFile = c.flags.Inspections, c.flags.Selects, os.SameFile
 	for n, m := range c.flags.Copies {
 		in.Mounts = append(in.Mounts, resolve.Mount{Path: m.MountPath, SubPath: m.SubPath, Source: c.dir.Source(n)})
 	}

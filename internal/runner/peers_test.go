@@ -29,7 +29,7 @@ func newSharing(t *testing.T, files map[string]string, appFlags, sidecarFlags []
 	sidecar := &container{T: t, google: app.google, binary: binary, dir: t.TempDir(), env: app.env, flags: slices.Clone(app.flags)}
 	sidecar.installed().write("termination-log", "")
 	s.sidecarCopy = filepath.Join(sidecar.dir, contract.RunDir, contract.CopyName(0))
-	check(t, errors.Join(os.Mkdir(s.sidecarCopy, 0o700), os.Symlink(app.dir+contract.SourceDir, sidecar.dir+contract.SourceDir)))
+	check(t, errors.Join(os.Mkdir(s.sidecarCopy, 0o700), os.Symlink(app.dir+contract.OriginalsDir, sidecar.dir+contract.OriginalsDir)))
 
 	s.ownCopy = app.mount("/own", map[string]string{"key": "first"})
 	s.app = app.with(appFlags...).start("sh", "-c", watcher)

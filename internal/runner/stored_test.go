@@ -55,7 +55,7 @@ func TestStoredPodsKeepWorking(t *testing.T) {
 				return c.with(argv[2:end]...).start(argv[end+1:]...)
 			}
 
-			check(t, os.Mkdir(c.dir+contract.SourceDir, 0o700))
+			check(t, os.Mkdir(c.dir+contract.OriginalsDir, 0o700))
 			c.write("keyferry/src/0", stored.Annotations["mounted-file"])
 			c.write("keyferry/bin/entrypoint-web.json", stored.Annotations["entrypoint"])
 			for _, preparer := range stored.Spec.InitContainers {

@@ -22,7 +22,7 @@ const followedSecrets = 5
 // follow starts a runner that follows a volume with five secrets.
 func (b *bench) follow(google *fakegoogle.Server, interval string) *harness.Process {
 	dir := must(os.MkdirTemp(b.dir, "container"))
-	source, ca := dir+contract.SourcePath(0), dir+"/ca.pem"
+	source, ca := dir+contract.OriginalPath(0), dir+"/ca.pem"
 	check(errors.Join(
 		exec.Command(b.runner, "install", dir+contract.BinDir).Run(), os.WriteFile(ca, google.CA, 0o600),
 		os.MkdirAll(filepath.Join(dir+contract.RunDir, contract.CopyName(0)), 0o700), os.MkdirAll(source+"/..1", 0o700), os.Symlink("..1", source+"/..data"),

@@ -70,7 +70,7 @@ func (b *bench) newContainer() (root string) {
 
 // project swaps in a version of a container's volume, as the kubelet does.
 func project(root, version string, files map[string]string) {
-	source := root + contract.SourcePath(0)
+	source := root + contract.OriginalPath(0)
 	for name, content := range files {
 		writeFile(filepath.Join(source, version, name), content)
 	}

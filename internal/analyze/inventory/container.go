@@ -84,9 +84,9 @@ func (w *Workload) Discover(stored *pod.Container, planned *inject.Container) *C
 	c.flags = target.Complete(contract.Exec{Format: contract.Format})
 	switch {
 	case isAdmitted || planned.Decision == inject.Keep:
-		c.flags.Copies, c.flags.Checks = had.Copies, had.Checks
+		c.flags.Copies, c.flags.Inspections = had.Copies, had.Inspections
 	case planned.Decision != inject.Wrap:
-		c.flags.Copies, c.flags.Checks = had.Copies, nil
+		c.flags.Copies, c.flags.Inspections = had.Copies, nil
 	}
 	if had.IsEarlier() && !w.inventory.replaced {
 		c.flags.Format, c.flags.Keyed, c.flags.EnvFrom = 0, nil, false
@@ -182,7 +182,7 @@ func (c *Container) addUnselected(others mounts, argv []string) {
 	}
 	for _, u := range others.discover() {
 		isExempt := false
-		for _, check := range c.flags.Checks {
+		for _, check := range c.flags.Inspections {
 			if name, within := strings.CutPrefix(u.At.File, check.MountPath); within && check.Volume == u.Volume {
 				u.Checked, isExempt = true, resolve.IsExempt(check, name, u.From.value())
 			}

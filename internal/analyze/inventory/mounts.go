@@ -37,7 +37,7 @@ func (m *mounts) add(volume string, mount resolve.Mount, files map[string]Key) {
 	if m.files == nil {
 		m.fs, m.files = fstest.MapFS{}, map[string]file{}
 	}
-	mount.Source = contract.SourcePath(len(m.list))
+	mount.Source = contract.OriginalPath(len(m.list))
 	m.list = append(m.list, mount)
 	for name, key := range files {
 		put(m.fs, path.Join(mount.Source, name), key)

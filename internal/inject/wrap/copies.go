@@ -75,7 +75,7 @@ func (c *Target) copyMounts() (mounts []pod.MountItem) {
 	for n, copied := range c.Copies {
 		add(contract.CopyName(n), c.VolumeMounts[copied.Mount].MountPath)
 		for i, name := range copied.nestedDirectories {
-			add(name, fmt.Sprint(contract.SourcePath(n), "-", i)) // only so that the kubelet creates the directory
+			add(name, fmt.Sprint(contract.OriginalPath(n), "-", i)) // only so that the kubelet creates the directory
 		}
 	}
 	if c.HasPeers {
@@ -105,7 +105,7 @@ func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
 	authors := map[string]string{} // the author's path for each moved mount, by its new path
 	for _, m := range c.VolumeMounts {
 		if isCopyMount(c.Name, m.Name, m.SubPath) {
-			authors[contract.SourceDir+"/"+strings.TrimPrefix(m.SubPath, c.Name+"/"+contract.CopyPrefix)] = m.MountPath
+			authors[contract.OriginalsDir+"/"+strings.TrimPrefix(m.SubPath, c.Name+"/"+contract.CopyPrefix)] = m.MountPath
 		} else {
 			mounts = append(mounts, m)
 		}
@@ -121,7 +121,7 @@ func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
 // CopiedVolumes returns the volumes whose mounts an earlier wrapping of the container has moved.
 func CopiedVolumes(c *pod.Container) (names []string) {
 	for _, mount := range c.VolumeMounts {
-		if strings.HasPrefix(mount.MountPath, contract.SourceDir+"/") {
+		if strings.HasPrefix(mount.MountPath, contract.OriginalsDir+"/") {
 			names = append(names, mount.Name)
 		}
 	}
@@ -148,7 +148,7 @@ func (c *Target) PlaceholderMounts() []pod.MountItem {
 	mounts := []pod.MountItem{binMount, runMount(c.Name)}
 	for n, copied := range c.Copies {
 		if m := c.VolumeMounts[copied.Mount]; copied.isFile && m.SubPathExpr == "" {
-			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.SourcePath(n), SubPath: m.SubPath, ReadOnly: true})
+			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.OriginalPath(n), SubPath: m.SubPath, ReadOnly: true})
 		}
 	}
 	return mounts

@@ -14,7 +14,7 @@ import (
 // A Inspected is a volume in which the runner looks for references, and resolves none.
 type Inspected struct {
 	projections []pod.Projection
-	followed    []string // see [contract.Check.Followed]
+	followed    []string // see [contract.Inspection.Followed]
 }
 
 // NewInspected returns a inspected volume.
@@ -23,10 +23,10 @@ func NewInspected(projections []pod.Projection) *Inspected {
 }
 
 // findInspections returns the container's mounts of inspected volumes.
-func findInspections(c *pod.Container, inspected map[string]*Inspected) (inspections []contract.Check) {
+func findInspections(c *pod.Container, inspected map[string]*Inspected) (inspections []contract.Inspection) {
 	for _, m := range c.VolumeMounts {
 		if v := inspected[m.Name]; v != nil && m.MountPath != TokenMountPath {
-			inspections = append(inspections, contract.Check{
+			inspections = append(inspections, contract.Inspection{
 				Volume: m.Name, MountPath: MountPath(m), SubPath: m.SubPath, Followed: v.followed,
 			})
 		}

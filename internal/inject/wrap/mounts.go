@@ -57,7 +57,7 @@ func (c *Target) wrappedMounts(current []pod.MountItem, isEphemeral bool) []pod.
 		mounts = append(mounts, item)
 	}
 	for n, copied := range c.Copies {
-		mounts[copied.Mount].MountPath = contract.SourcePath(n)
+		mounts[copied.Mount].MountPath = contract.OriginalPath(n)
 	}
 
 	if !slices.ContainsFunc(c.VolumeMounts, IsBinMount) {

@@ -21,8 +21,8 @@ type Target struct {
 	Vars pod.Environment
 	// Copies are its mounts of selected volumes.
 	Copies []Copy
-	// Checks are its mounts of inspected volumes.
-	Checks []contract.Check
+	// Inspections are its mounts of inspected volumes.
+	Inspections []contract.Inspection
 	// HasPeers says that another container follows one of the same volumes.
 	HasPeers bool
 }
@@ -31,7 +31,7 @@ type Target struct {
 func NewTarget(c *pod.Container, s Scope) Target {
 	return Target{
 		Container: c, Scope: s, Vars: c.Environment(s.Named),
-		Copies: findCopies(c, s.Selected), Checks: findInspections(c, s.Inspected),
+		Copies: findCopies(c, s.Selected), Inspections: findInspections(c, s.Inspected),
 	}
 }
 
@@ -50,7 +50,7 @@ func (c *Target) Complete(flags contract.Exec) contract.Exec {
 		flags.Trusted = c.trustedMounts()
 	}
 	flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
-	flags.Checks, flags.Selects = c.Checks, flags.Selects && c.Checks != nil
+	flags.Inspections, flags.Selects = c.Inspections, flags.Selects && c.Inspections != nil
 	if c.TerminationMessagePath != contract.DefaultTerminationLog {
 		flags.TerminationLog = contract.Escape(c.TerminationMessagePath)
 	}
@@ -114,7 +114,7 @@ func (c *Target) Growth(usesCmd bool) int {
 		items := 3 + len(copied.nestedDirectories) + len(copied.nestedFiles)
 		size += items*(ItemBytes+len(c.Name)) + 3*len(mount.MountPath+mount.SubPath+mount.SubPathExpr)
 	}
-	for _, mount := range c.Checks {
+	for _, mount := range c.Inspections {
 		size += ItemBytes + 3*(len(mount.Volume+mount.MountPath+mount.SubPath)+listBytes(mount.Followed))
 	}
 	return size

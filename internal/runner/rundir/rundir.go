@@ -49,7 +49,7 @@ func Find(runner string) (d Dir, found bool) {
 }
 
 // Source returns where the source of copy n is mounted.
-func (d Dir) Source(n int) string { return d.root() + contract.SourcePath(n) }
+func (d Dir) Source(n int) string { return d.root() + contract.OriginalPath(n) }
 
 // Peers returns where contract.PeersDir is mounted, if the container has it.
 func (d Dir) Peers() string { return d.root() + contract.PeersDir }
