@@ -86,9 +86,9 @@ func (w *Workload) newContainer(stored *pod.Container, planned *inject.Container
 	c.flags = target.Complete(contract.Exec{Format: contract.Format})
 	switch {
 	case w.isLive() || planned.Decision == inject.Keep:
-		c.flags.Copies, c.flags.Checks = had.Copies, had.Checks
+		c.flags.Copies, c.flags.Inspections = had.Copies, had.Inspections
 	case planned.Decision != inject.Wrap:
-		c.flags.Copies, c.flags.Checks = had.Copies, nil
+		c.flags.Copies, c.flags.Inspections = had.Copies, nil
 	}
 	if had.IsEarlier() && !w.isReplacement {
 		c.flags.Format, c.flags.Keyed, c.flags.EnvFrom = 0, nil, false
@@ -188,7 +188,7 @@ func (c *Container) addUnselected(others mounts, argv []string) {
 	}
 	for _, u := range others.discover() {
 		isExempt := false
-		for _, inspected := range c.flags.Checks {
+		for _, inspected := range c.flags.Inspections {
 			if name, within := strings.CutPrefix(u.At.File, inspected.MountPath); within && inspected.Volume == u.Volume {
 				u.StopsStart, isExempt = true, resolve.IsExempt(inspected, name, u.From.value())
 			}

@@ -12,6 +12,7 @@ import (
 )
 
 // A Pod keeps its format when it is wrapped again, since its runner would not know the flags of a later one.
+// A Pod from before firstStatedFormat is only read, and never wrapped again.
 const (
 	// Format is the stored format that this release writes. It adds Exec.Gate and PeersDir.
 	Format = 8
@@ -37,7 +38,7 @@ type Exec struct {
 	// Only, unless it is nil, lists those of Declared that may hold references. The others are data, and so are the arguments.
 	Only []string
 	// Trusted says, for a mount or a file, whether it is a Secret's or a ConfigMap's. The nearest listed path decides.
-	// With Only, a file under none is data. Without, from format 8, it lists every mount, so such a file is the image's.
+	// With Only, a file under no listed path is data. Without Only, format 8 lists every mount, so such a file is the image's.
 	Trusted map[string]bool
 	// Keyed lists the env entries that take their text from a Secret or a ConfigMap.
 	Keyed []string
@@ -45,9 +46,9 @@ type Exec struct {
 	EnvFrom bool
 	// Copies lists the mounts that the runner copies, by their numbers.
 	Copies []Copy
-	// Checks lists the other mounts of Secrets and ConfigMaps.
-	Checks []Check
-	// Selects goes with Checks. It says that the cluster selects the volumes which have references.
+	// Inspections lists the other mounts of Secrets and ConfigMaps, which the runner inspects.
+	Inspections []Inspection
+	// Selects goes with Inspections. It says that the cluster selects the volumes which have references.
 	Selects bool
 	// Debug is for a shell from kubectl debug --copy-to, which starts even without its secrets.
 	Debug bool
@@ -103,7 +104,7 @@ func (e Exec) Prefix() []string {
 		}
 		args = append(args, flag+c.String())
 	}
-	for _, c := range e.Checks {
+	for _, c := range e.Inspections {
 		add("--check", c.String())
 	}
 	set("--selects", e.Selects)
@@ -119,7 +120,7 @@ func (e Exec) Prefix() []string {
 	duration("--grace", e.Grace)
 	set(FromImageFlag, e.FromImage)
 	if e.Liveness {
-		args = append(args, "--reuse=liveness") // which earlier runners read as --reuse
+		args = append(args, "--reuse=liveness")
 	} else if e.Reuse {
 		args = append(args, "--reuse")
 	}
@@ -185,9 +186,9 @@ func (e *Exec) set(flag, value string) (err error) {
 		c.Found = flag == "--copy-found"
 		e.Copies = append(e.Copies, c)
 	case "--check":
-		var c Check
-		c, err = parseCheck(value)
-		e.Checks = append(e.Checks, c)
+		var c Inspection
+		c, err = parseInspection(value)
+		e.Inspections = append(e.Inspections, c)
 	case "--selects":
 		e.Selects = true
 	case "--debug":
@@ -216,7 +217,7 @@ func (e *Exec) set(flag, value string) (err error) {
 // IsEarlier reports whether the flags are those of a Pod from before format 7.
 func (e Exec) IsEarlier() bool { return e.Container != "" && e.Format == 0 }
 
-// FollowsKubelet reports whether the runner stays to pass on the kubelet's updates. It makes none under a subPath.
+// FollowsKubelet reports whether the runner stays to pass on the kubelet's updates. The kubelet updates nothing under a subPath.
 func (e Exec) FollowsKubelet() bool {
 	return e.Format > 0 && slices.ContainsFunc(e.Copies, func(c Copy) bool { return c.SubPath == "" })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -21,27 +22,28 @@ type Analysis struct {
 	Diagnostics diag.List
 
 	request   Request
-	operation operation
 	settings  settings
 	overLimit diag.List      // if set, no rule runs
 	delivery  *delivery.Plan // nil if the Pod needs no runner, or cannot get one
+	obstacles diag.List      // the problems that planning the delivery has found
 }
 
 // A Container is the analysis of one container.
 type Container struct {
-	// Target is what the author wrote: any earlier wrapping is undone, and a missing command is filled in once it is known.
+	// Target is the container as its author wrote it: any earlier wrapping is undone, and a missing command is filled in once it is known.
 	wrap.Target
 	Decision Decision
 	Reason   Reason
-	// Rotation is how it follows its secrets, if it is wrapped.
+	// Rotation says how the container follows its secrets, if it is wrapped.
 	Rotation contract.Rotation
 
-	inPod       *pod.Container // as the request has it
+	inPod       *pod.Container // the container as the request has it
 	ownArgs     []string       // its args in the request, unless an earlier lookup wrote those
 	uncopied    []wrap.Copy    // its mounts of selected volumes, if it cannot have copies
+	isInit      bool           // it is an init container or a sidecar
 	needsLookup bool           // it is to be wrapped, and its command is not known yet
 	lookup      *lookup        // nil unless a registry was asked
-	fromImage   bool           // the Pod reads the entrypoint as it starts
+	fromImage   bool           // the installer reads its entrypoint as the Pod starts
 	debug       bool           // see contract.Exec.Debug
 }
 
@@ -52,8 +54,8 @@ type Decision int
 const (
 	Leave  Decision = iota // it runs without the runner
 	Wrap                   // it gets the runner, afresh if it has it already
-	Keep                   // it has the runner in a form that we cannot undo, and stays as it is
-	Refuse                 // it cannot get the runner, so a reference in it denies the Pod
+	Keep                   // it has the runner in a form that we cannot write again, and stays as it is
+	Refuse                 // it cannot get the runner, so the Pod is denied if the container needs it
 )
 
 // A Reason explains a Decision.
@@ -63,18 +65,19 @@ type Reason int
 const (
 	NotSelected    Reason = iota // Leave: no reference is visible, and nothing asks for it
 	Skipped                      // Leave: keyferry/skip lists it
-	RunsBerglas                  // Refuse, or Leave if it is skipped: berglas exec resolves its bare references, and no others
+	RunsBerglas                  // Refuse, or Leave if it is skipped: it starts berglas exec, which resolves only bare references
 	MirrorPod                    // Leave: the kubelet runs its own copy, whatever we patch
 	OurOwn                       // Leave: it is an init container that we added
 	HasReference                 // Wrap: a reference is visible in the Pod
 	Requested                    // Wrap: an annotation or the namespace's label selects it
-	Precaution                   // Wrap, unless that may do harm: auto selects it only to check its mounts, or for a *_FILE outside them
+	Precaution                   // Wrap, unless that may do harm: it only has mounts to inspect, or a *_FILE variable outside them
 	AlreadyWrapped               // Wrap or Keep
 	WindowsPod                   // Refuse
 	NoRunnerVolume               // Refuse: it is ephemeral, in a Pod that was never wrapped
+	FrozenPod                    // Refuse: it needs wrapping, or wrapping again, in a Pod of a format that this release does not write
 )
 
-// All yields each container as the Pod has it, with its analysis. One that the request cannot change is left alone, as NotSelected.
+// All yields each container as the Pod has it, with its analysis. A container that the request cannot change is NotSelected.
 func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 	return func(yield func(*pod.Container, *Container) bool) {
 		rest := a.Containers
@@ -93,10 +96,10 @@ func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 // flags returns those of the runner's flags that depend on the Pod.
 func (a *Analysis) flags(c *Container) contract.Exec {
 	flags := contract.Exec{Format: a.settings.format, FromImage: c.fromImage, Rotation: c.Rotation, Debug: c.debug}
-	flags.Selects = a.request.Selects || a.settings.earlier.selects
-	flags.HostNetwork = a.request.Pod.Spec.HostNetwork && flags.Format >= contract.Format // an earlier runner lacks the flag
+	flags.Selects = a.request.Selects || a.settings.clusterSelects
+	flags.HostNetwork = a.request.Pod.Spec.HostNetwork && flags.Format >= contract.Format // a runner of format 7 lacks the flag
 	namespace, account := a.request.Namespace, cmp.Or(a.request.Pod.Spec.ServiceAccountName, "default")
-	// Names are validated only after admission, and these are copied into every container.
+	// Names are validated only after admission, and these two are copied into every container, so their length needs a bound.
 	if namespace != "" && len(namespace)+len(account) <= validation.DNS1123LabelMaxLength+validation.DNS1123SubdomainMaxLength {
 		flags.Account = namespace + "/" + account
 	}
@@ -108,3 +111,24 @@ func (c *Container) HasRunner() bool { return c.Decision == Wrap || c.Decision =
 
 // NeedsLookup reports whether the container is to be wrapped and its command is not known yet.
 func (c *Container) NeedsLookup() bool { return c.needsLookup }
+
+// lasts reports whether the container is an app container or a sidecar. A plain init container ends before the app starts.
+func (c *Container) lasts() bool { return !c.isInit || c.RestartPolicy == corev1.RestartPolicyAlways }
+
+// unread returns a container whose variables and mounts have not been looked at.
+func (s *settings) unread(inPod *pod.Container) *Container {
+	return &Container{Target: wrap.Target{Container: inPod, Scope: s.scope}, inPod: inPod, ownArgs: inPod.Args}
+}
+
+// readsAnnotatedReference reports whether a variable takes a reference from one of the Pod's annotations.
+func (s *settings) readsAnnotatedReference(c *Container) bool {
+	for v := range c.Vars.Live() {
+		if !v.IsData && s.annotationOf(v.EnvVar).isReference {
+			return true
+		}
+	}
+	return false
+}
+
+// isOpaque reports whether the container has a wrapping that we cannot undo, so that we do not know what its author wrote.
+func (c *Container) isOpaque() bool { return c.Decision == Keep && !wrap.CanUndo(c.inPod) }

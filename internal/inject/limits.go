@@ -10,13 +10,11 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// These limits are on what would make our work, or the patch, grow faster than the Pod. No Pod that can run is near them.
+// These limits keep our work and the patch in proportion to the Pod's size. No Pod that can run is near them.
 const (
-	// maxImages is for the images that need a lookup.
+	// maxImages bounds the images that need a lookup.
 	maxImages = 100
-	// maxAnnotationBytes is the API server's own limit.
-	maxAnnotationBytes = 256 << 10
-	// maxAddedBytes is for the estimate of growth. It is twice what etcd stores.
+	// maxAddedBytes bounds the estimated size of what wrapping adds. It is twice what etcd stores.
 	maxAddedBytes = 3 << 20
 )
 
@@ -24,26 +22,15 @@ func tooLarge(format string, args ...any) diag.Diagnostic {
 	return diag.Errorf(diag.PodTooLarge, format, args...)
 }
 
-// enforceLimits drops the containers of a Pod that is over a limit, so that nothing more is done for them.
-func (a *Analysis) enforceLimits() {
-	problem, over := checkLimits(a.request.Pod, a.Containers)
-	if over && a.dropPrecautions() {
-		problem, over = checkLimits(a.request.Pod, a.Containers)
-	}
-	if over {
-		a.Containers, a.overLimit = nil, diag.List{problem}
-	}
-}
-
-// checkLimits returns the first limit that the Pod is over. Names are validated only after admission, so they can have any length here.
-func checkLimits(p *pod.Pod, containers []*Container) (problem diag.Diagnostic, over bool) {
+// exceededLimit returns the first limit that the Pod is over. Names are validated only after admission, so they can have any length here.
+func exceededLimit(p *pod.Pod, containers []*Container) (problem diag.Diagnostic, over bool) {
 	images, added, expanded := map[string]bool{}, 0, 0
 	for _, c := range containers {
 		if c.Decision == Wrap && len(c.Name) > validation.DNS1123LabelMaxLength {
 			return tooLarge("its name is over %d characters", validation.DNS1123LabelMaxLength).At(c.Location()), true
 		}
 		expanded += c.Vars.Expanded
-		added += 4 * len(c.Resources) // we read them, and two init containers may copy them
+		added += 4 * len(c.Resources) // we decode the resources, and two init containers may copy them
 		if c.Decision == Wrap {
 			added += c.Growth(len(c.ownArgs) == 0)
 		}

@@ -16,8 +16,11 @@ import (
 
 // These rules are about references that would not be resolved.
 
-// checkReferences reports the references that the runner would refuse.
-func checkReferences(_ *pod.Pod, c *Container) (problems diag.List) {
+// invalidReferences reports the references that the runner would refuse.
+func invalidReferences(_ *pod.Pod, c *Container) (problems diag.List) {
+	if c.isOpaque() {
+		return nil
+	}
 	for v := range c.Vars.Live() {
 		at := c.Variable(v.Name)
 		switch {
@@ -48,12 +51,12 @@ func firstMalformed(matches []reference.Match, at diag.Location) diag.List {
 	return nil
 }
 
-// checkEmbedded denies a bare reference inside the Pod's own longer text. It only warns where that text was accepted before:
+// embeddedReferences denies a bare reference inside the Pod's own longer text. It only warns where that text was accepted before:
 // in what a controller makes from a stored workload, and in a Pod that is wrapped already.
-func checkEmbedded(a *Analysis) (problems diag.List) {
+func embeddedReferences(a *Analysis) (problems diag.List) {
 	wasAccepted := a.request.FromStored || a.request.Pod.Metadata.HasController() || delivery.HasRunner(a.request.Pod)
 	for _, c := range a.Containers {
-		if c.Decision == Keep || c.Decision == Leave && c.Reason != NotSelected {
+		if c.isOpaque() || c.Decision == Leave && c.Reason != NotSelected {
 			continue
 		}
 		for d := range a.settings.strays(c) {
@@ -63,7 +66,7 @@ func checkEmbedded(a *Analysis) (problems diag.List) {
 			problems = problems.With(d)
 		}
 	}
-	for _, d := range a.settings.downward {
+	for _, d := range a.settings.inDownwardVolumes() {
 		if wasAccepted {
 			d.Severity = diag.Warning
 		}
@@ -72,10 +75,34 @@ func checkEmbedded(a *Analysis) (problems diag.List) {
 	return problems
 }
 
-// strays yields the first such reference of each variable, argument, probe and hook, with what to say of it.
+// inDownwardVolumes finds the annotations that a downwardAPI volume would put into a file as they are. Only a projected volume is copied.
+func (s *settings) inDownwardVolumes() (problems diag.List) {
+	isRead := map[string]bool{}
+	for _, v := range s.pod.Spec.Volumes {
+		if v.Downward == nil || !s.files.automatic || s.files.leftAlone.has(v.Name) {
+			continue
+		}
+		for _, item := range v.Downward.Items {
+			if item.FieldRef == nil || isRead[item.FieldRef.FieldPath] {
+				continue
+			}
+			isRead[item.FieldRef.FieldPath] = true
+			if text := s.pod.AnnotationAt(item.FieldRef.FieldPath); reference.AllBare.Find(text) != nil {
+				problems = problems.With(diag.Errorf(diag.FileNotResolved,
+					"volume %.63q would put an annotation's reference into a file as text", v.Name).
+					WithFix("make it a projected volume and name it in the annotation %[1]s, "+
+						`or if the app reads references itself, annotate the Pod with %[1]s: "-%.63[2]s"`,
+						contract.FilesAnnotation, v.Name))
+			}
+		}
+	}
+	return problems
+}
+
+// strays yields a diagnostic for the first bare reference inside each variable, argument, probe and hook.
 func (s *settings) strays(c *Container) iter.Seq[diag.Diagnostic] {
 	scope := reference.InURLs
-	if s.format == 0 {
+	if s.frozen { // its runner resolves no bare reference inside a URL
 		scope = reference.NoBare
 	}
 	return func(yield func(diag.Diagnostic) bool) {
@@ -83,7 +110,7 @@ func (s *settings) strays(c *Container) iter.Seq[diag.Diagnostic] {
 			if v.IsReference || v.IsData {
 				continue
 			}
-			found := s.readAnnotated(v.EnvVar).strays
+			found := s.annotationOf(v.EnvVar).strays
 			if found == nil {
 				found = scope.Strays(v.Value)
 			}
@@ -122,11 +149,17 @@ func isBerglasImage(image string) bool {
 	return strings.TrimSuffix(name, "@sha256") == "berglas"
 }
 
-// checkRefused denies each reference in a container that cannot be wrapped. One with no visible reference runs as it is.
-func checkRefused(_ *pod.Pod, c *Container) diag.List {
+// referencesInRefused denies each reference in a container that cannot be wrapped. A container with no visible reference runs
+// as it is, except in a frozen Pod. There it was selected for references that we cannot see, and would get their text.
+func referencesInRefused(_ *pod.Pod, c *Container) diag.List {
 	switch c.Reason {
 	case RunsBerglas:
 		return c.atEachReference(diag.RunsBerglas())
+	case FrozenPod:
+		return diag.List{diag.Errorf(diag.PodUnsupported,
+			"it needs wrapping that it lacks, and another release has wrapped this Pod in a format that this one does not write").
+			WithFix("replace the Pod, from the unwrapped manifest or from what this release's keyferry inject makes of that").
+			At(c.Location())}
 	case WindowsPod:
 		return c.atEachReference(diag.Errorf(diag.PodUnsupported,
 			"this is a Windows Pod or image, and Keyferry's runner is for Linux only").
@@ -139,13 +172,13 @@ func checkRefused(_ *pod.Pod, c *Container) diag.List {
 	}
 }
 
-// checkWrapped denies each reference in a container that has come through admission without the runner.
-func checkWrapped(p *pod.Pod, c *Container) diag.List {
+// unwrappedReferences denies each reference in a container that has come through admission without the runner.
+func unwrappedReferences(p *pod.Pod, c *Container) diag.List {
 	if c.Reason != HasReference {
 		return nil
 	}
 	if wrap.StartsRunner(c.inPod) && p.Volume(contract.BinVolume) == nil {
-		return nil // it was wrapped, and checkVolumeDropped says what happened since
+		return nil // it was wrapped, and droppedImageVolume says what happened since
 	}
 	return c.atEachReference(diag.Errorf(diag.NotWrapped,
 		"it has a reference but was not wrapped, so the app would get the reference's text").
@@ -155,15 +188,15 @@ func checkWrapped(p *pod.Pod, c *Container) diag.List {
 
 func (c *Container) atEachReference(d diag.Diagnostic) (problems diag.List) {
 	for at, isBare := range c.References() {
-		if !isBare || c.Reason != RunsBerglas { // berglas resolves those
+		if !isBare || c.Reason != RunsBerglas { // berglas resolves the bare ones
 			problems = problems.With(d.At(at))
 		}
 	}
 	return problems
 }
 
-// checkSubPaths refuses a secret in a subPathExpr, which the kubelet expands before the runner starts.
-func checkSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
+// secretsInSubPaths refuses a secret in a subPathExpr, which the kubelet expands before the runner starts.
+func secretsInSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	reported := map[*pod.Variable]bool{}
 	for _, mount := range c.VolumeMounts {
 		for _, v := range c.Vars.UsedIn(mount.SubPathExpr) {
@@ -178,8 +211,8 @@ func checkSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// checkProbes warns of each $(VAR) that wrapping removes from a probe.
-func checkProbes(_ *pod.Pod, c *Container) (problems diag.List) {
+// emptyUsesInProbes warns of each $(VAR) that wrapping removes from a probe.
+func emptyUsesInProbes(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, v := range c.Vars.UsedIn(c.ProbeArguments()...) {
 		if c.IsEmptyInProbes(v) {
 			problems = problems.With(diag.Warningf(diag.SecretInProbe, "$(%s) in a probe is empty, as it is with a secretKeyRef", v.Name).
@@ -189,8 +222,8 @@ func checkProbes(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// checkInlineInHandlers refuses these, because a probe or a hook only replays the app's variables. It never reads a secret itself.
-func checkInlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
+// inlineInHandlers denies $(REFERENCE) in a probe or a hook, which gets the app's variables and never reads a secret itself.
+func inlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, at := range c.InlineInHandlers() {
 		d := diag.Errorf(diag.ReferenceInProbe, "$(sm://…) is not resolved in a probe or a hook, nor is a $(VAR) that has it")
 		problems = problems.With(d.WithFix(diag.HandlerFix).At(at))
@@ -198,7 +231,7 @@ func checkInlineInHandlers(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-func checkCopies(_ *pod.Pod, c *Container) (problems diag.List) {
+func ambiguousSubPaths(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, copied := range c.Copies {
 		if mount := c.VolumeMounts[copied.Mount]; mount.SubPathExpr != "" && copied.HasDirectories() {
 			problems = problems.With(diag.Errorf(diag.VolumeUnsupported,
@@ -209,12 +242,54 @@ func checkCopies(_ *pod.Pod, c *Container) (problems diag.List) {
 	return problems
 }
 
-// checkUncopied warns of an ephemeral container's mounts of selected volumes. A copy needs a subPath, which it may not have.
-func checkUncopied(_ *pod.Pod, c *Container) (problems diag.List) {
+// uncopiedMounts warns of an ephemeral container's mounts of selected volumes. A copy needs a subPath, which Kubernetes forbids there.
+func uncopiedMounts(_ *pod.Pod, c *Container) (problems diag.List) {
 	for _, copied := range c.uncopied {
 		volume := c.VolumeMounts[copied.Mount].Name
 		d := diag.Warningf(diag.FileNotResolved, "an ephemeral container sees the references in volume %.63q as text", volume)
 		problems = problems.With(d.WithFix("use kubectl exec, or kubectl debug --copy-to").At(c.Location()))
 	}
 	return problems
+}
+
+var errUnnamed = diag.Errorf(diag.ReferenceNotNamed,
+	"it has a reference, and in a pipeline's Pod that may be an outsider's text, such as a commit message").
+	WithFix(`annotate the Pod with %s: "NAME,NAME", listing only the variables in which you wrote a reference, or "" for none; `+
+		"an argument gets a secret from such a variable, as $(NAME)", contract.EnvAnnotation)
+
+// unnamedReferences denies a well-formed reference in a pipeline's Pod that does not say which of its variables may have one.
+// Resolving it could leak a secret, and leaving it could start the app with its text. The message names no variable,
+// since an outsider may have chosen that name.
+func unnamedReferences(a *Analysis) (problems diag.List) {
+	if !a.settings.unannotatedPipeline {
+		return nil
+	}
+	for _, c := range a.Containers {
+		isOurs := c.Decision == Wrap || c.Reason == NotSelected || c.Decision == Refuse && c.Reason != RunsBerglas
+		if isOurs && HasWellFormedReference(c.Container) {
+			problems = problems.With(errUnnamed.At(c.Location()))
+		}
+	}
+	return problems
+}
+
+// dataReadByKeptRunner denies a container that we cannot wrap again, if its runner would read a reference in data.
+// That happens to Argo's templates after keyferry inject: Argo puts its launcher before the runner,
+// and may add variables that the runner's flags do not list.
+func dataReadByKeptRunner(_ *pod.Pod, c *Container) diag.List {
+	if !c.HasData() {
+		return nil
+	}
+	flags := wrap.Flags(c.inPod)
+	readsData := flags.Only == nil && HasWellFormedReference(c.Container)
+	declared := pod.NamedOf(flags.Declared)
+	for _, name := range ReferenceVariables(c.Container) {
+		readsData = readsData || !declared[name] && !c.Named[name] && !contract.IsHelper(name)
+	}
+	if !readsData {
+		return nil
+	}
+	return diag.List{diag.Errorf(diag.ReferenceNotNamed, "it is wrapped already, and its runner would read text that may be an outsider's").
+		WithFix("use the manifest from before keyferry inject, with the annotation %s, and let the webhook wrap it",
+			contract.EnvAnnotation).At(c.Location())}
 }

@@ -20,7 +20,7 @@ const (
 	safeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 )
 
-// isInstaller checks what the container does, because its name alone could be the author's.
+// isInstaller looks at what the container does, because its name alone could be the author's.
 // It may have any image, since the Pod may come from another release.
 func isInstaller(c *pod.Container) bool {
 	return c.Name == contract.InstallerName && slices.Equal(c.Command, contract.InstallCommand()) &&
@@ -46,8 +46,8 @@ func MarkSafeToEvict(draft *pod.Draft, p *pod.Pod) {
 	}
 }
 
-// leastPrivilege returns the security context of an init container that serves c. With a user, it passes
-// the restricted Pod Security level wherever c does.
+// leastPrivilege returns the security context of an init container that serves c. Once its user is set, that container
+// passes the restricted Pod Security level wherever c does.
 func leastPrivilege(p *pod.Pod, c Client) *pod.SecurityContext {
 	security := &pod.SecurityContext{
 		AllowPrivilegeEscalation: new(false),
@@ -102,7 +102,7 @@ func nameTaken(c *pod.Container, purpose string) diag.Diagnostic {
 var pullMount = pod.MountItem{Name: contract.PullVolume, MountPath: contract.PullDir, ReadOnly: true}
 
 // placeInstaller gives the draft a current installer, which runs before every wrapped container.
-func (plan *Plan) placeInstaller(draft *pod.Draft, image string) {
+func (plan *Plan) placeInstaller(draft *pod.Draft, image string, replacesImage bool) {
 	inits := plan.Pod.Spec.InitContainers
 	i := slices.IndexFunc(inits, isInstaller)
 	if i < 0 {
@@ -113,6 +113,9 @@ func (plan *Plan) placeInstaller(draft *pod.Draft, image string) {
 
 	plan.follow(draft, inits[i], plan.Clients[0])
 	edit := draft.Edit(inits[i])
+	if replacesImage {
+		edit.Image = image
+	}
 	edit.Args = slices.DeleteFunc(edit.Args, func(arg string) bool { return strings.HasPrefix(arg, contract.LookupFlag) })
 	edit.Args = append(edit.Args, plan.Lookups...)
 	if plan.pulls && !slices.ContainsFunc(edit.VolumeMounts, func(m pod.MountItem) bool { return m.Name == contract.PullVolume }) {

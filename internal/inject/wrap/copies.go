@@ -19,11 +19,11 @@ type Copy struct {
 
 	volume *Volume
 	isFile bool
-	// The container runtime cannot make a mount point inside a read-only mount. These are the ones that other mounts need in this copy.
+	// The container runtime cannot make a mount point inside a read-only mount. These are the mount points inside this copy.
 	nestedDirectories, nestedFiles []string
 }
 
-// HasDirectories reports whether the copy's volume has any below its top.
+// HasDirectories reports whether the copy's volume has subdirectories.
 func (c Copy) HasDirectories() bool { return len(c.volume.directories) > 0 }
 
 // findCopies returns the container's mounts of selected volumes.
@@ -75,7 +75,7 @@ func (c *Target) copyMounts() (mounts []pod.MountItem) {
 	for n, copied := range c.Copies {
 		add(contract.CopyName(n), c.VolumeMounts[copied.Mount].MountPath)
 		for i, name := range copied.nestedDirectories {
-			add(name, fmt.Sprint(contract.SourcePath(n), "-", i)) // only so that the kubelet creates the directory
+			add(name, fmt.Sprint(contract.OriginalPath(n), "-", i)) // only so that the kubelet creates the directory
 		}
 	}
 	if c.HasPeers {
@@ -102,10 +102,10 @@ func isCopyMount(container, volume, subPath string) bool {
 
 // withoutCopies returns the container's mounts as its author wrote them, plus the runner's two.
 func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
-	authors := map[string]string{} // each source's path, to the path that the author gave it
+	authors := map[string]string{} // the author's path for each moved mount, by its new path
 	for _, m := range c.VolumeMounts {
 		if isCopyMount(c.Name, m.Name, m.SubPath) {
-			authors[contract.SourceDir+"/"+strings.TrimPrefix(m.SubPath, c.Name+"/"+contract.CopyPrefix)] = m.MountPath
+			authors[contract.OriginalsDir+"/"+strings.TrimPrefix(m.SubPath, c.Name+"/"+contract.CopyPrefix)] = m.MountPath
 		} else {
 			mounts = append(mounts, m)
 		}
@@ -121,7 +121,7 @@ func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
 // CopiedVolumes returns the volumes whose mounts an earlier wrapping of the container has moved.
 func CopiedVolumes(c *pod.Container) (names []string) {
 	for _, mount := range c.VolumeMounts {
-		if strings.HasPrefix(mount.MountPath, contract.SourceDir+"/") {
+		if strings.HasPrefix(mount.MountPath, contract.OriginalsDir+"/") {
 			names = append(names, mount.Name)
 		}
 	}
@@ -143,12 +143,12 @@ func (c *Target) Placeholders() (names []string) {
 }
 
 // PlaceholderMounts returns the mounts that it takes to create the Placeholders.
-// They include each file's source, because the kubelet mounts an empty directory for a key that is missing.
+// They include each file's original, because the kubelet mounts an empty directory for a key that is missing.
 func (c *Target) PlaceholderMounts() []pod.MountItem {
 	mounts := []pod.MountItem{binMount, runMount(c.Name)}
 	for n, copied := range c.Copies {
 		if m := c.VolumeMounts[copied.Mount]; copied.isFile && m.SubPathExpr == "" {
-			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.SourcePath(n), SubPath: m.SubPath, ReadOnly: true})
+			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.OriginalPath(n), SubPath: m.SubPath, ReadOnly: true})
 		}
 	}
 	return mounts

@@ -21,15 +21,18 @@ type Target struct {
 	Vars pod.Environment
 	// Copies are its mounts of selected volumes.
 	Copies []Copy
-	// Checks are its mounts of checked volumes.
-	Checks []contract.Check
+	// Inspections are its mounts of inspected volumes.
+	Inspections []contract.Inspection
 	// HasPeers says that another container follows one of the same volumes.
 	HasPeers bool
 }
 
 // NewTarget reads a container that is not wrapped, or one that Undo has returned.
 func NewTarget(c *pod.Container, s Scope) Target {
-	return Target{Container: c, Scope: s, Vars: c.Environment(s.Named), Copies: findCopies(c, s.Selected), Checks: findChecks(c, s.Checked)}
+	return Target{
+		Container: c, Scope: s, Vars: c.Environment(s.Named),
+		Copies: findCopies(c, s.Selected), Inspections: findInspections(c, s.Inspected),
+	}
 }
 
 // WrappedEnv returns the env that wrapping gives the container: its own entries, and the helpers among them.
@@ -46,10 +49,8 @@ func (c *Target) Complete(flags contract.Exec) contract.Exec {
 	case flags.Format >= contract.Format:
 		flags.Trusted = c.trustedMounts()
 	}
-	if flags.Format > 0 {
-		flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
-	}
-	flags.Checks, flags.Selects = c.Checks, flags.Selects && c.Checks != nil
+	flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
+	flags.Inspections, flags.Selects = c.Inspections, flags.Selects && c.Inspections != nil
 	if c.TerminationMessagePath != contract.DefaultTerminationLog {
 		flags.TerminationLog = contract.Escape(c.TerminationMessagePath)
 	}
@@ -58,20 +59,11 @@ func (c *Target) Complete(flags contract.Exec) contract.Exec {
 
 // Apply wraps the container. edit is the draft of the container as the Pod has it, wrapped or not.
 // The caller supplies the flags that depend on the Pod.
-func (c *Target) Apply(edit *pod.ContainerDraft, flags contract.Exec) {
-	c.apply(edit, flags, runMount(c.Name))
-}
-
-// ApplyEphemeral is Apply for an ephemeral container. It gets no directory of its own, because it may not use subPath.
-func (c *Target) ApplyEphemeral(edit *pod.ContainerDraft, flags contract.Exec) {
-	c.apply(edit, flags)
-}
-
-func (c *Target) apply(edit *pod.ContainerDraft, flags contract.Exec, mounts ...pod.MountItem) {
+func (c *Target) Apply(edit *pod.ContainerDraft, flags contract.Exec, isEphemeral bool) {
 	edit.Image = c.Image
 	edit.Command, edit.Args = append(c.Complete(flags).Prefix(), c.Command...), c.Args
 	edit.Env = withHelpers(edit.Env, c.helpers())
-	edit.VolumeMounts = c.wrappedMounts(edit.VolumeMounts, mounts)
+	edit.VolumeMounts = c.wrappedMounts(edit.VolumeMounts, isEphemeral)
 	edit.EditHandlers(c.wrapHandler)
 }
 
@@ -122,8 +114,8 @@ func (c *Target) Growth(usesCmd bool) int {
 		items := 3 + len(copied.nestedDirectories) + len(copied.nestedFiles)
 		size += items*(ItemBytes+len(c.Name)) + 3*len(mount.MountPath+mount.SubPath+mount.SubPathExpr)
 	}
-	for _, check := range c.Checks {
-		size += ItemBytes + 3*(len(check.Volume+check.MountPath+check.SubPath)+listBytes(check.Followed))
+	for _, mount := range c.Inspections {
+		size += ItemBytes + 3*(len(mount.Volume+mount.MountPath+mount.SubPath)+listBytes(mount.Followed))
 	}
 	return size
 }
@@ -153,7 +145,7 @@ func (c *Target) helperBytes(isData bool, templates ...string) (size int) {
 }
 
 // References yields the place of each reference that is visible in the container, and of each volume that is said to have some.
-// With each, it yields whether that is a variable whose whole value is a bare reference.
+// With each place, it yields whether that is a variable whose whole value is a bare reference.
 func (c *Target) References() iter.Seq2[diag.Location, bool] {
 	return func(yield func(diag.Location, bool) bool) {
 		for v := range c.Vars.Live() {
