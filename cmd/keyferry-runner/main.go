@@ -10,7 +10,6 @@ import (
 	"runtime"
 
 	"github.com/keyferry/keyferry/internal/runner"
-	_ "github.com/keyferry/keyferry/internal/runner/probe" // runs probes before main
 	"github.com/keyferry/keyferry/internal/runner/quarantine"
 )
 

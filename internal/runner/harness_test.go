@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/runner/quarantine"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 )
 
@@ -25,6 +26,11 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	// Package quarantine has emptied this process's environment too, and go build needs it.
+	for _, variable := range quarantine.Environ {
+		name, value, _ := strings.Cut(variable, "=")
+		_ = os.Setenv(name, value)
+	}
 	// Under nohup, or in a script's background, these are ignored. Children would inherit that, unless we catch them.
 	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
 		if signal.Ignored(s) {

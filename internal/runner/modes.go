@@ -16,8 +16,8 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/runner/probe"
 	"github.com/keyferry/keyferry/internal/runner/report"
-	"github.com/keyferry/keyferry/internal/runner/snapshot"
 	"github.com/keyferry/keyferry/internal/store/stores"
 )
 
@@ -142,13 +142,13 @@ func (c *call) runEphemeral() int { return c.runUnrecorded(c.input(), c.refuseSt
 func (c *call) runByHand() int { return c.runUnrecorded(withOwnArguments(c.input()), c.refuse) }
 
 // runNested serves a wrapper that a later webhook has wrapped again. The first runner had these arguments too.
-func (c *call) runNested(mainProcess snapshot.Snapshot) int {
+func (c *call) runNested(mainProcess probe.Snapshot) int {
 	return c.runUnrecorded(c.replay(mainProcess), c.refuseStep)
 }
 
 // runBesideApp serves kubectl exec, or a script in a wrapped container. The caller has the app's
 // secrets and may have put one in an argument, so we cannot tell whether that is a reference.
-func (c *call) runBesideApp(mainProcess snapshot.Snapshot) int {
+func (c *call) runBesideApp(mainProcess probe.Snapshot) int {
 	in := withOwnArguments(c.replay(mainProcess))
 	var problems diag.List
 	for i, arg := range in.Argv {
@@ -229,7 +229,7 @@ func (c *call) inheritOnly() {
 }
 
 // replay takes on the main process's values, and returns an input in which they are data.
-func (c *call) replay(mainProcess snapshot.Snapshot) resolve.Input {
+func (c *call) replay(mainProcess probe.Snapshot) resolve.Input {
 	env, applied := mainProcess.Replay(c.env.List())
 	c.env = environ.New(env)
 	c.flags.Rotation, c.flags.Copies = contract.Rotation{}, nil // the main process refreshes

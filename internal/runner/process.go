@@ -7,7 +7,7 @@ import (
 	"syscall"
 
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/runner/execpath"
+	"github.com/keyferry/keyferry/internal/runner/probe"
 )
 
 // These errors hold neither the command nor PATH, since either may be a secret.
@@ -19,7 +19,7 @@ var (
 
 // launch finds the program, and calls start, which is syscall.Exec or starts a child.
 func launch(argv, environ []string, start func(path string, argv, environ []string) error) error {
-	path, found := execpath.Find(argv[0], environ)
+	path, found := probe.LookPath(argv[0], environ)
 	if !found {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return errNoProgram

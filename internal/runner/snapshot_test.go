@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/runner/snapshot"
+	"github.com/keyferry/keyferry/internal/runner/probe"
 )
 
 // installed gives the container our two mounts.
@@ -140,7 +140,7 @@ func TestProbeNeedsOnlyTheShim(t *testing.T) {
 func TestProbeRefusesAFileThatIsNoSnapshot(t *testing.T) {
 	c := newContainer(t, "DB=sm://shop-prod/db").installed()
 	defer c.startApp()()
-	path := snapshot.Path(c.dir + contract.RunDir)
+	path := probe.SnapshotPath(c.dir + contract.RunDir)
 	c.flags = []string{"--reuse", "--no-wait"}
 	for _, content := range []string{c.read(path) + "\x00NAME", "", "garbage", "no\x00"} {
 		check(t, os.WriteFile(path, []byte(content), 0o600))

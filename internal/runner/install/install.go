@@ -10,7 +10,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
-	"github.com/keyferry/keyferry/internal/runner/snapshot"
+	"github.com/keyferry/keyferry/internal/runner/probe"
 )
 
 // Run copies the runner into dir, and then has the entrypoints read, if there are any. A copy that is running there is not disturbed.
@@ -32,7 +32,7 @@ func installAs(target string) error {
 	}
 	shim := shimOf(self)
 	_, err = os.Stat(shim)
-	hasShim, inPod := err == nil, snapshot.Dir(target) != ""
+	hasShim, inPod := err == nil, probe.RunDir(target) != ""
 	if !hasShim || !inPod {
 		return copyProgram(self, target)
 	}

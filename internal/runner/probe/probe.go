@@ -1,4 +1,6 @@
-// Package probe runs an exec probe or a hook before the rest of the program is initialised.
+// Package probe gives a container's exec probes and hooks the values of its main process, which leaves them in a [Snapshot].
+//
+// Importing it makes a program run a probe before the rest of that program is initialised.
 // That program is the shim, or the runner where it has no shim in front, as when the full image is mounted.
 //
 // A probe only replays a snapshot, and initialising the runner's libraries would triple its CPU time. Under
@@ -14,9 +16,7 @@ import (
 	"syscall"
 
 	"github.com/keyferry/keyferry/internal/runner/early"
-	"github.com/keyferry/keyferry/internal/runner/execpath"
 	"github.com/keyferry/keyferry/internal/runner/quarantine"
-	"github.com/keyferry/keyferry/internal/runner/snapshot"
 )
 
 func init() { run(early.Args(), quarantine.Environ) }
@@ -39,7 +39,7 @@ func run(args, environ []string) {
 	if isGate {
 		wait = gateWait
 	}
-	s, ok := snapshot.Await(snapshot.Dir(args[0]), wait)
+	s, ok := Await(RunDir(args[0]), wait)
 	if !ok {
 		return
 	}
@@ -48,7 +48,7 @@ func run(args, environ []string) {
 	}
 	environ, _ = s.Replay(environ)
 	argv := s.RepointFiles(args[end+1:])
-	if path, found := execpath.Find(argv[0], environ); found {
+	if path, found := LookPath(argv[0], environ); found {
 		_ = syscall.Exec(path, argv, environ) //nolint:gosec // running the author's command is the job
 	} else if liveness {
 		syscall.Exit(0) // see contract.Exec.Liveness

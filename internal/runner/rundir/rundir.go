@@ -21,7 +21,7 @@ import (
 	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
-	"github.com/keyferry/keyferry/internal/runner/snapshot"
+	"github.com/keyferry/keyferry/internal/runner/probe"
 )
 
 const (
@@ -41,7 +41,7 @@ type Dir string
 // Find returns the directory that belongs to the runner at a path.
 // There is none outside a Pod, in an ephemeral container, and for a runner that is installed elsewhere.
 func Find(runner string) (d Dir, found bool) {
-	dir := snapshot.Dir(runner)
+	dir := probe.RunDir(runner)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return "", false
 	}
@@ -85,9 +85,9 @@ func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
 		}
 		return ""
 	}
-	var s snapshot.Snapshot
+	var s probe.Snapshot
 	for name := range before.All() {
-		c := snapshot.Change{Name: name, Before: state(before, name), After: state(after, name)}
+		c := probe.Change{Name: name, Before: state(before, name), After: state(after, name)}
 		// A later runner would misread these even if unchanged: the file may now hold a secret, or the $(…) was escaped.
 		misleads := strings.HasSuffix(name, contract.FileSuffix) || reference.HasInline(c.After)
 		if c.Before != c.After || misleads {
@@ -96,20 +96,20 @@ func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
 	}
 	for name := range after.All() {
 		if !before.Has(name) {
-			s = append(s, snapshot.Change{Name: name, After: state(after, name)})
+			s = append(s, probe.Change{Name: name, After: state(after, name)})
 		}
 	}
-	return d.write(snapshot.Path(""), string(s.Encode(mainProcess)), 0o600)
+	return d.write(probe.SnapshotPath(""), string(s.Encode(mainProcess)), 0o600)
 }
 
 // Snapshot waits for the main process to have started the app. With no timeout, it looks once.
-func (d Dir) Snapshot(timeout time.Duration) (s snapshot.Snapshot, running bool) {
-	return snapshot.Await(string(d), timeout.Milliseconds())
+func (d Dir) Snapshot(timeout time.Duration) (s probe.Snapshot, running bool) {
+	return probe.Await(string(d), timeout.Milliseconds())
 }
 
 // GiveUp ends every wait for the snapshot. If it cannot, those end with the container.
 func (d Dir) GiveUp(mainProcess int) {
-	_ = d.write(snapshot.GaveUpFile, string(snapshot.Snapshot{}.Encode(mainProcess)), 0o644)
+	_ = d.write(probe.GaveUpFile, string(probe.Snapshot{}.Encode(mainProcess)), 0o644)
 }
 
 // SaveOnly records the flag --only, if there is one, for any other runner in the container.

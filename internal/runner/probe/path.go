@@ -1,6 +1,4 @@
-// Package execpath finds the program that a command names. It replaces os/exec's LookPath, which package probe cannot import.
-// That package says why it has so few imports.
-package execpath
+package probe
 
 import (
 	"cmp"
@@ -9,8 +7,8 @@ import (
 	"github.com/keyferry/keyferry/internal/runner/early"
 )
 
-// Find finds a program as the container runtime would: in the app's PATH, relative directories included.
-func Find(name string, environ []string) (path string, found bool) {
+// LookPath finds a program as the container runtime would: in the app's PATH, relative directories included.
+func LookPath(name string, environ []string) (path string, found bool) {
 	if _, _, isPath := early.Cut(name, '/'); isPath {
 		return name, isExecutable(name)
 	}

@@ -1,7 +1,4 @@
-// Package snapshot keeps what a container's main process got, for its probes, its hooks and kubectl exec.
-//
-// Package probe needs this one to be initialised early, so it has the same few imports.
-package snapshot
+package probe
 
 import (
 	"strconv"
@@ -16,16 +13,16 @@ const (
 	fileSuffix = "_FILE"
 )
 
-// Dir returns the container's own directory in memory, which is beside the installed runner. It is empty for a runner that is elsewhere.
-func Dir(runner string) string {
+// RunDir returns the container's own directory in memory, which is beside the installed runner. It is empty for a runner that is elsewhere.
+func RunDir(runner string) string {
 	if root, installed := early.CutSuffix(runner, runnerPath); installed {
 		return root + runDir
 	}
 	return ""
 }
 
-// Path returns the snapshot's file in dir.
-func Path(dir string) string { return dir + "/snapshot" }
+// SnapshotPath returns the snapshot's file in dir.
+func SnapshotPath(dir string) string { return dir + "/snapshot" }
 
 // GaveUpFile is in that directory. It holds an empty snapshot while a main process that will not start the app is about to end.
 const GaveUpFile = "/gave-up"
@@ -53,7 +50,7 @@ func Await(dir string, milliseconds int64) (s Snapshot, running bool) {
 		return nil, false
 	}
 	for waited := int64(0); ; {
-		if s, running = load(Path(dir)); running || waited >= milliseconds {
+		if s, running = load(SnapshotPath(dir)); running || waited >= milliseconds {
 			return s, running
 		}
 		if _, gaveUp := load(dir + GaveUpFile); gaveUp {
