@@ -2,25 +2,24 @@ package probe
 
 import (
 	"cmp"
+	"os"
 	"syscall"
-
-	"github.com/keyferry/keyferry/internal/runner/early"
 )
 
 // LookPath finds a program as the container runtime would: in the app's PATH, relative directories included.
 func LookPath(name string, environ []string) (path string, found bool) {
-	if _, _, isPath := early.Cut(name, '/'); isPath {
+	if _, _, isPath := cut(name, '/'); isPath {
 		return name, isExecutable(name)
 	}
 	var search string
 	for _, entry := range environ {
-		if value, isPath := early.CutPrefix(entry, "PATH="); isPath {
+		if value, isPath := cutPrefix(entry, "PATH="); isPath {
 			search = value
 		}
 	}
 	for more := search != ""; more; {
 		var dir string
-		dir, search, more = early.Cut(search, ':')
+		dir, search, more = cut(search, ':')
 		if path = cmp.Or(dir, ".") + "/" + name; isExecutable(path) {
 			return path, true
 		}
@@ -30,5 +29,6 @@ func LookPath(name string, environ []string) (path string, found bool) {
 
 func isExecutable(path string) bool {
 	const execute = 1 // X_OK
-	return syscall.Access(path, execute) == nil && !early.IsDir(path)
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && syscall.Access(path, execute) == nil
 }

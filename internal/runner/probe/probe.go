@@ -5,24 +5,25 @@
 //
 // A probe only replays a snapshot, and initialising the runner's libraries would triple its CPU time. Under
 // a small CPU limit it would then time out. So this package does the work in init, and relies on the order
-// that package quarantine describes. Neither it nor its imports may use a package that is initialised
-// after syscall, such as os or strings; package early replaces those. A test checks the order.
+// that package quarantine describes. It must not import strings, bytes or fmt: those wait for package unicode, and
+// with that the libraries begin. A test pins the order.
 //
 // If it cannot start the program, it returns, and package runner waits or reports why.
 package probe
 
 import (
+	"os"
 	"slices"
 	"syscall"
+	"time"
 
-	"github.com/keyferry/keyferry/internal/runner/early"
 	"github.com/keyferry/keyferry/internal/runner/quarantine"
 )
 
-func init() { run(early.Args(), quarantine.Environ) }
+func init() { run(os.Args, quarantine.Environ) }
 
-// gateWait is how many milliseconds a gate waits here, where it takes little memory. It then goes on in package runner.
-const gateWait = 60_000
+// gateWait is how long a gate waits here, where it takes little memory. It then goes on waiting in package runner.
+const gateWait = time.Minute
 
 func run(args, environ []string) {
 	// Only what the webhook writes: RUNNER exec --reuse[=liveness] [--no-wait|--gate] -- COMMAND...
@@ -35,7 +36,7 @@ func run(args, environ []string) {
 	if !liveness && args[2] != "--reuse" || !isGate && (!hasCommand || end == 4 && args[3] != "--no-wait") {
 		return
 	}
-	var wait int64
+	var wait time.Duration
 	if isGate {
 		wait = gateWait
 	}

@@ -2,8 +2,6 @@ package probe
 
 import (
 	"slices"
-
-	"github.com/keyferry/keyferry/internal/runner/early"
 )
 
 // Replay returns environ with the main process's changes, and those that it applied.
@@ -12,7 +10,7 @@ func (s Snapshot) Replay(environ []string) (replayed []string, applied Snapshot)
 	replayed = slices.Clone(environ)
 	index := make(map[string]int, len(environ))
 	for i, entry := range environ {
-		if name, _, ok := early.Cut(entry, '='); ok {
+		if name, _, ok := cut(entry, '='); ok {
 			index[name] = i
 		}
 	}
@@ -36,9 +34,9 @@ func (s Snapshot) Replay(environ []string) (replayed []string, applied Snapshot)
 func (s Snapshot) RepointFiles(argv []string) []string {
 	argv = slices.Clone(argv)
 	for _, c := range s {
-		_, isFile := early.CutSuffix(c.Name, fileSuffix)
-		mounted, wasPath := early.CutPrefix(c.Before, "=/")
-		tempfile, isPath := early.CutPrefix(c.After, "=/")
+		_, isFile := cutSuffix(c.Name, fileSuffix)
+		mounted, wasPath := cutPrefix(c.Before, "=/")
+		tempfile, isPath := cutPrefix(c.After, "=/")
 		if !isFile || !wasPath || !isPath || mounted == tempfile {
 			continue
 		}
@@ -53,7 +51,7 @@ func (s Snapshot) RepointFiles(argv []string) []string {
 func replacePath(text, old, with string) string {
 	var replaced []byte
 	for i := 0; i < len(text); {
-		if after, found := early.CutPrefix(text[i:], old); found && (i == 0 || !inPath(text[i-1])) && (after == "" || !inPath(after[0])) {
+		if after, found := cutPrefix(text[i:], old); found && (i == 0 || !inPath(text[i-1])) && (after == "" || !inPath(after[0])) {
 			replaced, i = append(replaced, with...), i+len(old)
 		} else {
 			replaced, i = append(replaced, text[i]), i+1

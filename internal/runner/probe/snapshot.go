@@ -1,9 +1,9 @@
 package probe
 
 import (
+	"os"
 	"strconv"
-
-	"github.com/keyferry/keyferry/internal/runner/early"
+	"time"
 )
 
 // These repeat package contract, which is initialised too late.
@@ -15,7 +15,7 @@ const (
 
 // RunDir returns the container's own directory in memory, which is beside the installed runner. It is empty for a runner that is elsewhere.
 func RunDir(runner string) string {
-	if root, installed := early.CutSuffix(runner, runnerPath); installed {
+	if root, installed := cutSuffix(runner, runnerPath); installed {
 		return root + runDir
 	}
 	return ""
@@ -45,19 +45,19 @@ func (s Snapshot) Encode(mainProcess int) []byte {
 
 // Await waits for the main process to have started the app, or to give up. With no time to wait, it looks once.
 // It looks less often as time passes, because it shares the container's CPU limit with the runner that it waits for.
-func Await(dir string, milliseconds int64) (s Snapshot, running bool) {
+func Await(dir string, timeout time.Duration) (s Snapshot, running bool) {
 	if dir == "" {
 		return nil, false
 	}
-	for waited := int64(0); ; {
-		if s, running = load(SnapshotPath(dir)); running || waited >= milliseconds {
+	for waited := time.Duration(0); ; {
+		if s, running = load(SnapshotPath(dir)); running || waited >= timeout {
 			return s, running
 		}
 		if _, gaveUp := load(dir + GaveUpFile); gaveUp {
 			return nil, false
 		}
-		pause := min(2+waited/8, 100)
-		early.Sleep(pause)
+		pause := min(2*time.Millisecond+waited/8, 100*time.Millisecond)
+		time.Sleep(pause)
 		waited += pause
 	}
 }
@@ -65,18 +65,19 @@ func Await(dir string, milliseconds int64) (s Snapshot, running bool) {
 // load reports false unless the file has a snapshot whose main process still runs.
 // The directory outlives a restart, and a postStart hook may come before the new runner.
 func load(path string) (s Snapshot, ok bool) {
-	pid, rest, _ := early.Cut(early.ReadFile(path), 0)
-	started, rest, more := early.Cut(rest, 0)
+	data, _ := os.ReadFile(path) //nolint:gosec // our own file, which may be missing
+	pid, rest, _ := cut(string(data), 0)
+	started, rest, more := cut(rest, 0)
 	if started == "" || started != startTime(pid) {
 		return nil, false
 	}
 	for more {
 		var c Change
-		c.Name, rest, _ = early.Cut(rest, 0)
-		if c.Before, rest, ok = early.Cut(rest, 0); !ok {
+		c.Name, rest, _ = cut(rest, 0)
+		if c.Before, rest, ok = cut(rest, 0); !ok {
 			return nil, false
 		}
-		c.After, rest, more = early.Cut(rest, 0)
+		c.After, rest, more = cut(rest, 0)
 		s = append(s, c)
 	}
 	return s, true
@@ -84,11 +85,15 @@ func load(path string) (s Snapshot, ok bool) {
 
 // startTime returns when a process started, in the kernel's ticks, which exec does not change. It is empty if there is no such process.
 func startTime(pid string) (field string) {
-	stat := early.ReadFile("/proc/" + pid + "/stat")
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat") //nolint:gosec // only a number is taken from it
 	// It is the 22nd field. The 2nd is the program's name in brackets, which may hold anything.
-	rest := stat[early.LastIndexByte(stat, ')')+1:]
+	nameEnd := len(stat)
+	for nameEnd > 0 && stat[nameEnd-1] != ')' {
+		nameEnd--
+	}
+	rest := string(stat[nameEnd:])
 	for n := 2; n <= 22; n++ {
-		field, rest, _ = early.Cut(rest, ' ')
+		field, rest, _ = cut(rest, ' ')
 	}
 	return field
 }

@@ -104,7 +104,7 @@ func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
 
 // Snapshot waits for the main process to have started the app. With no timeout, it looks once.
 func (d Dir) Snapshot(timeout time.Duration) (s probe.Snapshot, running bool) {
-	return probe.Await(string(d), timeout.Milliseconds())
+	return probe.Await(string(d), timeout)
 }
 
 // GiveUp ends every wait for the snapshot. If it cannot, those end with the container.
