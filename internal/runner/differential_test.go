@@ -21,7 +21,6 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
-	"github.com/keyferry/keyferry/internal/runner/stop"
 	"github.com/keyferry/keyferry/internal/store/directory"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
@@ -124,13 +123,13 @@ func (d deployment) delivers(t *testing.T) bool {
 	app := resolve.Output{Env: c.env.List(), Argv: argv}
 	if wrapped {
 		c.dir = rundir.Dir(d.root + contract.RunDir)
-		c.stop = new(stop.Watcher)
+		c.stop = new(stopWatcher)
 		c.env.Set(directory.Variable, "testdata/secrets")
 		started, problems := c.resolve(c.mainInput(), c.dir)
 		if len(problems) > 0 {
 			return false
 		}
-		app = started.Current.Output
+		app = started.current.output
 	}
 
 	texts := slices.Concat(app.Argv, app.Env)

@@ -14,19 +14,12 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
-	"github.com/keyferry/keyferry/internal/runner/envfile"
-	"github.com/keyferry/keyferry/internal/runner/fetch"
-	"github.com/keyferry/keyferry/internal/runner/install"
-	"github.com/keyferry/keyferry/internal/runner/mounts"
-	"github.com/keyferry/keyferry/internal/runner/pipeline"
-	"github.com/keyferry/keyferry/internal/runner/refresh"
-	"github.com/keyferry/keyferry/internal/runner/report"
+	"github.com/keyferry/keyferry/internal/runner/resident"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
-	"github.com/keyferry/keyferry/internal/runner/stop"
 	"github.com/keyferry/keyferry/internal/store"
 )
 
-// A runner that is not a container's main process has no directory for its records, so it passes them on in these.
+// A runner that is not a container's main process has no run directory, so it passes its records on in these variables.
 const (
 	digestsVariable = "KEYFERRY_RESOLVED" // its [resolve.Digests]
 	onlyVariable    = "KEYFERRY_ONLY"     // its [contract.Exec.Only]
@@ -38,8 +31,8 @@ type call struct {
 	flags  contract.Exec
 	argv   []string
 	env    *environ.Env
-	log    report.Log
-	stop   *stop.Watcher // nil in a probe or a hook
+	log    logger
+	stop   *stopWatcher // nil in a probe or a hook
 	dir    rundir.Dir
 	hasDir bool
 	// fromImage counts the arguments that the image's entrypoint has put before the kubelet's.
@@ -53,22 +46,22 @@ const frugalGC = 25
 func execMain(args, env []string) (exitCode int) {
 	c, err := newCall(args, env)
 	if err != nil {
-		return c.log.Fail(exitCannotResolve, err)
+		return c.log.fail(exitCannotResolve, err)
 	}
 	if !c.flags.Reuse {
-		c.stop = stop.Watch(c.log)
+		c.stop = watchForStop(c.log)
 	}
 	if err := c.complete(); err != nil {
-		return c.log.Fail(exitCannotResolve, err)
+		return c.log.fail(exitCannotResolve, err)
 	}
 	return c.run()
 }
 
-// newCall returns a call that can log even with an error.
+// newCall parses the arguments. With an error it still returns a call, whose log can report that error.
 func newCall(args, env []string) (*call, error) {
 	flags, argv, err := contract.ParseExec(args)
 	c := &call{args: args, flags: flags, argv: argv, env: environ.New(env)}
-	c.log = report.Log{Container: flags.Container, TerminationLog: flags.TerminationLog}
+	c.log = logger{container: flags.Container, terminationLog: flags.TerminationLog}
 	mayLackCommand := flags.FromImage || flags.Reuse && flags.Gate
 	if err == nil && len(argv) == 0 && !mayLackCommand {
 		err = errors.New("no command follows the --")
@@ -78,7 +71,7 @@ func newCall(args, env []string) (*call, error) {
 	}
 	c.dir, c.hasDir = findRunDir()
 	if c.hasDir && flags.Container == "" {
-		c.log.TerminationLog = os.DevNull // the container keeps running, so its termination message is not ours to write
+		c.log.terminationLog = os.DevNull // the container keeps running, so its termination message is not ours to write
 	}
 	if len(flags.Copies) > 0 {
 		debug.SetGCPercent(frugalGC)
@@ -88,15 +81,15 @@ func newCall(args, env []string) (*call, error) {
 
 // complete adds the variables and the arguments that come from files.
 func (c *call) complete() error {
-	err := envfile.Add(c.env, c.flags.EnvFiles)
+	err := addEnvFiles(c.env, c.flags.EnvFiles)
 	if err == nil && c.flags.FromImage {
-		c.argv, c.fromImage, err = install.WithEntrypoint(c.flags.Container, c.argv)
+		c.argv, c.fromImage, err = withEntrypoint(c.flags.Container, c.argv)
 	}
 	return err
 }
 
 func findRunDir() (rundir.Dir, bool) {
-	return rundir.Find(install.BesideSelf(contract.RunnerName)) // behind the shim, our own name is longer
+	return rundir.Find(besideSelf(contract.RunnerName)) // behind the shim, this program's own name ends in -full
 }
 
 // input describes this process to package resolve.
@@ -117,23 +110,19 @@ func (c *call) input() resolve.Input {
 	return in
 }
 
-// realPath returns a path that leads nowhere as it is.
+// realPath follows the links in a path. It returns a path that does not exist unchanged.
 func realPath(path string) string {
 	resolved, _ := filepath.EvalSymlinks(path)
 	return cmp.Or(resolved, path)
 }
 
-// An app has its files in place, and is ready to start.
-type app struct {
-	*pipeline.Pipeline
-	plan *resolve.Plan
-}
-
-// resolve runs the pipeline for the first time. Each step goes as far as it can, so that one message lists every problem.
-func (c *call) resolve(in resolve.Input, records rundir.Dir) (a app, problems diag.List) {
-	a.Pipeline = &pipeline.Pipeline{Files: mounts.NewWriter(string(c.dir), records.Ledger()), Records: records}
+// resolve discovers the references, fetches the secrets, renders the values and commits the files.
+// Each step goes as far as it can, so that one message lists every problem. Even then, the app has its plan.
+func (c *call) resolve(in resolve.Input, records rundir.Dir) (*app, diag.List) {
+	a := c.newApp(records)
 	plan, problems := resolve.Discover(in)
-	a.plan, problems = plan, append(problems, a.WritePlainFiles(plan)...)
+	a.current.plan = plan
+	problems = append(problems, a.writePlainFiles(plan)...)
 	var retrier store.Retrier
 	mayGetReference := c.flags.Refresh > 0 || c.flags.FollowsKubelet() // through an update of a volume
 	if len(plan.Requests()) > 0 || mayGetReference {
@@ -142,10 +131,10 @@ func (c *call) resolve(in resolve.Input, records rundir.Dir) (a app, problems di
 			return a, append(problems, diag.From(err))
 		}
 	}
-	first, unresolved := pipeline.Prepare(plan, func(requests []resolve.Request) resolve.Secrets {
-		return fetch.Await(retrier, requests, records, c.stop.Explain)
-	})
-	c.stop.Hold(func() { problems = a.Start(first, append(problems, unresolved...)) }) // or a stop would leave staged secrets behind
+	secrets := c.awaitSecrets(retrier, plan.Requests(), records)
+	out, unresolved := plan.Render(secrets)
+	// A stop in the middle of this would leave staged secrets behind.
+	c.stop.hold(func() { problems = a.start(state{plan, secrets, out}, append(problems, unresolved...)) })
 
 	// The kubelet may have removed the files that we were copying.
 	if len(problems) > 0 && plan.IsOutdated() {
@@ -154,46 +143,38 @@ func (c *call) resolve(in resolve.Input, records rundir.Dir) (a app, problems di
 	return a, problems
 }
 
-// connect returns the process's one connection to the stores.
-func (c *call) connect(plan *resolve.Plan) (store.Retrier, error) {
-	if c.retrier == nil {
-		retrier, err := fetch.Connect(plan, c.env, c.flags, c.log)
-		if err != nil {
-			return retrier, err
-		}
-		c.retrier = &retrier
-	}
-	return *c.retrier, nil
-}
-
-func (c *call) refresher(p *pipeline.Pipeline) *refresh.Refresher {
-	p.Peers = c.joinPeers()
-	return &refresh.Refresher{Rotation: c.flags.Rotation, Pipeline: p, Connect: c.connect, Log: c.log}
-}
-
 // start becomes the app, or with --refresh its parent.
-func (c *call) start(a app, env *environ.Env) (exitCode int) {
-	argv, appEnv := a.Current.Output.Argv, append(env.List(), a.Current.Output.ScriptEnv...)
+func (c *call) start(a *app, env *environ.Env) (exitCode int) {
+	argv, appEnv := a.current.output.Argv, append(env.List(), a.current.output.ScriptEnv...)
 	if c.flags.Refresh == 0 {
 		return c.become(argv, appEnv)
 	}
-	parent := c.refresher(a.Pipeline)
-	parent.CatchSignals()
-	c.stop.End()
-	if err := launch(argv, appEnv, parent.Start); err != nil {
+	return c.supervise(a, argv, appEnv)
+}
+
+// supervise starts the app as a child, and refreshes its files until it exits.
+func (c *call) supervise(a *app, argv, env []string) (exitCode int) {
+	a.peers = c.joinPeers()
+	child := resident.NewChild(signalNamed(cmp.Or(c.flags.StopSignal, "SIGTERM")))
+	c.stop.end()
+	if err := launch(argv, env, child.Start); err != nil {
 		return c.cannotRun(err)
 	}
-	return parent.Wait()
+	r := &refresher{call: c, app: a, child: child, volumes: a.current.plan.Versions()}
+	go r.run()
+	exitCode = child.Wait()
+	r.writing.Lock() // so that no secret is left staged
+	return exitCode
 }
 
 func (c *call) become(argv, env []string) (exitCode int) {
-	c.stop.End()
+	c.stop.end()
 	return c.cannotRun(launch(argv, env, syscall.Exec))
 }
 
 // refuse reports why the app cannot get its secrets.
 func (c *call) refuse(problems diag.List) (exitCode int) {
-	return c.log.Fail(exitCannotResolve, report.NotStarted(problems))
+	return c.log.fail(exitCannotResolve, notStarted(problems))
 }
 
 // cannotRun reports an error of launch. It quotes the command as it was written, before any secret went into it.
@@ -201,7 +182,7 @@ func (c *call) cannotRun(err error) (exitCode int) {
 	problem := diag.From(err)
 	problem.Cause = fmt.Sprintf("cannot run %q: %s", c.argv[0], problem.Cause)
 	if problem.Code == diag.CommandNotFound {
-		return c.log.Fail(exitNotFound, problem)
+		return c.log.fail(exitNotFound, problem)
 	}
-	return c.log.Fail(exitCannotRun, problem)
+	return c.log.fail(exitCannotRun, problem)
 }

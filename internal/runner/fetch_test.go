@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/keyferry/keyferry/internal/runner/report"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 )
 
@@ -197,7 +196,7 @@ func TestTerminationLogKeepsTheStart(t *testing.T) {
 		c.env = append(c.env, fmt.Sprintf("V%02d=sm://p/s%d", i, i))
 	}
 	stderr := c.start().wantRefusal(exitCannotResolve, "V00")
-	if log := c.read(c.dir + "/termination-log"); len(log) > report.MaxTerminationLog || !strings.Contains(log, "kubectl logs") ||
+	if log := c.read(c.dir + "/termination-log"); len(log) > maxTerminationLog || !strings.Contains(log, "kubectl logs") ||
 		!strings.Contains(stderr, "V59") {
 		t.Errorf("%d bytes:\n%s", len(log), log)
 	}

@@ -5,9 +5,8 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/runner/follower"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
-	"github.com/keyferry/keyferry/internal/runner/pipeline"
+	"github.com/keyferry/keyferry/internal/runner/resident"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
 )
 
@@ -17,17 +16,17 @@ var (
 				WithFix("restart the container")
 )
 
-// leaveFollower has the copies kept current once this process has become the app.
-func (c *call) leaveFollower(a app) error {
-	if err := c.dir.SaveHandover(a.Handover(c.args)); err != nil {
+// leaveFollower starts the keeper, whose follower keeps the copies current once this process has become the app.
+func (c *call) leaveFollower(a *app) error {
+	if err := c.dir.SaveHandover(a.handover(c.args)); err != nil {
 		return err
 	}
-	c.dir.SaveWritten(rundir.Written{Versions: a.Current.Plan.Versions(), Digests: a.Files.Written()})
+	c.dir.SaveWritten(rundir.Written{Versions: a.current.plan.Versions(), Digests: a.files.Written()})
 	c.dir.Beat()
 	self, err := os.Executable()
 	if err == nil {
-		message := c.log.Line(errFollowerEnded.Message())
-		err = follower.Keeper{Program: self, Environ: c.env.List(), Heartbeat: c.dir.Heartbeat(), Message: message}.Start()
+		message := c.log.line(errFollowerEnded.Message())
+		err = resident.Keeper{Program: self, Environ: c.env.List(), Heartbeat: c.dir.Heartbeat(), Message: message}.Start()
 	}
 	if err != nil {
 		return diag.Errorf(diag.AppNotStarted, "cannot start the process that keeps its files current: %v", err).
@@ -45,22 +44,22 @@ func follow(env []string) (exitCode int) {
 		_, running := dir.Snapshot(0)
 		return running
 	}
-	follower.Begin(appRuns, func() {
+	resident.BeginFollower(appRuns, func() {
 		_ = os.Remove(dir.Heartbeat()) // status would notice anyway, later
-		c.log.Say(errKeeperEnded.Message())
+		c.log.say(errKeeperEnded.Message())
 	})
 	if !found || err != nil || c.complete() != nil {
 		return exitCannotResolve
 	}
 
-	p := &pipeline.Pipeline{Files: mounts.NewWriter(string(dir), dir.Ledger()), Records: dir}
+	a := c.newApp(dir)
 	written := dir.TakeWritten()
-	p.Resume(c.mainInput(), handover)
-	p.Files.Resume(written.Digests)
-	r := c.refresher(p)
-	// If a save fails, the next follower only gives new tempfiles other names.
-	r.Beat, r.Save = dir.Beat, func() { _ = dir.SaveHandover(p.Handover(c.args)) }
-	r.Follow(written.Versions)
+	a.resume(c.mainInput(), handover)
+	a.files.Resume(written.Digests)
+	a.peers = c.joinPeers()
+	// The app is not our child. An empty Child is never stopping, and without --on-change it gets no signal.
+	r := &refresher{call: c, app: a, child: new(resident.Child), isFollower: true, volumes: written.Versions}
+	r.run()
 	return 0
 }
 
@@ -71,7 +70,7 @@ func (c *call) joinPeers() *mounts.Peers {
 	}
 	peers, err := mounts.JoinPeers(c.dir.Peers(), c.flags.Container)
 	if err != nil {
-		c.log.Say(diag.Warningf(diag.WriteFailed, "its files may change apart from those of the other containers: %v", err).Message())
+		c.log.say(diag.Warningf(diag.WriteFailed, "its files may change apart from those of the other containers: %v", err).Message())
 		return nil
 	}
 	return peers

@@ -17,7 +17,6 @@ import (
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/runner/probe"
-	"github.com/keyferry/keyferry/internal/runner/report"
 	"github.com/keyferry/keyferry/internal/store/stores"
 )
 
@@ -81,9 +80,9 @@ func (c *call) runMain() int {
 // If the container's end fails a hook instead, the kubelet may read a stale state next, and call the container ready for a second.
 func (c *call) failGate() {
 	if c.flags.Format < contract.Format {
-		return // it has no gate
+		return // a Pod of an earlier format has no gate
 	}
-	stopped := c.stop.Release()
+	stopped := c.stop.release()
 	c.dir.GiveUp(os.Getpid())
 	select {
 	case <-stopped:
@@ -98,31 +97,31 @@ func (c *call) runDebug() int {
 	if len(problems) == 0 {
 		return c.start(a, env)
 	}
-	c.log.Say(report.NotStarted(problems).Error() + "\nThis is a copy for debugging, so its command runs without the secrets.")
+	c.log.say(notStarted(problems).Error() + "\nThis is a copy for debugging, so its command runs without the secrets.")
 	own, _ := contract.CutHelpers(c.env.List())
 	return c.become(c.argv, slices.DeleteFunc(own, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return a.plan == nil || a.plan.Setting(name) != value
+		return a == nil || a.current.plan.Setting(name) != value
 	}))
 }
 
-// prepareMain does all that comes before a container's main process, which owns the run directory and the copies of mounts.
-func (c *call) prepareMain() (a app, env *environ.Env, problems diag.List) {
+// prepareMain resolves the references of a container's main process, and records the result in the run directory.
+func (c *call) prepareMain() (a *app, env *environ.Env, problems diag.List) {
 	c.dir.Clear()
 	if err := c.dir.SaveOnly(c.flags.Only); err != nil {
-		return a, nil, diag.List{diag.From(err)}
+		return nil, nil, diag.List{diag.From(err)}
 	}
 	if a, problems = c.resolve(c.mainInput(), c.dir); len(problems) > 0 {
 		return a, nil, problems
 	}
-	if why := a.Current.KeptFor(); why != nil {
-		c.log.Say(fmt.Sprintf("the app starts with its last values [%s]: %s", diag.ValuesKept, diag.From(why).Cause))
+	if why := a.current.keptFor(); why != nil {
+		c.log.say(fmt.Sprintf("the app starts with its last values [%s]: %s", diag.ValuesKept, diag.From(why).Cause))
 	}
-	env = environ.New(a.Current.Output.Env)
+	env = environ.New(a.current.output.Env)
 	if err := c.dir.SaveSnapshot(os.Getpid(), c.env, env); err != nil {
 		return a, nil, diag.List{diag.From(err)}
 	}
-	a.Record("", nil)
+	a.record("", nil)
 	return a, env, nil
 }
 
@@ -141,7 +140,8 @@ func (c *call) runEphemeral() int { return c.runUnrecorded(c.input(), c.refuseSt
 // runByHand serves a laptop, CI, or an image that calls the runner itself.
 func (c *call) runByHand() int { return c.runUnrecorded(withOwnArguments(c.input()), c.refuse) }
 
-// runNested serves a wrapper that a later webhook has wrapped again. The first runner had these arguments too.
+// runNested serves a second runner in a container's command, where Keyferry has wrapped another webhook's wrapper.
+// The first runner has resolved these arguments already.
 func (c *call) runNested(mainProcess probe.Snapshot) int {
 	return c.runUnrecorded(c.replay(mainProcess), c.refuseStep)
 }
@@ -167,7 +167,7 @@ func (c *call) runBesideApp(mainProcess probe.Snapshot) int {
 // Package probe does the same sooner, if the values are there already.
 func (c *call) runProbe() int {
 	timeout := hookTimeout
-	if set, _ := stores.Timeout(c.env.Get); set > 0 { // the main process reports a bad one
+	if set, _ := stores.Timeout(c.env.Get); set > 0 { // the main process reports a bad setting
 		timeout = set + snapshotGrace
 	}
 	switch {
@@ -199,8 +199,8 @@ func (c *call) runUnrecorded(in resolve.Input, refuse func(diag.List) int) int {
 	if len(problems) > 0 {
 		return refuse(problems)
 	}
-	env := environ.New(a.Current.Output.Env)
-	if digests := a.Current.Output.Digests(); len(digests) > 0 {
+	env := environ.New(a.current.output.Env)
+	if digests := a.current.output.Digests(); len(digests) > 0 {
 		maps.Copy(digests, resolve.ParseDigests(env.Get(digestsVariable)))
 		list := digests.String()
 		env.Set(digestsVariable, strings.TrimSpace(list[:min(len(list), resolve.MaxEntryBytes/2)]))
@@ -232,8 +232,8 @@ func (c *call) inheritOnly() {
 func (c *call) replay(mainProcess probe.Snapshot) resolve.Input {
 	env, applied := mainProcess.Replay(c.env.List())
 	c.env = environ.New(env)
-	c.flags.Rotation, c.flags.Copies = contract.Rotation{}, nil // the main process refreshes
-	c.flags.Keyed, c.flags.EnvFrom = nil, false                 // and has dealt with those
+	c.flags.Rotation, c.flags.Copies = contract.Rotation{}, nil // the main process keeps the files current
+	c.flags.Keyed, c.flags.EnvFrom = nil, false                 // the main process has resolved the variables from Secrets and ConfigMaps
 
 	in := c.input()
 	in.Data.Arguments = true
@@ -241,7 +241,7 @@ func (c *call) replay(mainProcess probe.Snapshot) resolve.Input {
 	maps.Copy(in.Data.Digests, cmp.Or(c.dir, contract.RunDir).Digests())
 	for _, change := range applied {
 		in.Data.Resolved[change.Name] = true
-		if change.Before != change.After { // it may now name its destination
+		if change.Before != change.After { // the variable may now hold the path of a file that has a secret
 			in.Data.Files = append(in.Data.Files, c.env.Get(change.Name))
 		}
 	}
@@ -259,7 +259,7 @@ func (c *call) refuseStep(problems diag.List) int {
 	c.refuse(problems)
 	if self, err := os.Executable(); err == nil {
 		if argv := failingStep(c.argv, self); argv != nil {
-			c.log.ClearTermination()                     // Tekton keeps its results there, as JSON
+			c.log.clearTermination()                     // Tekton keeps its results there, as JSON
 			_ = launch(argv, c.env.List(), syscall.Exec) // the failure that matters has been reported
 		}
 	}

@@ -1,7 +1,6 @@
-// Package runner is the program inside a wrapped container. It chooses a mode once, in modes.go, and then
-// takes the app through package pipeline: discover the references, fetch the secrets, render, and commit the files.
-// It then becomes the app. Package refresh repeats the pipeline: in a follower if there are copies to keep current,
-// and with --refresh in the app's parent.
+// Package runner is the program inside a wrapped container. It chooses a mode once, in modes.go. In exec.go, it
+// then discovers the references, fetches the secrets, renders the values, commits the files, and becomes the app.
+// refresh.go repeats those steps: in a follower if there are copies to keep current, and with --refresh in the app's parent.
 package runner
 
 import (
@@ -12,10 +11,8 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/runner/follower"
-	"github.com/keyferry/keyferry/internal/runner/install"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
-	"github.com/keyferry/keyferry/internal/runner/report"
+	"github.com/keyferry/keyferry/internal/runner/resident"
 	"github.com/keyferry/keyferry/internal/version"
 )
 
@@ -45,25 +42,25 @@ func Main(args, environ []string) (exitCode int) {
 	if len(args) > 0 {
 		command, args = args[0], args[1:]
 	}
-	var log report.Log
+	var log logger
 	switch {
 	case command == "exec":
 		return execMain(args, environ)
-	case command == follower.Subcommand:
+	case command == resident.FollowCommand:
 		return follow(environ)
 	case command == failCommand:
 		return exitCannotResolve
 	case command == "install" && len(args) > 0:
-		if err := install.Run(args[0], args[1:], environ); err != nil {
-			return log.Fail(1, err)
+		if err := install(args[0], args[1:], environ); err != nil {
+			return log.fail(1, err)
 		}
 	case command == "prepare" && len(args) > 0:
 		if err := prepare(args); err != nil {
-			return log.Fail(1, diag.Errorf(diag.WriteFailed, "cannot prepare the files of %s: %v", contract.FilesAnnotation, err))
+			return log.fail(1, diag.Errorf(diag.WriteFailed, "cannot prepare the files of %s: %v", contract.FilesAnnotation, err))
 		}
 	case command == "status" && len(args) == 0:
 		if err := printStatus(); err != nil {
-			log.Say(err.Error())
+			log.say(err.Error())
 			return 1
 		}
 	case command == "version", command == "--version":

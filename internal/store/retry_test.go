@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -54,5 +55,16 @@ func TestPausesAreJitteredAndStartShort(t *testing.T) {
 	}
 	if len(seen) < 50 {
 		t.Errorf("only %d different pauses", len(seen))
+	}
+}
+
+func TestJitter(t *testing.T) {
+	waits := make([]time.Duration, 1000)
+	for i := range waits {
+		waits[i] = Jitter(time.Minute)
+	}
+	if least, most := slices.Min(waits), slices.Max(waits); least < 30*time.Second || least > 40*time.Second || most < 80*time.Second ||
+		most > 90*time.Second {
+		t.Errorf("waits of a minute run from %s to %s", least, most)
 	}
 }

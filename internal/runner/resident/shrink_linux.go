@@ -1,4 +1,4 @@
-package supervise
+package resident
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// Shrink gives back the memory that an idle supervisor does not need, which counts against the app's limit.
+// Shrink gives back the memory that an idle runner does not need, which counts against the app's limit.
 // Most of it is our own program: its pages stay in the page cache, and come back when they are next used.
 func Shrink() {
 	var spans [][2]uintptr

@@ -1,4 +1,5 @@
-// Package follower lets the app be process 1 while a runner stays to keep its files current.
+// Package resident has the two ways in which a runner stays in the container while the app runs.
+// With --refresh, it stays as process 1, and the app is its [Child]. Otherwise the app is process 1, and the runner leaves a [Keeper].
 //
 // Any ordinary process in the container is the app's child, or becomes one, and an app that waits for all its children would never end.
 // But wait does not see a child that was cloned with no exit signal, as long as that child never calls exec. So the runner leaves
@@ -7,7 +8,7 @@
 //	the app (process 1)
 //	└─ the keeper       invisible to wait
 //	   └─ the follower  keyferry-runner follow
-package follower
+package resident
 
 import (
 	"os"
@@ -15,8 +16,8 @@ import (
 	"time"
 )
 
-// Subcommand starts the runner as a follower. It has no other arguments, so that a probe such as pgrep -f nginx cannot match it.
-const Subcommand = "follow"
+// FollowCommand starts the runner as a follower. It has no other arguments, so that a probe such as pgrep -f nginx cannot match it.
+const FollowCommand = "follow"
 
 // A Keeper says how to run the follower.
 type Keeper struct {
@@ -27,8 +28,8 @@ type Keeper struct {
 	Heartbeat, Message string
 }
 
-// Begin comes first in the follower. It calls orphaned if the keeper ends, and ends the process then or once the app has ended.
-func Begin(appRuns func() bool, orphaned func()) {
+// BeginFollower comes first in the follower. It calls orphaned if the keeper ends, and ends the process then or once the app has ended.
+func BeginFollower(appRuns func() bool, orphaned func()) {
 	// The keeper gives us the container's log as stdout, and discards what Go prints when it cannot start a thread.
 	os.Stderr = os.Stdout
 	runtime.GOMAXPROCS(1) // threads count toward the Pod's limit on processes

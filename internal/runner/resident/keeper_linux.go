@@ -1,6 +1,6 @@
 //go:build amd64 || arm64
 
-package follower
+package resident
 
 import (
 	"errors"
@@ -100,7 +100,7 @@ func (k Keeper) prepare() (*plan, error) {
 
 	a := arena(mapping)
 	p := (*plan)(a.take(int(unsafe.Sizeof(plan{}))))
-	p.program, p.argv, p.environ = a.text(k.Program), a.list([]string{k.Program, Subcommand}), a.list(k.Environ)
+	p.program, p.argv, p.environ = a.text(k.Program), a.list([]string{k.Program, FollowCommand}), a.list(k.Environ)
 	p.name, p.null = a.text("keyferry-keeper"), a.text(os.DevNull)
 	p.heartbeat, p.message, p.messageSize = a.text(k.Heartbeat), a.text(k.Message), uintptr(len(k.Message))
 	p.parent, p.page = uintptr(os.Getpid()), uintptr(os.Getpagesize())

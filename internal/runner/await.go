@@ -1,4 +1,4 @@
-package fetch
+package runner
 
 import (
 	"bytes"
@@ -21,19 +21,18 @@ const patience = 4 * time.Second
 
 var errLags = diag.Errorf(diag.StoreUnreachable, "the store answered with a version from before the one that caused this restart")
 
-// Await reads secrets while the app waits to start. Where the store gives no answer, it takes the value that dir has kept.
-// explain is called if the wait is long.
-func Await(retrier store.Retrier, requests []resolve.Request, dir rundir.Dir, explain func(reason string)) resolve.Secrets {
+// awaitSecrets reads secrets while the app waits to start. Where the store gives no answer, it takes the value that dir has kept.
+func (c *call) awaitSecrets(retrier store.Retrier, requests []resolve.Request, dir rundir.Dir) resolve.Secrets {
 	kept := dir.Kept()
 	isNew := func(r resolve.Request) bool { return !kept.Has(r.Secret) }
 	if slices.ContainsFunc(requests, isNew) {
 		retrier.Waiting = func(secret reference.Secret, reason error) {
-			explain(fmt.Sprintf("waiting up to %s for %s: %v", retrier.Timeout, secret, reason))
+			c.stop.explain(fmt.Sprintf("waiting up to %s for %s: %v", retrier.Timeout, secret, reason))
 		}
 	} else {
 		retrier.Timeout = min(retrier.Timeout, patience)
 	}
-	// What is on record must follow the store even if this start is refused, or the next would go back to it.
+	// The kept values must follow the store even if this start is refused, or the next start could use outdated ones.
 	recorded := rundir.Kept{Secrets: maps.Clone(kept.Secrets), CausedRestart: kept.CausedRestart}
 	retrier.Heard = func(secret reference.Secret, now resolve.Result) {
 		switch last := kept.Secrets[secret]; {

@@ -1,6 +1,4 @@
-// Package supervise runs the app as a child, and does for it what process 1 must:
-// it forwards signals, reaps orphans and hands over the terminal.
-package supervise
+package resident
 
 import (
 	"os"
@@ -13,11 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An App is the running child. Its methods are safe for concurrent use.
-type App struct {
+// A Child is an app whose parent is the runner. The runner then does what process 1 must: it forwards
+// signals, reaps orphans and hands over the terminal. The methods are safe for concurrent use.
+type Child struct {
 	pid      int
 	stop     syscall.Signal
-	signals  []chan os.Signal // one for each, so that a flood of one loses no other
+	signals  []chan os.Signal // one channel for each signal, so that a flood of one signal loses no other
 	children chan os.Signal
 
 	reaping sync.Mutex
@@ -28,71 +27,71 @@ type App struct {
 	notifying   atomic.Bool
 }
 
-// New catches the signals that the app is to get once it has started. stop is the one that asks it to exit.
-func New(stop syscall.Signal) *App {
+// NewChild catches the signals that the app is to get once it has started. stop is the one that asks it to exit.
+func NewChild(stop syscall.Signal) *Child {
 	const lastSignal = 64
-	a := &App{stop: stop, children: make(chan os.Signal, 1)}
-	signal.Notify(a.children, syscall.SIGCHLD)
+	c := &Child{stop: stop, children: make(chan os.Signal, 1)}
+	signal.Notify(c.children, syscall.SIGCHLD)
 	for s := syscall.Signal(1); s <= lastSignal; s++ {
 		// Go sends itself SIGURG. The app inherits what is ignored, as from nohup.
 		isInherited := (s == syscall.SIGHUP || s == syscall.SIGINT) && signal.Ignored(s)
 		if s != syscall.SIGCHLD && s != syscall.SIGURG && !isInherited {
 			caught := make(chan os.Signal, 1)
 			signal.Notify(caught, s)
-			a.signals = append(a.signals, caught)
+			c.signals = append(c.signals, caught)
 		}
 	}
-	return a
+	return c
 }
 
 // Start runs the app with our own standard streams.
-func (a *App) Start(path string, argv, environ []string) (err error) {
-	a.started = time.Now()
+func (c *Child) Start(path string, argv, environ []string) (err error) {
+	c.started = time.Now()
 	// In a group of its own, the app gets a key such as Ctrl-C once: from the terminal, and not from us too.
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	if foreground, err := unix.IoctlGetInt(0, unix.TIOCGPGRP); err == nil && foreground == syscall.Getpgrp() {
 		attributes.Foreground = true
 	}
-	child := &syscall.ProcAttr{Env: environ, Files: []uintptr{0, 1, 2}, Sys: attributes}
-	a.pid, err = syscall.ForkExec(path, argv, child) //nolint:gosec // running the app is the job
+	process := &syscall.ProcAttr{Env: environ, Files: []uintptr{0, 1, 2}, Sys: attributes}
+	c.pid, err = syscall.ForkExec(path, argv, process) //nolint:gosec // running the app is the job
 	if attributes.Foreground {
 		signal.Ignore(syscall.SIGTTOU) // we still write to the terminal; the app must not inherit this
 	}
 	return err
 }
 
-func (a *App) signal(s syscall.Signal) { _ = syscall.Kill(a.pid, s) } // it may have just exited
+func (c *Child) signal(s syscall.Signal) { _ = syscall.Kill(c.pid, s) } // it may have just exited
 
-func (a *App) forward(s syscall.Signal) {
+func (c *Child) forward(s syscall.Signal) {
 	switch s {
-	case syscall.SIGTERM, a.stop:
-		a.terminating.Store(true)
+	case syscall.SIGTERM, c.stop:
+		c.terminating.Store(true)
 	case syscall.SIGINT, syscall.SIGQUIT: // some images stop on these, and a JVM only prints its threads
-		a.pausedUntil.Store(time.Now().Add(5 * time.Minute).Unix())
+		c.pausedUntil.Store(time.Now().Add(5 * time.Minute).Unix())
 	case syscall.SIGPIPE: // from our own writes
 		return
 	}
-	a.signal(s)
+	c.signal(s)
 }
 
 // Stopping reports whether the app has been asked to exit.
-func (a *App) Stopping() bool {
-	return a.terminating.Load() || time.Now().Unix() < a.pausedUntil.Load()
+func (c *Child) Stopping() bool {
+	return c.terminating.Load() || time.Now().Unix() < c.pausedUntil.Load()
 }
 
 // Stop asks the app to exit, and kills it if it has not after grace.
-func (a *App) Stop(grace time.Duration) {
-	a.signal(a.stop)
-	time.AfterFunc(grace, func() { a.signal(syscall.SIGKILL) })
+func (c *Child) Stop(grace time.Duration) {
+	c.signal(c.stop)
+	time.AfterFunc(grace, func() { c.signal(syscall.SIGKILL) })
 }
 
 // WithoutReaping runs f, which may start programs of its own and wait for them.
-func (a *App) WithoutReaping(f func()) {
-	a.reaping.Lock()
+func (c *Child) WithoutReaping(f func()) {
+	c.reaping.Lock()
 	defer func() {
-		a.reaping.Unlock()
+		c.reaping.Unlock()
 		select {
-		case a.children <- syscall.SIGCHLD:
+		case c.children <- syscall.SIGCHLD:
 		default:
 		}
 	}()
@@ -100,26 +99,26 @@ func (a *App) WithoutReaping(f func()) {
 }
 
 // Wait forwards signals, and returns the app's exit code, or 128 plus the signal that killed it.
-func (a *App) Wait() int {
-	for _, caught := range a.signals {
+func (c *Child) Wait() int {
+	for _, caught := range c.signals {
 		go func() {
 			for s := range caught {
-				a.forward(s.(syscall.Signal))
+				c.forward(s.(syscall.Signal))
 			}
 		}()
 	}
 	for {
-		<-a.children
-		if code, exited := a.reap(); exited {
+		<-c.children
+		if code, exited := c.reap(); exited {
 			return code
 		}
 	}
 }
 
-func (a *App) reap() (code int, exited bool) {
-	which := a.pid
-	if a.reaping.TryLock() {
-		defer a.reaping.Unlock()
+func (c *Child) reap() (code int, exited bool) {
+	which := c.pid
+	if c.reaping.TryLock() {
+		defer c.reaping.Unlock()
 		which = -1
 	}
 	for {
@@ -127,13 +126,13 @@ func (a *App) reap() (code int, exited bool) {
 		switch pid, _ := syscall.Wait4(which, &status, syscall.WNOHANG|syscall.WUNTRACED, nil); {
 		case pid <= 0:
 			return 0, false
-		case pid != a.pid:
+		case pid != c.pid:
 		case status.Exited():
 			return status.ExitStatus(), true
 		case status.Signaled():
 			return 128 + int(status.Signal()), true
 		case status.StopSignal() == syscall.SIGTSTP: // as process 1 it would have ignored Ctrl-Z, and no shell is there to continue it
-			_ = syscall.Kill(-a.pid, syscall.SIGCONT)
+			_ = syscall.Kill(-c.pid, syscall.SIGCONT)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package refresh
+package runner
 
 import (
 	"bytes"
@@ -11,20 +11,18 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/resolve/environ"
-	"github.com/keyferry/keyferry/internal/runner/pipeline"
-	"github.com/keyferry/keyferry/internal/runner/report"
 )
 
-func (r *Refresher) say(text string) { r.Log.Say(diag.Printable(text)) }
+func (r *refresher) say(text string) { r.call.log.say(diag.Printable(text)) }
 
-func (r *Refresher) logVersions(before, after resolve.Secrets) {
+func (r *refresher) logVersions(before, after resolve.Secrets) {
 	var lines []string
 	for secret, now := range after {
 		switch old, known := before[secret]; {
 		case known && old.Version != now.Version:
-			lines = append(lines, fmt.Sprintf("%s changed from version %s to %s", secret, pipeline.VersionOf(old), pipeline.VersionOf(now)))
+			lines = append(lines, fmt.Sprintf("%s changed from version %s to %s", secret, versionOf(old), versionOf(now)))
 		case known && !bytes.Equal(old.Data, now.Data):
-			lines = append(lines, fmt.Sprintf("%s changed within version %s", secret, pipeline.VersionOf(now)))
+			lines = append(lines, fmt.Sprintf("%s changed within version %s", secret, versionOf(now)))
 		}
 	}
 	slices.Sort(lines)
@@ -33,7 +31,7 @@ func (r *Refresher) logVersions(before, after resolve.Secrets) {
 	}
 }
 
-func (r *Refresher) logUnchangeable(names []string) {
+func (r *refresher) logUnchangeable(names []string) {
 	if len(names) > 0 {
 		list := strings.Join(names, ", ")
 		r.say(diag.Warningf(diag.RestartNeeded, "the app keeps its old %s until the container restarts", list).Message())
@@ -41,13 +39,13 @@ func (r *Refresher) logUnchangeable(names []string) {
 }
 
 // report writes one line when refreshes begin to fail or fail in a new way, and one when they work again.
-func (r *Refresher) report(problems diag.List) {
+func (r *refresher) report(problems diag.List) {
 	failure, outcome := "", "succeeded"
 	if len(problems) > 0 {
 		first := slices.MinFunc(problems, func(a, b diag.Diagnostic) int {
-			return cmp.Compare(report.Place(a.Location), report.Place(b.Location))
+			return cmp.Compare(shortPlace(a.Location), shortPlace(b.Location))
 		})
-		place := report.Place(first.Location)
+		place := shortPlace(first.Location)
 		detail := strings.TrimPrefix(place+": "+first.Message(), ": ")
 		detail = strings.Join(strings.Fields(detail), " ") // on one line
 		failure, outcome = place+string(first.Code), "failed: "+detail
@@ -62,23 +60,23 @@ func (r *Refresher) report(problems diag.List) {
 }
 
 // changedNames lists the variables and arguments that differ. The name of a secret's field is itself secret, and is not shown.
-func changedNames(last, next pipeline.State) (names []string) {
-	if last.Output.Argv == nil {
-		return nil // it has been resumed
+func changedNames(last, next state) (names []string) {
+	if last.output.Argv == nil {
+		return nil // a follower does not know what the app started with
 	}
-	before, after := environ.New(last.Output.Env), environ.New(next.Output.Env)
-	for _, entry := range slices.Concat(last.Output.Env, next.Output.Env) {
+	before, after := environ.New(last.output.Env), environ.New(next.output.Env)
+	for _, entry := range slices.Concat(last.output.Env, next.output.Env) {
 		name, _, _ := strings.Cut(entry, "=")
 		if before.Has(name) == after.Has(name) && before.Get(name) == after.Get(name) {
 			continue
 		}
-		if !next.Plan.HasVariable(name) {
+		if !next.plan.HasVariable(name) {
 			name = "fields"
 		}
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	if !slices.Equal(last.Output.Argv, next.Output.Argv) || !slices.Equal(last.Output.ScriptEnv, next.Output.ScriptEnv) {
+	if !slices.Equal(last.output.Argv, next.output.Argv) || !slices.Equal(last.output.ScriptEnv, next.output.ScriptEnv) {
 		names = append(names, "arguments")
 	}
 	return slices.Compact(names)

@@ -1,4 +1,4 @@
-package supervise
+package resident
 
 import (
 	"fmt"
@@ -13,23 +13,23 @@ import (
 const startup = 5 * time.Minute
 
 // Notify sends the app a signal. One that is still starting would die of it, so the signal waits for its handler.
-func (a *App) Notify(s syscall.Signal) {
-	if a.notifying.Swap(true) {
+func (c *Child) Notify(s syscall.Signal) {
+	if c.notifying.Swap(true) {
 		return // the signal that is waiting serves for this change too
 	}
 	go func() {
-		for time.Since(a.started) < startup && !a.expects(s) {
+		for time.Since(c.started) < startup && !c.expects(s) {
 			time.Sleep(200 * time.Millisecond)
 		}
-		if a.notifying.Store(false); !a.Stopping() {
-			a.signal(s)
+		if c.notifying.Store(false); !c.Stopping() {
+			c.signal(s)
 		}
 	}()
 }
 
 // expects reports whether the app is ready for a signal. It is true where there is no /proc.
-func (a *App) expects(s syscall.Signal) bool {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", a.pid))
+func (c *Child) expects(s syscall.Signal) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.pid))
 	if err != nil {
 		return true
 	}

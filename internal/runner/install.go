@@ -1,5 +1,4 @@
-// Package install delivers the runner into a Pod, with the entrypoints that the webhook could not read.
-package install
+package runner
 
 import (
 	"io"
@@ -9,19 +8,26 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/lookup"
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 	"github.com/keyferry/keyferry/internal/runner/probe"
 )
 
-// Run copies the runner into dir, and then has the entrypoints read, if there are any. A copy that is running there is not disturbed.
-func Run(dir string, lookups, environ []string) error {
+// install copies the runner into dir, and then looks up the entrypoints that the webhook could not read.
+// A runner that is running from dir is not disturbed.
+func install(dir string, lookups, environ []string) error {
 	if err := installAs(filepath.Join(dir, contract.RunnerName)); err != nil {
 		return diag.Errorf(diag.WriteFailed, "cannot install the runner: %v", err).WithFix("it needs a writable directory with 16 MB free")
 	}
-	if len(lookups) > 0 {
-		return lookUp(dir, lookups, environ)
+	if len(lookups) == 0 {
+		return nil
 	}
-	return nil
+	// The installer's variables are its own and not an app's, so they all apply, such as a proxy.
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		_ = os.Setenv(name, value) // it came from an environment, so it fits in one
+	}
+	return lookup.Run(dir, lookups)
 }
 
 // installAs puts the shim in front of the runner in a Pod. Anywhere else, or from an image with no shim, the runner stays one file.
@@ -50,8 +56,8 @@ func shimOf(runner string) string {
 	return filepath.Join(filepath.Dir(runner), contract.ShimName)
 }
 
-func copyProgram(source, target string) error {
-	program, err := os.Open(source) //nolint:gosec // our own binary
+func copyProgram(from, target string) error {
+	program, err := os.Open(from) //nolint:gosec // our own binary
 	if err != nil {
 		return err
 	}

@@ -1,32 +1,35 @@
-// Package fetch connects the stores as the app's variables say, and reads secrets while the app waits to start.
-package fetch
+package runner
 
 import (
 	"os"
 	"slices"
 
-	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/google"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
-	"github.com/keyferry/keyferry/internal/runner/report"
 	"github.com/keyferry/keyferry/internal/store"
 	"github.com/keyferry/keyferry/internal/store/directory"
 	"github.com/keyferry/keyferry/internal/store/stores"
 )
 
-// Connect returns the means to read the plan's secrets. It calls nobody yet.
-func Connect(plan *resolve.Plan, env *environ.Env, flags contract.Exec, log report.Log) (store.Retrier, error) {
-	if env.Get(directory.Variable) == "" {
-		adoptSettings(plan, log)
+// connect returns the process's one connection to the stores, as the app's variables say. It calls nobody yet.
+func (c *call) connect(plan *resolve.Plan) (store.Retrier, error) {
+	if c.retrier != nil {
+		return *c.retrier, nil
+	}
+	if c.env.Get(directory.Variable) == "" {
+		c.adoptSettings(plan)
 	}
 	readsBerglas := slices.ContainsFunc(plan.Requests(), func(r resolve.Request) bool { return r.Secret.Scheme() == reference.Berglas })
-	return stores.Connect(env.Get, google.Caller{
-		InPod: flags.Container != "", Account: flags.Account, HostNetwork: flags.HostNetwork, ReadsBerglas: readsBerglas,
-		Warn: func(d diag.Diagnostic) { log.Say(d.Message()) },
+	retrier, err := stores.Connect(c.env.Get, google.Caller{
+		InPod: c.flags.Container != "", Account: c.flags.Account, HostNetwork: c.flags.HostNetwork, ReadsBerglas: readsBerglas,
+		Warn: func(d diag.Diagnostic) { c.log.say(d.Message()) },
 	})
+	if err == nil {
+		c.retrier = &retrier
+	}
+	return retrier, err
 }
 
 // honoured are the app's variables that apply to the runner too: where its
@@ -41,7 +44,7 @@ var honoured = []string{
 }
 
 // adoptSettings gives the libraries the honoured variables, except those that wait for a secret themselves.
-func adoptSettings(plan *resolve.Plan, log report.Log) {
+func (c *call) adoptSettings(plan *resolve.Plan) {
 	for _, name := range honoured {
 		value := plan.Setting(name)
 		if value == "" {
@@ -50,7 +53,7 @@ func adoptSettings(plan *resolve.Plan, log report.Log) {
 		if name == google.CredentialsVariable {
 			// The app's entrypoint may write the file later. The value is not quoted, because some users put the key itself there.
 			if _, err := os.Stat(value); err != nil {
-				log.Say(name + " names no file, so the runner uses the Pod's own identity")
+				c.log.say(name + " names no file, so the runner uses the Pod's own identity")
 				continue
 			}
 		}

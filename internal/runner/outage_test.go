@@ -1,4 +1,4 @@
-package refresh
+package runner
 
 import (
 	"context"

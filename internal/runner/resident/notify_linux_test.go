@@ -1,4 +1,4 @@
-package supervise
+package resident
 
 import (
 	"os/exec"
@@ -10,7 +10,7 @@ import (
 )
 
 // start runs a program that inherits a mask of blocked signals.
-func start(t *testing.T, blocked uint64, argv ...string) *App {
+func start(t *testing.T, blocked uint64, argv ...string) *Child {
 	t.Helper()
 	var mask, before unix.Sigset_t
 	mask.Val[0] = blocked
@@ -26,7 +26,7 @@ func start(t *testing.T, blocked uint64, argv ...string) *App {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = cmd.Wait() })
-	return &App{pid: cmd.Process.Pid}
+	return &Child{pid: cmd.Process.Pid}
 }
 
 func TestWhichBlockedSignalsAreExpected(t *testing.T) {

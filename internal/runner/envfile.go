@@ -1,5 +1,4 @@
-// Package envfile reads the files of --env-file.
-package envfile
+package runner
 
 import (
 	"bytes"
@@ -16,18 +15,18 @@ import (
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
-// maxBytes is all that Linux gives a process by default.
-const maxBytes = 2 << 20
+// maxEnvFileBytes is all that Linux gives a process by default.
+const maxEnvFileBytes = 2 << 20
 
-// Add adds the variables that env lacks. Of two files, the later wins.
-func Add(env *environ.Env, paths []string) error {
+// addEnvFiles adds the variables of --env-file that env lacks. Of two files, the later wins.
+func addEnvFiles(env *environ.Env, paths []string) error {
 	added := environ.New(nil)
 	for _, path := range paths {
-		text, err := readText(path)
+		text, err := readEnvFile(path)
 		if err != nil {
 			return diag.Errorf(diag.SettingInvalid, "--env-file: %v", atomicfile.Cause(err)).At(diag.Location{File: path})
 		}
-		if line, err := parse(text, added); err != nil {
+		if line, err := parseEnvFile(text, added); err != nil {
 			return diag.Errorf(diag.SettingInvalid, "%v", err).At(diag.Location{File: path, Line: line})
 		}
 	}
@@ -39,14 +38,14 @@ func Add(env *environ.Env, paths []string) error {
 	return nil
 }
 
-func readText(path string) (string, error) {
+func readEnvFile(path string) (string, error) {
 	f, err := os.Open(path) //nolint:gosec // the user's own
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxBytes+1))
-	if len(data) > maxBytes {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxEnvFileBytes+1))
+	if len(data) > maxEnvFileBytes {
 		return "", errors.New("it is over 2 MiB")
 	}
 	if !bytes.Contains(data, []byte("\n")) { // its lines end in CR, if it has several
@@ -55,10 +54,10 @@ func readText(path string) (string, error) {
 	return strings.ReplaceAll(string(data), "\r\n", "\n"), err
 }
 
-// parse reads NAME=VALUE lines. The dotenv libraries would expand $(sm://…), and quote values in their errors.
-func parse(text string, into *environ.Env) (line int, err error) {
+// parseEnvFile reads NAME=VALUE lines. The dotenv libraries would expand $(sm://…), and quote values in their errors.
+func parseEnvFile(text string, into *environ.Env) (line int, err error) {
 	for line = 1; text != ""; {
-		rest, err := parseEntry(text, into)
+		rest, err := parseEnvEntry(text, into)
 		if err != nil {
 			return line, err
 		}
@@ -68,8 +67,8 @@ func parse(text string, into *environ.Env) (line int, err error) {
 	return 0, nil
 }
 
-// parseEntry reads the entry, comment or blank line at the start of text, and returns the lines after it.
-func parseEntry(text string, into *environ.Env) (rest string, err error) {
+// parseEnvEntry reads the entry, comment or blank line at the start of text, and returns the lines after it.
+func parseEnvEntry(text string, into *environ.Env) (rest string, err error) {
 	line, rest, _ := strings.Cut(text, "\n")
 	trimmed := strings.TrimSpace(line)
 	if strings.Contains(trimmed, "\r") {
@@ -83,7 +82,7 @@ func parseEntry(text string, into *environ.Env) (rest string, err error) {
 	if !hasValue || name == "" || strings.ContainsAny(name, " \t\x00") {
 		return "", errors.New("want NAME=VALUE")
 	}
-	value, rest, err := cutValue(text[len(before)+len("="):])
+	value, rest, err := cutEnvValue(text[len(before)+len("="):])
 	if err != nil {
 		return "", err
 	}
@@ -96,8 +95,8 @@ func parseEntry(text string, into *environ.Env) (rest string, err error) {
 
 var unescapeQuoted = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n")
 
-// cutValue returns the value at the start of text, and the lines after it. A quoted value may span lines.
-func cutValue(text string) (value, rest string, err error) {
+// cutEnvValue returns the value at the start of text, and the lines after it. A quoted value may span lines.
+func cutEnvValue(text string) (value, rest string, err error) {
 	quoted := strings.TrimLeft(text, " \t")
 	if quoted == "" || quoted[0] != '"' && quoted[0] != '\'' {
 		value, rest, _ = strings.Cut(text, "\n")
