@@ -118,11 +118,11 @@ func (p place) context(text string, start, end int) context {
 	for !c.talks() && slices.ContainsFunc(c.before, endsCommand) {
 		c.before = c.before[slices.IndexFunc(c.before, endsCommand)+1:]
 	}
-	switch echo := slices.Index(c.before, "echo"); {
+	switch echo, echoed := slices.Index(c.before, "echo"), p.echoKind(text, start, end); {
 	case slices.ContainsFunc(c.before, isFlag): // it is a command line
 		c.kind = settings
-	case p.isRedirectedEcho(text, start, end):
-		c.kind, c.before = settings, c.before[echo+1:]
+	case echoed != prose:
+		c.kind, c.before = echoed, c.before[echo+1:]
 	case strings.Contains(before+after, `\n`):
 		c.kind = min(c.kind, lines)
 	case echo >= 0:
@@ -133,16 +133,6 @@ func (p place) context(text string, start, end int) context {
 	}
 	c.previous, c.next = last(c.before), first(c.after)
 	return c
-}
-
-// isRedirectedEcho reports whether the words go to a file or a program, and so not to people.
-func (p place) isRedirectedEcho(text string, start, end int) bool {
-	after, _, _ := strings.Cut(text[end:min(len(text), end+maxContext)], "\n")
-	_, target, isRedirected := strings.Cut(after, " >")
-	target = strings.TrimLeft(target, "> ")
-	isLog := strings.HasPrefix(target, "&") || strings.HasPrefix(target, "/dev/") || strings.Contains(target, "log")
-	isPiped := strings.Contains(after, " | ") && !strings.Contains(after, "log")
-	return (isRedirected && !isLog || isPiped) && strings.Contains(text[max(p.line, start-maxContext):start], "echo ")
 }
 
 // unwrapped adds the line before or after, if the reference is at one end of a line in a wrapped sentence.
