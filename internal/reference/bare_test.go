@@ -2,6 +2,7 @@ package reference
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -73,5 +74,18 @@ func TestBeforeBerglas(t *testing.T) {
 		if got := BeforeBerglas(strings.Fields(command)); got != want {
 			t.Errorf("%s: %d; want %d", command, got, want)
 		}
+	}
+}
+
+// The throughput must not fall as the text grows.
+func BenchmarkPaddedMessage(b *testing.B) {
+	for _, size := range []int{16 << 10, 256 << 10} {
+		text := strings.Repeat("a=sm://p/s ", size/22) + strings.Repeat(" ", size/2)
+		b.Run(strconv.Itoa(size), func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				KeyedText("summary", text, false).Find(text)
+			}
+		})
 	}
 }

@@ -24,7 +24,7 @@ var (
 	// sentenceWords are common in English, and rare in settings and commands.
 	sentenceWords = strings.Fields("the an that this these is are was were been has have " +
 		"its it your our we you please see should must will cannot could not failed")
-	// leadingWords come before a name that is talked of, and never before a token as Bearer does.
+	// leadingWords come before a name that a sentence mentions. Unlike Bearer, they never come before a token.
 	leadingWords = strings.Fields("at in of on to for from into via with about against and or like " +
 		"check read reads rotate use uses write")
 	// credentialEndings end the words that name a credential, such as requirepass and insecure-password.
@@ -35,10 +35,15 @@ var (
 // positionOf tells the position of the reference at text[start:end].
 func (p place) positionOf(text string, start, end int) position {
 	at := p.byNeighbours(text, start, end)
-	if at == value && p.isMessage && len(strings.TrimSpace(text)) > end-start {
+	if at == value && p.isMessage && !isAlone(text, start, end) {
 		return unsure
 	}
 	return at
+}
+
+// isAlone reports whether only white space surrounds text[start:end]. It reads outward from there, which keeps a scan linear.
+func isAlone(text string, start, end int) bool {
+	return strings.TrimRightFunc(text[:start], unicode.IsSpace) == "" && strings.TrimLeftFunc(text[end:], unicode.IsSpace) == ""
 }
 
 func (p place) byNeighbours(text string, start, end int) position {
@@ -63,8 +68,8 @@ func (p place) byNeighbours(text string, start, end int) position {
 	return unsure
 }
 
-// marked is for a reference alone between quotes, brackets or tags, at text[start:end] with those.
-// It is a value, unless the words outside read as English: a sentence marks a name that way too.
+// marked tells the position of a reference that is alone between quotes, brackets or tags. text[start:end] includes those marks.
+// The reference is a value, unless the words outside read as English, because a sentence may quote a name too.
 func (p place) marked(text string, start, end int, isEnclosed bool) position {
 	if isEnclosed {
 		p.kind, p.from, p.closer = p.overall, p.line, 0
@@ -93,7 +98,7 @@ func (p place) talksOf(text string, start, end int) bool {
 
 func isQuote(r rune) bool { return isDelimiter(r) && !unicode.IsSpace(r) }
 
-// A context is the words around a reference that white space sets off.
+// A context is the words before and after a reference, split at white space.
 type context struct {
 	kind           kind
 	before, after  []string // on its line, and within its quotes or its element
@@ -109,7 +114,7 @@ func (p place) context(text string, start, end int) context {
 	}
 	words := strings.TrimLeft(after, ".,;:!?)")
 	c := context{kind: p.kind, before: strings.Fields(before), after: strings.Fields(words), punctuation: after[:len(after)-len(words)]}
-	if end := slices.IndexFunc(c.after, endsStatement); end >= 0 {
+	if end := slices.IndexFunc(c.after, startsOtherText); end >= 0 {
 		c.after = c.after[:end]
 	}
 	if c.kind == settings && strings.HasPrefix(c.punctuation, ";") && !hasSentenceWord(c.before) {
@@ -258,10 +263,11 @@ func isPlainWord(word string) bool {
 	return unicode.IsLetter(initial) && !strings.ContainsFunc(word, isForeign)
 }
 
+// endsCommand is for the words before a reference: this one is the last of an earlier command.
 func endsCommand(word string) bool { return strings.HasSuffix(word, ";") || consistsOf(word, 0, "&|") }
 
-// endsStatement reports whether a word starts a comment or the next command, whose words say nothing of ours.
-func endsStatement(word string) bool {
+// startsOtherText is for the words after a reference: this one starts a comment or the next command.
+func startsOtherText(word string) bool {
 	return word[0] == '#' || slices.Contains([]string{"//", "--", ";", "&&", "||", "|", "do", "then"}, word)
 }
 
