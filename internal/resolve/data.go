@@ -17,10 +17,10 @@ type Data struct {
 	Arguments bool
 	// Trusted, unless it is nil, makes all other files data. It is [contract.Exec.Trusted].
 	Trusted map[string]bool
-	// Mounts, unless it is nil, keeps *_FILE variables to the mounts that it trusts. It is that flag, where no text is data.
+	// Mounts says into which mounts a *_FILE variable is followed; nil means all. It is [contract.Exec.Trusted] in a Pod with no data.
 	Mounts map[string]bool
 
-	// Resolved are the variables that an earlier runner has dealt with, and Files those that it has written secrets to.
+	// Resolved are the variables that an earlier runner has resolved, and Files the files that it has written secrets to.
 	Resolved map[string]bool
 	Files    []string
 	// Digests finds that runner's results wherever a script has copied them.
@@ -65,11 +65,11 @@ func (in Input) isDataFile(file string) bool {
 	return !trusted
 }
 
-// mayFollow reports whether a *_FILE variable is followed to a file. Outsiders may have written to a volume of another kind.
-// They cannot have written to the image, so a reference there is the author's, and must not be left as text.
+// mayFollow reports whether a *_FILE variable is followed to a file. Outsiders may have written to a volume that is
+// no Secret or ConfigMap. They cannot have written to the image, so a reference there is the author's, and must not be left as text.
 func (in Input) mayFollow(file string) (follows, isInImage bool) {
-	if in.Data.Mounts == nil || in.isDataFile(file) {
-		return !in.isDataFile(file), false
+	if isData := in.isDataFile(file); isData || in.Data.Mounts == nil {
+		return !isData, false
 	}
 	mounts := in.Data.Mounts
 	if in.RealPath != nil { // /var/run is a link in many images

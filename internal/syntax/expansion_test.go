@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/syntax"
 	"github.com/keyferry/keyferry/internal/testing/rendertest"
 )
 
@@ -191,4 +192,11 @@ func TestDocumentInAValue(t *testing.T) {
 		{"", "<?xml version='1.0'?>\n<a>@R@</a>", "a<b", "<?xml version='1.0'?>\n<a>a&#60;b</a>"},
 		{"$JAVA_OPTS", "-Durl=jdbc:mysql://h?password=@R@", "a b", refused},
 	})
+}
+
+func TestYAMLThatLooksLikeHeadersIsParsedOnce(t *testing.T) {
+	allocations := func(text string) float64 { return testing.AllocsPerRun(10, func() { syntax.OfString("V", text) }) }
+	if got, once := allocations("X-A:\n  b: c\n"), allocations("Y-A:\n  b: c\n"); got > 1.5*once {
+		t.Errorf("%.0f allocations, and %.0f for other YAML", got, once)
+	}
 }

@@ -72,7 +72,7 @@ func around(text string) (parts []string) {
 	return append(parts, text[from:])
 }
 
-// isOneWord takes each reference for a part of a word.
+// isOneWord reports whether text is one word, if each reference counts as a part of a word.
 func isOneWord(text string) bool {
 	isOther := func(part string) bool { return !consistsOf(part, alphanumeric+"_./-") }
 	return !slices.ContainsFunc(around(strings.TrimSpace(text)), isOther)
@@ -92,14 +92,16 @@ func OfString(key, text string) *Format {
 			return f
 		}
 	}
-	isHeaders := hasLine(text, "Authorization:", "Proxy-Authorization:", "Cookie:", "X-") && yamlByContent(text) == possibleYAML
-	mayBeYAML := strings.Contains(text, "\n") && !isHeaders || asksForYAML(text)
-	switch {
-	case mayBeYAML && isJSONText(text):
-		return JSON
-	case mayBeYAML && yamlByContent(text) != nil:
-		return DetectedYAML
-	default:
+	if !strings.Contains(text, "\n") && !asksForYAML(text) {
 		return Value
 	}
+	if isJSONText(text) {
+		return JSON
+	}
+	format := yamlByContent(text)
+	isHeaders := format == possibleYAML && hasLine(text, "Authorization:", "Proxy-Authorization:", "Cookie:", "X-")
+	if format == nil || isHeaders {
+		return Value
+	}
+	return DetectedYAML
 }
