@@ -98,14 +98,6 @@ func placesIn(variable, text string, holes []syntax.Hole, format *syntax.Format)
 	return places
 }
 
-// inVariable notes that a variable's document, unless it was JSON, used to get a secret's exact bytes.
-func inVariable(p syntax.Place, format *syntax.Format) syntax.Place {
-	if format == syntax.JSON {
-		return p
-	}
-	return p.WithNewEscape("quotes and special characters")
-}
-
 func (r *rendering) documentText(e *embedded) string {
 	values := make([]string, len(e.sources))
 	for i, s := range e.sources {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -82,6 +83,7 @@ type usage struct{ files, bytes int }
 
 func (d *discovery) readMounts() {
 	var used usage
+	d.escapedInFile = map[string]func() string{}
 	for i, m := range d.in.Mounts {
 		t := Tree{Mount: m, Index: i}
 		if err := d.in.readOneVersion(&t, &used); err != nil {
@@ -168,21 +170,6 @@ func (in Input) parse(content, file, subPath string) *document.Document {
 	return document.Parse(content, file, subPath)
 }
 
-// escapedIn names what Keyferry escapes in a file, if people are known to store a secret already escaped for such a file.
-func escapedIn(file, content string) string {
-	has := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(content, part) })
-	}
-	hidesDollars := slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".properties", ".xml"}, path.Ext(file))
-	switch {
-	case has("LoginModule", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS") && path.Ext(file) != ".properties":
-		return "quotes and backslashes"
-	case hidesDollars && has("${", `"sinks"`, "[sinks."): // the last two are Vector's
-		return `$ and \`
-	}
-	return ""
-}
-
 // configExtensions show that a key is a file, even if it has one line and its format is not known.
 var configExtensions = []string{".conf", ".config", ".cfg", ".cnf", ".netrc", ".sql", ".php", ".js", ".lua", ".hcl", ".md"}
 
@@ -213,11 +200,12 @@ func (d *discovery) findInFile(t Tree, f *File) {
 	}
 	f.plain = nil
 	d.secretFiles[at.File] = true
-	escaped := escapedIn(at.File, f.Content)
+	content := f.Content
+	d.escapedInFile[at.File] = sync.OnceValue(func() string { return escapedIn(at.File, content) })
 	for _, use := range f.document.Uses {
 		at.Line = use.Line
 		s := d.addSource(at, "", use.Match)
-		s.Place, s.need, s.Target, s.isWholeFile = use.Place.WithNewEscape(escaped), always, t.Path, use.Whole
+		s.Place, s.need, s.Target, s.isWholeFile = use.Place, always, t.Path, use.Whole
 		f.sources = append(f.sources, s)
 		d.noteDestination(s.Reference)
 	}

@@ -23,6 +23,8 @@ type Plan struct {
 	sources   []*source
 
 	secretFiles map[string]bool // the paths that hold secrets, or will
+	// escapedInFile has escapedIn for each file with references. Only [Use.Risk] calls those, so the runner scans no file for it.
+	escapedInFile map[string]func() string
 
 	// Rediscover carries these over.
 	tempfiles map[tempfile]string // to its path
@@ -46,6 +48,8 @@ type Use struct {
 	Place syntax.Place
 	// Problem is a diag.Diagnostic that says why the app cannot get the secret, whatever that is.
 	Problem error
+
+	escapedInFile func() string
 }
 
 // InFile reports whether the app reads the secret from a file, where a refresh can change it.
@@ -76,6 +80,7 @@ func (p *Plan) Uses() []Use {
 	uses := make([]Use, len(p.sources))
 	for i, s := range p.sources {
 		uses[i] = s.Use
+		uses[i].escapedInFile = p.escapedInFile[s.At.File]
 	}
 	return uses
 }
@@ -119,10 +124,10 @@ func (p *Plan) Requests() (requests []Request) {
 	return requests
 }
 
-// WithoutFiles returns the plan without its files, which take memory. That one can do all but render them again.
+// WithoutFiles returns the plan without its files, which take memory. The result can do everything except render those files.
 func (p *Plan) WithoutFiles() *Plan {
 	light := *p
-	light.trees = slices.Clone(p.trees)
+	light.trees, light.escapedInFile = slices.Clone(p.trees), nil
 	for i := range light.trees {
 		light.trees[i].Files = nil
 	}

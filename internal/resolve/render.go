@@ -192,22 +192,6 @@ func (s *source) write(secret string) (string, error) {
 	return "", unsafe(err)
 }
 
-// Risk returns a warning if the place would refuse some passwords, so that a rotation could stop tomorrow's Pods,
-// or if it escapes what people are known to store escaped.
-func (u Use) Risk() (warning diag.Diagnostic, found bool) {
-	if u.Problem != nil || u.Destination != "" {
-		return warning, false
-	}
-	var causes, fixes []string
-	if refusal, found := errors.AsType[syntax.Refusal](u.Place.Refusal()); found {
-		causes, fixes = append(causes, "the start will be refused if "+refusal.Cause), append(fixes, refusal.Fix)
-	}
-	if what := u.Place.NewEscape(); what != "" && u.Encode != reference.Raw && u.Encode != reference.Base64 {
-		causes, fixes = append(causes, "Keyferry escapes "+what+" here"), append(fixes, "store the secret unescaped, or add encode=raw")
-	}
-	return diag.Warningf(diag.ValueUnsafe, "%s", strings.Join(causes, ". ")).WithFix("%s", strings.Join(fixes, ". Also, ")), causes != nil
-}
-
 // unsafe reports a secret that cannot be written where its reference stands.
 func unsafe(err error) error {
 	refusal, _ := errors.AsType[syntax.Refusal](err)

@@ -18,11 +18,11 @@ var jsonHidden = then(jsonEscape, func(escaped string) (string, error) { return 
 
 // An App is a program that expands the values of its config, most of them once they have parsed it.
 type App struct {
-	files     []string   // patterns for the end of a file's path, or for a variable's name, in lower case
-	keys      [][]string // they tell a YAML text of any name, if it has all of one list at its top level
-	sections  []string   // if it is set, the only top-level keys under which the app expands
-	escape    Escape     // it gets the secret as the app's parser will deliver it
-	newEscape string     // see [Place.NewEscape]
+	files    []string   // patterns for the end of a file's path, or for a variable's name, in lower case
+	keys     [][]string // they tell a YAML text of any name, if it has all of one list at its top level
+	sections []string   // if it is set, the only top-level keys under which the app expands
+	escape   Escape     // it gets the secret as the app's parser will deliver it
+	escaped  string     // see [Place.Escaped]
 }
 
 var apps = []*App{
@@ -45,7 +45,7 @@ var apps = []*App{
 	{ // the OpenTelemetry Collector
 		files:  []string{"otelcol*.y*ml", "otelcol*/*.y*ml"},
 		keys:   [][]string{{"exporters", "service"}, {"exporters", "receivers"}},
-		escape: replacing("$", "$$"), newEscape: "$",
+		escape: replacing("$", "$$"), escaped: "$",
 	},
 	{ // Dex, which leaves its clients' secrets and its users' hashes alone
 		keys: [][]string{{"issuer", "storage"}}, sections: []string{"connectors", "storage"},
@@ -55,8 +55,8 @@ var apps = []*App{
 		files:  []string{"airflow.cfg"},
 		escape: only(isAirflowLiteral, Refusal{"the secret has $NAME, ${ or a leading ~ or ~user, which Airflow would expand", fixFile}),
 	},
-	{keys: [][]string{{"schema_config"}, {"sinks"}}, escape: exact, newEscape: `$ and \`}, // Loki and Vector
-	{files: []string{"*.properties", "*.xml"}, escape: exact},                             // others, which may have placeholders
+	{keys: [][]string{{"schema_config"}, {"sinks"}}, escape: exact, escaped: `$ and \`}, // Loki and Vector
+	{files: []string{"*.properties", "*.xml"}, escape: exact},                           // others, which may have placeholders
 }
 
 func hasNoPlaceholder(secret string) bool { return !strings.Contains(secret, "${") }
@@ -117,17 +117,6 @@ func (a *App) Protect(p Place, before string) Place {
 		p.Write = then(p.Write, without("{}", errInPlaceholder))
 	}
 	p.Write = then(p.Write, a.escape)
-	return p.WithNewEscape(a.newEscape)
-}
-
-// NewEscape names what is escaped here and was not in earlier releases, or is empty. A secret that is stored escaped would now be misread.
-func (p Place) NewEscape() string { return cmp.Or(p.field, &Field{}).newEscape }
-
-// WithNewEscape returns the place with that [Place.NewEscape], unless it has one.
-func (p Place) WithNewEscape(what string) Place {
-	if what != "" && p.NewEscape() == "" {
-		field := *cmp.Or(p.field, &Field{})
-		field.newEscape, p.field = what, &field
-	}
+	p.Escaped = cmp.Or(p.Escaped, a.escaped)
 	return p
 }

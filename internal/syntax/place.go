@@ -29,6 +29,8 @@ func HoleOf(m reference.Match) Hole {
 type Place struct {
 	Start, End int
 	Write      Escape
+	// Escaped names what Write escapes, if people are known to store a secret already escaped for such a place. It is only for a warning.
+	Escaped string
 
 	field *Field // the outermost one that it is in, if any
 }
@@ -54,6 +56,7 @@ func Places(text string, holes []Hole, format *Format) []Place {
 	}
 
 	places := make([]Place, len(holes))
+	inJAAS := len(holes) > 0 && format == Value && isJAAS(masked)
 	for i, h := range holes {
 		switch chosen := named(h.Encode); {
 		case h.Encode == "":
@@ -74,6 +77,9 @@ func Places(text string, holes []Hole, format *Format) []Place {
 			places[i].Write = then(percentEncode, places[i].Write)
 		} else if h.InList && h.Encode != reference.URL && h.Encode != reference.Base64 { // other advice may lead to encode=raw
 			places[i].Write = then(oneItem, places[i].Write)
+		}
+		if inJAAS {
+			places[i].Escaped = "quotes and backslashes"
 		}
 	}
 	return places
@@ -186,7 +192,7 @@ func (f *Field) places(text string, holes []Hole, depth int) []Place {
 	}
 	if only := places[0]; len(places) == 1 && f.Rewrite != nil && isLiteral(value[:only.Start]+value[only.End:]) {
 		whole := func(secret string) (string, error) { return f.Rewrite(value[:only.Start] + secret + value[only.End:]) }
-		return []Place{{f.Start - f.Quotes, f.End + f.Quotes, then(only.Write, whole), f}}
+		return []Place{{Start: f.Start - f.Quotes, End: f.End + f.Quotes, Write: then(only.Write, whole), field: f}}
 	}
 	for i, p := range places {
 		start, end, field := f.Start+p.Start, f.Start+p.End, f
@@ -194,7 +200,7 @@ func (f *Field) places(text string, holes []Hole, depth int) []Place {
 			field = f.At(Hole{Start: start, End: end, Encode: holes[i].Encode, PercentEncoded: holes[i].PercentEncoded})
 		}
 		// A wider place has taken in some of the author's text, which isLiteral has found to mean the same in any layer.
-		places[i] = Place{start, end, then(p.Write, field.Escape), field}
+		places[i] = Place{Start: start, End: end, Write: then(p.Write, field.Escape), field: field}
 	}
 	return places
 }

@@ -68,7 +68,6 @@ type Field struct {
 	syntax      *Format // of the value, if the author has named it
 	expansion   string  // see [Place.Expansion]
 	beforeShell Escape  // if it is set, refuses what the quotes of encode=shell would not protect here
-	newEscape   string  // see [Place.NewEscape]
 	isShellWord bool
 }
 

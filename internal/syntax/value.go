@@ -4,12 +4,7 @@ import "strings"
 
 // Value is the format of a variable, an argument, or a string that a file's parser has decoded.
 // Unless it has a syntax that ofValue knows, it gets a secret's exact bytes.
-var Value = &Format{Fields: func(text string) []Field {
-	if isJAAS(text) {
-		return []Field{{End: len(text), Escape: exact, newEscape: "quotes and backslashes"}}
-	}
-	return []Field{{End: len(text), Escape: exact}}
-}}
+var Value = &Format{Fields: func(text string) []Field { return []Field{{End: len(text), Escape: exact}} }}
 
 // ofValue returns the syntax of a value, and the value as that syntax is to read it, which has the same length.
 func ofValue(value string) (*Format, string) {

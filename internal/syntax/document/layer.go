@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,11 +19,11 @@ type layer struct {
 	applied []reference.Encoding
 	text    reference.Text
 	// hidden says that a string around it has a scheme in a spelling that is not resolved.
-	hidden    bool
-	names     []string                            // of the file, the string or the variable
-	app       *syntax.App                         // if one expands its values
-	newEscape string                              // see [syntax.Place.NewEscape]
-	ownFind   func(text string) []reference.Match // see [ParseValue]
+	hidden  bool
+	names   []string                            // of the file, the string or the variable
+	app     *syntax.App                         // if one expands its values
+	escaped string                              // see [syntax.Place.Escaped]
+	ownFind func(text string) []reference.Match // see [ParseValue]
 }
 
 // A literal is a string of a JSON or YAML text.
@@ -136,7 +137,8 @@ func (l layer) undecoded(text string, format *syntax.Format) template {
 		if l.app != nil && holes[i].Encode != reference.Raw {
 			place = l.app.Protect(place, text[:place.Start])
 		}
-		t.edits[i] = edit{start: place.Start, end: place.End, use: &Use{Match: matches[i], Place: place.WithNewEscape(l.newEscape)}}
+		place.Escaped = cmp.Or(place.Escaped, l.escaped)
+		t.edits[i] = edit{start: place.Start, end: place.End, use: &Use{Match: matches[i], Place: place}}
 	}
 	return t
 }

@@ -12,7 +12,7 @@ import (
 func (l *layer) yamlLiterals(text string, isNamedFile bool) (literals []literal, parses bool) {
 	stream, parses := syntax.ParseYAML(text, HasReference)
 	if isNamedFile && stream.NeedsYAML12 {
-		l.newEscape = "a number as a string"
+		l.escaped = "a number as a string"
 	}
 	literals = make([]literal, 0, len(stream.Scalars))
 	var app *syntax.App
