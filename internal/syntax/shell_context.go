@@ -142,7 +142,7 @@ func (c shellContext) field(text string, h Hole, variables bool) *Field {
 	before, after := lineAround(text, h)
 	f := &Field{isShellWord: c.quoting == inWord, beforeShell: c.beforeShell(h)}
 
-	// An author who wrote encode=json between double quotes has had the shell undo it. Around JSON, that would break the string.
+	// The shell is meant to undo the backslashes of encode=json and encode=properties, unless they are for JSON inside the word.
 	if c.holdsJSON || h.Encode != reference.JSON && h.Encode != reference.Properties {
 		spelt.pairs = ""
 	}
@@ -258,6 +258,7 @@ func (q shellQuoting) joins(before string) byte {
 }
 
 // keepingPairs returns the escape that leaves a backslash before one of chars as it is, and applies escape to the rest.
+// In A="$(sm://…?encode=json)", the encoding has escaped \ and " for the shell. Escaping them again would add backslashes to A.
 func keepingPairs(chars string, escape Escape) Escape {
 	return func(text string) (string, error) {
 		var b strings.Builder

@@ -57,7 +57,8 @@ type Field struct {
 
 	// Opaque says that the value is not looked into for a URL or another syntax.
 	Opaque bool
-	// ForJSON, if it is set, replaces encode=json, which an author writes here as the nearest encoding to the format's own.
+	// ForJSON, if it is set, replaces encode=json, which promises the inside of a double-quoted string.
+	// This field's reader would not undo all of JSON's escapes: Redis reads \u0009 as u0009, and not as a tab.
 	ForJSON Escape
 	// Encoded, if it is set, follows the context-free encodings. It must leave alone whatever they get right.
 	Encoded Escape
