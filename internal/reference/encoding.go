@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// An Encoding is a value of the option encode. Package syntax carries it out; the webhook, which only checks it, does not link that.
+// An Encoding is a value of the option encode. Package syntax carries it out; the webhook, which only validates it, does not link that.
 type Encoding string
 
 // These encodings do the same in any text.

@@ -51,10 +51,10 @@ func (d *discovery) noteDestination(ref reference.Reference) {
 	}
 }
 
-// placeDestinations gives each source that has a destination its path, and refuses two secrets in one file.
+// placeDestinations gives each site that has a destination its path, and refuses two secrets in one file.
 func (d *discovery) placeDestinations() {
 	counts := map[diag.Location]int{}
-	for _, s := range d.sources {
+	for _, s := range d.sites {
 		s.path = s.Destination
 		if s.Destination == reference.Tempfile {
 			at := s.At
@@ -64,8 +64,8 @@ func (d *discovery) placeDestinations() {
 		}
 		s.Target = cmp.Or(s.path, s.Target)
 	}
-	// A fallback may have the destination of the reference that it stands in for. Render checks those that are used.
-	certain := slices.DeleteFunc(slices.Clone(d.sources), func(s *source) bool { return s.need != always || s.Problem != nil })
+	// A fallback may have the destination of the reference that it stands in for. Render compares the fallbacks that are used.
+	certain := slices.DeleteFunc(slices.Clone(d.sites), func(s *site) bool { return s.need != always || s.Problem != nil })
 	for _, s := range conflicting(certain) {
 		s.Problem = diag.Conflict(s.Path())
 	}
@@ -81,10 +81,10 @@ func (d *discovery) tempfilePath(key tempfile, secret reference.Secret) string {
 	return d.tempfiles[key]
 }
 
-// conflicting returns the sources that would write different content to one path.
-func conflicting(sources []*source) []*source {
+// conflicting returns the sites that would write different content to one path.
+func conflicting(sites []*site) []*site {
 	conflicts, writers := map[string]bool{}, map[string]reference.Reference{}
-	for _, s := range sources {
+	for _, s := range sites {
 		file, content := s.Path(), s.Reference
 		content.Destination, content.Optional = "", false
 		if other, taken := writers[file]; taken && other != content && file != "" {
@@ -92,5 +92,5 @@ func conflicting(sources []*source) []*source {
 		}
 		writers[file] = content
 	}
-	return slices.DeleteFunc(slices.Clone(sources), func(s *source) bool { return !conflicts[s.Path()] })
+	return slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return !conflicts[s.Path()] })
 }

@@ -24,7 +24,7 @@ type discovery struct {
 	// follows reports whether to look into the file that a variable points at.
 	follows    func(name string) bool
 	expansions map[string]expansion
-	// known makes a variable and every $(…) of it share their sources, and so their tempfiles.
+	// known makes a variable and every $(…) of it share their sites, and so their tempfiles.
 	known map[string]map[string]value // by name and text
 	// earlier holds the value that a variable had before its latest optional reference.
 	earlier map[string]value
@@ -35,7 +35,7 @@ type discovery struct {
 func Discover(in Input) (*Plan, diag.List) {
 	p := &Plan{in: in, tempfiles: map[tempfile]string{}, followed: map[string]string{}}
 	d := discover(p, func(name string) bool { return strings.HasSuffix(name, contract.FileSuffix) })
-	return p, append(d.problems, p.checkMounts()...)
+	return p, append(d.problems, p.inspectMounts()...)
 }
 
 // IsRelevant reports whether Discover may find a reference through a key of a Secret or a ConfigMap, as a variable or as a file.
@@ -69,7 +69,7 @@ func discover(p *Plan, follows func(name string) bool) *discovery {
 	d.readArguments()
 	d.dropOverridden()
 	d.placeDestinations()
-	for _, s := range d.sources {
+	for _, s := range d.sites {
 		if s.Problem != nil {
 			d.problems = append(d.problems, diag.From(s.Problem).At(s.At))
 		}
@@ -126,7 +126,7 @@ func (d *discovery) valueOf(name, text string) value {
 	var v value
 	switch s := d.findWhole(name, text, isData || isList); {
 	case s != nil:
-		v = value{{text: text, source: s, scanned: true}}
+		v = value{{text: text, site: s, scanned: true}}
 	case helped:
 		return e.value
 	case isData:
@@ -137,7 +137,7 @@ func (d *discovery) valueOf(name, text string) value {
 	if !v.isScanned() {
 		return nil
 	}
-	if own := v.ownSource(); own != nil && own.Optional && !own.AllFields {
+	if own := v.ownSite(); own != nil && own.Optional && !own.AllFields {
 		own.earlier = d.earlier[name]
 	}
 	if d.known[name] == nil {
@@ -147,12 +147,12 @@ func (d *discovery) valueOf(name, text string) value {
 	return v
 }
 
-// findWhole returns the source of a variable that is a bare reference, or that points at a file which is one. It is nil for any other.
-func (d *discovery) findWhole(name, text string, isOnlyPath bool) *source {
+// findWhole returns the site of a variable that is a bare reference, or that points at a file which is one. It is nil for any other.
+func (d *discovery) findWhole(name, text string, isOnlyPath bool) *site {
 	at := diag.Location{Variable: name}
 	if reference.Is(text) && !isOnlyPath {
 		ref, err := reference.Parse(text)
-		s := d.addSource(at, text, reference.Match{Reference: ref, Err: err})
+		s := d.addSite(at, text, reference.Match{Reference: ref, Err: err})
 		s.Bare = true
 		return s
 	}
@@ -162,7 +162,7 @@ func (d *discovery) findWhole(name, text string, isOnlyPath bool) *source {
 	}
 	d.followed[name] = content
 	ref, err := reference.ParseFileVariable(content)
-	s := d.addSource(at, "", reference.Match{Reference: ref})
+	s := d.addSite(at, "", reference.Match{Reference: ref})
 	s.Via = path.Clean(text)
 	s.file, _ = fs.Stat(d.in.locate(text))
 	switch {
@@ -214,11 +214,11 @@ func (in Input) fsPath(file string) string {
 	return cmp.Or(path.Clean(file)[1:], ".")
 }
 
-// addSource adds a reference. text is how a variable or an argument spells it.
-func (d *discovery) addSource(at diag.Location, text string, m reference.Match) *source {
-	s := &source{Use: Use{At: at, Text: text}}
+// addSite adds a reference. text is how a variable or an argument spells it.
+func (d *discovery) addSite(at diag.Location, text string, m reference.Match) *site {
+	s := &site{Use: Use{At: at, Text: text}}
 	s.Place.Write = syntax.Encoder(m.InPlace())
-	d.sources = append(d.sources, s)
+	d.sites = append(d.sites, s)
 	if strings.Contains(text, Unknown) {
 		return s
 	}
@@ -232,7 +232,7 @@ func (d *discovery) addSource(at diag.Location, text string, m reference.Match) 
 	return s
 }
 
-// dropOverridden works out when each source is needed, and forgets those that never reach the app.
+// dropOverridden works out when each site is needed, and forgets those that never reach the app.
 func (d *discovery) dropOverridden() {
 	for _, v := range d.variables {
 		v.require(always)
@@ -240,11 +240,11 @@ func (d *discovery) dropOverridden() {
 	for _, v := range d.arguments {
 		v.require(always)
 	}
-	d.sources = slices.DeleteFunc(d.sources, func(s *source) bool { return s.need == overridden })
+	d.sites = slices.DeleteFunc(d.sites, func(s *site) bool { return s.need == overridden })
 }
 
 func (v value) require(level need) {
-	for _, s := range v.sources() {
+	for _, s := range v.sites() {
 		if s.need < level {
 			s.need = level
 			s.earlier.require(asFallback)

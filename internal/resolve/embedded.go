@@ -14,8 +14,8 @@ import (
 // An embedded is a document that a variable holds. It is read and rendered as a file is.
 type embedded struct {
 	*document.Document
-	at      diag.Location
-	sources []*source // one for each of its uses
+	at    diag.Location
+	sites []*site // one for each of the document's uses
 }
 
 // formatOfValue returns the format of a variable, which is that of a file's string. JSON on one line is a document here too.
@@ -36,7 +36,7 @@ func (d *discovery) isFinal(v value) bool {
 
 // findInDocument returns a variable's value as one part, unless it has nothing to replace.
 func (d *discovery) findInDocument(at diag.Location, v value, format *syntax.Format, scope reference.Scope) value {
-	text := v.withoutSources()
+	text := v.withoutReferences()
 	parsed := document.ParseValue(at.Variable, text, format, finderFor(scope))
 	isEarlierSecret := func(use document.Use) bool { return d.in.Data.Digests.Match(use.Written) } // escapes may have hidden it
 	if parsed == nil || slices.ContainsFunc(parsed.Uses, isEarlierSecret) {
@@ -47,9 +47,9 @@ func (d *discovery) findInDocument(at diag.Location, v value, format *syntax.For
 		if alone := scope.Find(use.Written); use.Mode != 0 && len(alone) == 1 {
 			use.Err = alone[0].Err // a mode needs a file
 		}
-		s := d.addSource(at, use.Written, use.Match)
+		s := d.addSite(at, use.Written, use.Match)
 		s.Place = inVariable(use.Place, format)
-		e.sources = append(e.sources, s)
+		e.sites = append(e.sites, s)
 	}
 	if scope == reference.AllBare { // no bare reference is left as a stray
 		text = strings.Repeat("*", len(text))
@@ -74,7 +74,7 @@ func finderFor(scope reference.Scope) func(text string) []reference.Match {
 }
 
 // placesIn is [syntax.Places] for an argument, or for a variable that has other secrets or an outsider's text in it.
-// Those must stay as they are, so the strings of a document there cannot be spelt again, and it is read by its format's fields.
+// Such parts must stay as they are. So a document in the variable is not decoded and quoted again, but read by its format's fields.
 func placesIn(variable, text string, holes []syntax.Hole, format *syntax.Format) []syntax.Place {
 	if variable == "" {
 		return syntax.Places(text, holes, format)
@@ -99,15 +99,15 @@ func placesIn(variable, text string, holes []syntax.Hole, format *syntax.Format)
 }
 
 func (r *rendering) documentText(e *embedded) string {
-	values := make([]string, len(e.sources))
-	for i, s := range e.sources {
+	values := make([]string, len(e.sites))
+	for i, s := range e.sites {
 		values[i] = r.outcome(s).text
 	}
 	text, err := e.Render(values)
 	if errors.Is(err, document.ErrTooLarge) {
-		r.report(errTooLong, e.at, e.sources...)
+		r.report(errTooLong, e.at, e.sites...)
 	} else if err != nil {
-		r.report(unsafe(err), e.at, e.sources...)
+		r.report(unsafe(err), e.at, e.sites...)
 	}
 	return text
 }

@@ -96,8 +96,8 @@ func (d *discovery) partsOf(piece contract.Piece) value {
 		return value{undefined} // in data, the name is an outsider's, and could be a percent-encoded reference
 	}
 	used := d.valueOf(piece.Use, piece.Text)
-	if own := used.ownSource(); own != nil {
-		return value{{text: piece.Text, use: piece.Use, source: own, scanned: true}}
+	if own := used.ownSite(); own != nil {
+		return value{{text: piece.Text, use: piece.Use, site: own, scanned: true}}
 	}
 	if used != nil {
 		return used.asScanned()
@@ -110,7 +110,7 @@ func (d *discovery) partsOf(piece contract.Piece) value {
 
 func (e expansion) leavesReferenceIn(text string) bool {
 	return slices.ContainsFunc(e.value, func(p part) bool {
-		return p.source != nil && p.use != "" && strings.Contains(text, p.text)
+		return p.site != nil && p.use != "" && strings.Contains(text, p.text)
 	})
 }
 

@@ -13,15 +13,15 @@ import (
 type File struct {
 	Name string // within the mount; "." for the mount itself
 	// Content is empty for a file that has no reference. That stays where it is, and WriteTo streams it.
-	Content string
-	Mode    fs.FileMode
-	Source  fs.FileInfo // of the file that it was read from
-	// HasOwnMode says that a reference's option gave Mode. Otherwise it is the source's.
+	Content  string
+	Mode     fs.FileMode
+	Original fs.FileInfo // of the file that it was read from
+	// HasOwnMode says that a reference's option gave Mode. Otherwise it is the original's.
 	HasOwnMode bool
 
 	plain    *plainFile         // nil if Content has the file
 	document *document.Document // nil if the content is copied as it is
-	sources  []*source          // one for each of the document's uses
+	sites    []*site            // one for each of the document's uses
 }
 
 // A plainFile is what one pass over a file has found.
@@ -91,7 +91,7 @@ func (f File) Size() int {
 	if f.plain == nil {
 		return len(f.Content)
 	}
-	return int(f.Source.Size())
+	return int(f.Original.Size())
 }
 
 // Digest returns the SHA-256 of the file's content.

@@ -26,7 +26,7 @@ func (d *discovery) findInline(at diag.Location, v value, format *syntax.Format,
 		matches = reference.WithoutFields(matches)
 	}
 	var out, head value
-	found := map[*source]reference.Match{}
+	found := map[*site]reference.Match{}
 	from := 0
 	for _, m := range matches {
 		head, v = v.cut(m.Start - from)
@@ -39,8 +39,8 @@ func (d *discovery) findInline(at diag.Location, v value, format *syntax.Format,
 		case m.Escape:
 			out = append(out, part{text: m.Literal, scanned: true})
 		default:
-			s := d.addSource(at, text[m.Start:m.End], m)
-			out = append(out, part{text: s.Text, source: s, scanned: true})
+			s := d.addSite(at, text[m.Start:m.End], m)
+			out = append(out, part{text: s.Text, site: s, scanned: true})
 			found[s] = m
 		}
 	}
@@ -50,20 +50,20 @@ func (d *discovery) findInline(at diag.Location, v value, format *syntax.Format,
 	return append(out, v...).placed(found, at.Variable, format)
 }
 
-// placed gives each source in found its place in the value's text. What a $(VAR) brings in stays as it is, as with a Kubernetes Secret.
+// placed gives each site in found its place in the value's text. What a $(VAR) brings in stays as it is, as with a Kubernetes Secret.
 // Data is a hole too, so that an outsider cannot choose how a secret is escaped.
-func (v value) placed(found map[*source]reference.Match, variable string, format *syntax.Format) value {
+func (v value) placed(found map[*site]reference.Match, variable string, format *syntax.Format) value {
 	var text strings.Builder
 	var holes []syntax.Hole
-	var sources []*source
+	var sites []*site
 	for _, p := range v {
-		if p.source != nil || p.document != nil || p.isUndefined() || p.data && p.text != "" {
+		if p.site != nil || p.document != nil || p.isUndefined() || p.data && p.text != "" {
 			hole := syntax.Hole{Encode: reference.Raw}
-			if m, ok := found[p.source]; ok {
+			if m, ok := found[p.site]; ok {
 				hole = syntax.HoleOf(m)
 			}
 			hole.Start, hole.End = text.Len(), text.Len()+len(p.text)
-			holes, sources = append(holes, hole), append(sources, p.source)
+			holes, sites = append(holes, hole), append(sites, p.site)
 		}
 		text.WriteString(p.text)
 	}
@@ -71,15 +71,15 @@ func (v value) placed(found map[*source]reference.Match, variable string, format
 	var out, head value
 	from := 0
 	for i, place := range placesIn(variable, text.String(), holes, format) {
-		if _, ok := found[sources[i]]; !ok {
+		if _, ok := found[sites[i]]; !ok {
 			continue
 		}
 		head, v = v.cut(place.Start - from)
 		out = append(out, head...)
 		_, v = v.cut(place.End - place.Start)
 		from = place.End
-		sources[i].Place = place
-		out = append(out, part{text: text.String()[place.Start:place.End], source: sources[i], scanned: true})
+		sites[i].Place = place
+		out = append(out, part{text: text.String()[place.Start:place.End], site: sites[i], scanned: true})
 	}
 	return append(out, v...)
 }

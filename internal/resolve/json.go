@@ -35,7 +35,7 @@ func (n *node) members() map[string]*node {
 	if n.children != nil {
 		return n.children
 	}
-	// parseJSON has checked the syntax, so these fail only for a value of another kind.
+	// parseJSON has validated the syntax, so these fail only for a value of another kind.
 	var object map[string]json.RawMessage
 	var array []json.RawMessage
 	if json.Unmarshal(n.raw, &object) != nil {

@@ -128,7 +128,7 @@ func (in Input) walk(t *Tree, used *usage) error {
 		if err != nil {
 			return err
 		}
-		f := File{Name: path.Join(".", strings.TrimPrefix(file, root)), Mode: info.Mode(), Source: info}
+		f := File{Name: path.Join(".", strings.TrimPrefix(file, root)), Mode: info.Mode(), Original: info}
 		if info.Size() > document.MaxBytes {
 			return errFileTooLarge.At(t.location(f))
 		}
@@ -177,13 +177,13 @@ var configExtensions = []string{".conf", ".config", ".cfg", ".cnf", ".netrc", ".
 func isValue(key, text string) bool {
 	isWhole := reference.IsFile(text) && !reference.HasMore(text)
 	isFile := slices.Contains(configExtensions, strings.ToLower(path.Ext(key))) || document.MakesPods(text, key)
-	// A line that assigns may be sourced or parsed. Unlike a connection string, it was saved with its line break.
+	// A line that assigns may be run by a shell or parsed. Unlike a connection string, it was saved with its line break.
 	hasSign := strings.Contains(text, "=") || strings.Contains(text, ": ")
 	assigns := strings.HasPrefix(text, "export ") || hasSign && strings.HasSuffix(text, "\n")
 	return !isWhole && !isFile && !assigns && !strings.ContainsAny(strings.TrimSpace(text), "\n\x00\uFEFF")
 }
 
-// findInFile adds a source for each of a file's references.
+// findInFile adds a site for each of a file's references.
 func (d *discovery) findInFile(t Tree, f *File) {
 	at := t.location(*f)
 	if f.Content == "" {
@@ -204,9 +204,9 @@ func (d *discovery) findInFile(t Tree, f *File) {
 	d.escapedInFile[at.File] = sync.OnceValue(func() string { return escapedIn(at.File, content) })
 	for _, use := range f.document.Uses {
 		at.Line = use.Line
-		s := d.addSource(at, "", use.Match)
+		s := d.addSite(at, "", use.Match)
 		s.Place, s.need, s.Target, s.isWholeFile = use.Place, always, t.Path, use.Whole
-		f.sources = append(f.sources, s)
+		f.sites = append(f.sites, s)
 		d.noteDestination(s.Reference)
 	}
 }

@@ -17,10 +17,10 @@ type Plan struct {
 	env      *environ.Env
 	declared map[string]int // each env entry's place, from 1
 
-	variables map[string]value // those that may change, by name
-	arguments map[int]value    // likewise
+	variables map[string]value // the variables that may change, by name
+	arguments map[int]value    // the arguments that may change, by index
 	trees     []Tree
-	sources   []*source
+	sites     []*site
 
 	secretFiles map[string]bool // the paths that hold secrets, or will
 	// escapedInFile has escapedIn for each file with references. Only [Use.Risk] calls those, so the runner scans no file for it.
@@ -55,8 +55,8 @@ type Use struct {
 // InFile reports whether the app reads the secret from a file, where a refresh can change it.
 func (u Use) InFile() bool { return u.Target != "" }
 
-// A source is a Use, with what rendering needs.
-type source struct {
+// A site is a Use together with what rendering it needs.
+type site struct {
 	Use
 	path        string      // of the file that it writes, if it has a destination
 	file        fs.FileInfo // of Via
@@ -66,7 +66,7 @@ type source struct {
 	need    need
 }
 
-// A need says when the app gets a source's secret.
+// A need says when the app gets a site's secret.
 type need int
 
 const (
@@ -77,8 +77,8 @@ const (
 
 // Uses returns the references that the app gets, or may get in place of an optional one.
 func (p *Plan) Uses() []Use {
-	uses := make([]Use, len(p.sources))
-	for i, s := range p.sources {
+	uses := make([]Use, len(p.sites))
+	for i, s := range p.sites {
 		uses[i] = s.Use
 		uses[i].escapedInFile = p.escapedInFile[s.At.File]
 	}
@@ -89,7 +89,7 @@ func (p *Plan) Uses() []Use {
 func (p *Plan) Strays() (uses []Use) {
 	find := func(at diag.Location, text string, v value) {
 		if v != nil {
-			text = v.withoutSources()
+			text = v.withoutReferences()
 		}
 		for _, stray := range p.ownScope().Strays(text) {
 			uses = append(uses, Use{At: at, Reference: reference.Reference{Secret: stray.Secret}, Problem: diag.Embedded(stray)})
@@ -107,7 +107,7 @@ func (p *Plan) Strays() (uses []Use) {
 // Requests returns one request for each version of a secret, however often it is used.
 func (p *Plan) Requests() (requests []Request) {
 	index := map[reference.Secret]int{}
-	for _, s := range p.sources {
+	for _, s := range p.sites {
 		if s.Problem != nil {
 			continue
 		}

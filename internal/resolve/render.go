@@ -41,7 +41,7 @@ type Destination struct {
 	Secret    reference.Secret
 	Temporary bool // the reference left the path to us
 	Absent    bool // it is optional and missing, so an earlier value must not stay there
-	// File has the content and the mode. It has a Source if it takes the place of a *_FILE variable's file.
+	// File has the content and the mode. It has an Original if it takes the place of a *_FILE variable's file.
 	File
 }
 
@@ -51,18 +51,18 @@ type rendering struct {
 	out      Output
 	problems diag.List
 	reader   *reader
-	outcomes map[*source]outcome
-	writers  []*source         // of out.Destinations
+	outcomes map[*site]outcome
+	writers  []*site           // of out.Destinations
 	fields   map[string]string // the variables that fields=all defines
 	bytes    int               // in all outcomes
 }
 
 // Render puts the secrets in their places. It does not repeat the problems that Discover has reported.
 func (p *Plan) Render(secrets Secrets) (Output, diag.List) {
-	r := &rendering{Plan: p, reader: newReader(secrets), outcomes: make(map[*source]outcome, len(p.sources))}
+	r := &rendering{Plan: p, reader: newReader(secrets), outcomes: make(map[*site]outcome, len(p.sites))}
 	r.out.Failing = map[reference.Secret]bool{}
 	r.mergeFields()
-	for _, s := range p.sources {
+	for _, s := range p.sites {
 		if s.need == always {
 			r.outcome(s)
 		}
@@ -79,7 +79,7 @@ func (p *Plan) Render(secrets Secrets) (Output, diag.List) {
 }
 
 // report adds a problem, and marks the secrets that it is about.
-func (r *rendering) report(err error, at diag.Location, about ...*source) {
+func (r *rendering) report(err error, at diag.Location, about ...*site) {
 	r.problems = append(r.problems, diag.From(err).At(at))
 	for _, s := range about {
 		r.out.Failing[s.Secret] = true
@@ -92,14 +92,14 @@ func (r *rendering) settleDestinations() {
 		r.report(diag.Conflict(s.Path()), s.At, s)
 	}
 	taken := map[string]bool{}
-	for _, s := range r.sources {
+	for _, s := range r.sites {
 		o := r.outcomes[s]
 		taken[path.Clean(s.path)] = taken[path.Clean(s.path)] || o.failed || s.Problem != nil
 	}
 	for _, s := range r.writers {
 		taken[path.Clean(s.path)] = true
 	}
-	for _, s := range r.sources {
+	for _, s := range r.sites {
 		if s.path != "" && !taken[path.Clean(s.path)] {
 			taken[path.Clean(s.path)] = true
 			d := r.destination(s, "")
@@ -109,15 +109,15 @@ func (r *rendering) settleDestinations() {
 	}
 }
 
-// withSecret returns the source's location with the name of its secret.
-func (s *source) withSecret() diag.Location {
+// withSecret returns the site's location with the name of its secret.
+func (s *site) withSecret() diag.Location {
 	at := s.At
 	at.Secret = s.Secret.String()
 	return at
 }
 
-// outcome resolves a source the first time that it is needed. So an earlier value is neither checked nor written unless it is used.
-func (r *rendering) outcome(s *source) outcome {
+// outcome resolves a site the first time that it is needed. So an earlier value is neither validated nor written unless it is used.
+func (r *rendering) outcome(s *site) outcome {
 	if o, done := r.outcomes[s]; done {
 		return o
 	}
@@ -136,7 +136,7 @@ func (r *rendering) outcome(s *source) outcome {
 }
 
 // place returns the text that takes the place of a reference: its secret, or the path of its destination.
-func (r *rendering) place(s *source) (outcome, error) {
+func (r *rendering) place(s *site) (outcome, error) {
 	o, err := r.reader.read(s.Reference)
 	if err != nil {
 		return o, err
@@ -171,17 +171,17 @@ func (r *rendering) place(s *source) (outcome, error) {
 
 // destination gives a *_FILE variable's tempfile the mode of the file that it replaces, since the app may change user before
 // it reads that. Only the container's own directory is private enough for that.
-func (r *rendering) destination(s *source, content string) Destination {
+func (r *rendering) destination(s *site, content string) Destination {
 	d := Destination{At: s.withSecret(), Path: s.path, Secret: s.Secret, Temporary: s.Destination == reference.Tempfile}
 	d.Content, d.Mode = content, cmp.Or(s.Mode, 0o600)
 	if s.file != nil && s.Mode == 0 && d.Temporary && r.in.TempDir != "" {
-		d.Mode, d.Source = s.file.Mode(), s.file
+		d.Mode, d.Original = s.file.Mode(), s.file
 	}
 	return d
 }
 
-// write spells a secret for the source's place.
-func (s *source) write(secret string) (string, error) {
+// write spells a secret for the site's place.
+func (s *site) write(secret string) (string, error) {
 	text, err := s.Place.Write(secret)
 	if err == nil {
 		return text, nil
@@ -199,23 +199,23 @@ func unsafe(err error) error {
 }
 
 func (r *rendering) fallBack(earlier value) outcome {
-	if own := earlier.ownSource(); own != nil {
+	if own := earlier.ownSite(); own != nil {
 		return r.outcome(own)
 	}
 	return outcome{present: true, text: r.text(earlier)}
 }
 
-// mergeFields collects the variables of every fields=all. As with envFrom, the later source wins.
+// mergeFields collects the variables of every fields=all. As with envFrom, the later variable wins.
 func (r *rendering) mergeFields() {
-	sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
-		return !s.AllFields || r.variables[s.At.Variable].ownSource() != s
+	sites := slices.DeleteFunc(slices.Clone(r.sites), func(s *site) bool {
+		return !s.AllFields || r.variables[s.At.Variable].ownSite() != s
 	})
 	// The kubelet shuffles the environment, so only Declared has the author's order.
-	slices.SortFunc(sources, func(a, b *source) int {
+	slices.SortFunc(sites, func(a, b *site) int {
 		return cmp.Or(cmp.Compare(r.declared[a.At.Variable], r.declared[b.At.Variable]), cmp.Compare(a.At.Variable, b.At.Variable))
 	})
 	r.fields = map[string]string{}
-	for _, s := range sources {
+	for _, s := range sites {
 		maps.Copy(r.fields, r.outcome(s).fields)
 	}
 }
@@ -224,7 +224,7 @@ func (r *rendering) renderEnv() {
 	env := environ.New(r.in.Env)
 	for name, v := range r.variables {
 		at := diag.Location{Variable: name}
-		if own := v.ownSource(); own != nil {
+		if own := v.ownSite(); own != nil {
 			if !r.outcome(own).present {
 				env.Unset(name)
 				continue
@@ -233,7 +233,7 @@ func (r *rendering) renderEnv() {
 		}
 		text := r.text(v)
 		if err := checkFits(name + "=" + text); err != nil {
-			r.report(err, at, v.sources()...)
+			r.report(err, at, v.sites()...)
 		}
 		env.Set(name, text)
 	}
@@ -250,7 +250,7 @@ func (r *rendering) renderArgv() {
 	for i, v := range r.arguments {
 		r.out.Argv[i] = r.text(r.withVariables(v))
 		if err := checkFits(r.out.Argv[i]); err != nil {
-			r.report(err, diag.Argument(i), v.sources()...)
+			r.report(err, diag.Argument(i), v.sites()...)
 		}
 	}
 }
@@ -260,8 +260,8 @@ func (r *rendering) text(v value) string {
 	var b strings.Builder
 	for _, p := range v {
 		text, defined := p.text, !p.isUndefined()
-		if p.source != nil {
-			o := r.outcome(p.source)
+		if p.site != nil {
+			o := r.outcome(p.site)
 			text, defined = o.text, o.present
 		} else if p.document != nil {
 			text = r.documentText(p.document)
@@ -301,7 +301,7 @@ func (r *rendering) renderTrees() {
 		rendered, isWhole := t, true
 		rendered.Files = nil
 		for _, f := range t.Files {
-			if slices.ContainsFunc(f.sources, func(s *source) bool { return r.outcome(s).failed }) {
+			if slices.ContainsFunc(f.sites, func(s *site) bool { return r.outcome(s).failed }) {
 				isWhole = false
 				continue
 			}
@@ -312,12 +312,12 @@ func (r *rendering) renderTrees() {
 				return
 			}
 			if err != nil {
-				r.report(err, t.location(f), f.sources...)
+				r.report(err, t.location(f), f.sites...)
 				isWhole = false
 			} else if keep {
 				rendered.Files = append(rendered.Files, file)
 			}
-			for _, s := range f.sources {
+			for _, s := range f.sites {
 				rendered.Secrets = append(rendered.Secrets, s.Secret)
 			}
 		}
@@ -335,8 +335,8 @@ func (r *rendering) renderFile(f File) (rendered File, keep bool, err error) {
 	}
 	keep = true
 	var mode fs.FileMode
-	values := make([]string, len(f.sources))
-	for i, s := range f.sources {
+	values := make([]string, len(f.sites))
+	for i, s := range f.sites {
 		o := r.outcome(s)
 		values[i] = o.text
 		if s.Mode != 0 && s.Destination == "" {

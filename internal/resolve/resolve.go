@@ -29,10 +29,10 @@ type Input struct {
 	Bare Bare
 	// Mounts are the volumes whose files are resolved.
 	Mounts []Mount
-	// Checks are the mounts that the app reads as they are, and Selects is [contract.Exec.Selects].
-	Checks  []contract.Check
-	Selects bool
-	// SameFile is os.SameFile. Only Checks need it.
+	// Inspected are the mounts that the app reads as they are, so a reference in one is refused. Selects is [contract.Exec.Selects].
+	Inspected []contract.Check
+	Selects   bool
+	// SameFile is os.SameFile. Only the inspected mounts need it.
 	SameFile func(a, b fs.FileInfo) bool
 	// RealPath, if it is set, follows the links in a path.
 	RealPath func(string) string

@@ -18,19 +18,19 @@ func (r *rendering) withVariables(argument value) value {
 	var exported, private []string
 	for _, p := range argument {
 		out = append(out, p)
-		if p.source == nil {
+		if p.site == nil {
 			continue
 		}
 		n := len(r.out.ScriptEnv)
 		from, to := fmt.Sprint(contract.HelperPrefix, "SH_", n), fmt.Sprint(contract.HelperPrefix, n)
-		expansion, found := p.source.Place.Expansion(to)
-		o := r.outcome(p.source)
+		expansion, found := p.site.Place.Expansion(to)
+		o := r.outcome(p.site)
 		if !found || !o.present && o.text == "" {
 			continue
 		}
 		entry := from + "=" + o.text
 		if err := checkFits(entry); err != nil {
-			r.report(err, p.source.withSecret(), p.source)
+			r.report(err, p.site.withSecret(), p.site)
 		}
 		r.out.ScriptEnv = append(r.out.ScriptEnv, entry)
 		exported, private = append(exported, from), append(private, to)

@@ -11,12 +11,12 @@ type value []part
 // A part is a run of text as the kubelet handed it over.
 type part struct {
 	text    string
-	use     string  // the variable whose $(…) gave the text, if any
-	source  *source // if the text is a reference
-	scanned bool    // its references have been found, so what is left is text
-	data    bool    // it may be an outsider's
+	use     string // the variable whose $(…) gave the text, if any
+	site    *site  // set if the text is a reference
+	scanned bool   // its references have been found, so what is left is text
+	data    bool   // it may be an outsider's
 
-	document *embedded // if the text is one
+	document *embedded // set if the text is a document
 }
 
 func plain(text string) value {
@@ -35,17 +35,17 @@ func (v value) hasData() bool {
 // isUndefined reports whether the kubelet left a use as it was. A secret's field may still define it.
 func (p part) isUndefined() bool { return p.use != "" && p.text == "$("+p.use+")" }
 
-func (v value) holdsSecret() bool { return v.sources() != nil }
+func (v value) holdsSecret() bool { return v.sites() != nil }
 
-func (v value) sources() (sources []*source) {
+func (v value) sites() (sites []*site) {
 	for _, p := range v {
-		if p.source != nil {
-			sources = append(sources, p.source)
+		if p.site != nil {
+			sites = append(sites, p.site)
 		} else if p.document != nil {
-			sources = append(sources, p.document.sources...)
+			sites = append(sites, p.document.sites...)
 		}
 	}
-	return sources
+	return sites
 }
 
 // isScanned reports whether a scan has found something to change.
@@ -65,7 +65,7 @@ func (v value) asScanned() value {
 func (v value) asData() value {
 	v = slices.Clone(v)
 	for i := range v {
-		v[i].data = v[i].source == nil
+		v[i].data = v[i].site == nil
 	}
 	return v
 }
@@ -73,10 +73,10 @@ func (v value) asData() value {
 // isPending reports whether the text may change once the secrets are in.
 func (v value) isPending() bool { return v.holdsSecret() || slices.ContainsFunc(v, part.isUndefined) }
 
-// ownSource returns the source of a variable that is itself a reference, or nil.
-func (v value) ownSource() *source {
+// ownSite returns the site of a variable that is itself a reference, or nil.
+func (v value) ownSite() *site {
 	if len(v) == 1 && v[0].use == "" {
-		return v[0].source
+		return v[0].site
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (v value) ownSource() *source {
 func (v value) masked(mask func(part) string) string {
 	var b strings.Builder
 	for _, p := range v {
-		if p.source != nil || p.data {
+		if p.site != nil || p.data {
 			b.WriteString(strings.Repeat("*", len(p.text)))
 		} else {
 			b.WriteString(mask(p))
@@ -94,9 +94,10 @@ func (v value) masked(mask func(part) string) string {
 	return b.String()
 }
 
-func (v value) withoutSources() string { return v.masked(func(p part) string { return p.text }) }
+func (v value) withoutReferences() string { return v.masked(func(p part) string { return p.text }) }
 
-// withoutOpeners keeps a part that has been scanned from opening a reference. valueOf has scanned what a use brings in.
+// withoutOpeners masks $ and % in a part that has been scanned, so that it cannot start a reference.
+// The text of a $(VAR) counts as scanned, because valueOf has scanned that variable.
 func withoutOpeners(p part) string {
 	if p.document != nil {
 		return strings.Repeat("*", len(p.text))

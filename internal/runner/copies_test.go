@@ -18,10 +18,10 @@ import (
 // mount adds a selected volume, laid out as the kubelet does, and returns the path of its copy.
 func (c *container) mount(mountPath string, files map[string]string) string {
 	c.Helper()
-	source, target := c.nextCopy(contract.Copy{MountPath: mountPath})
-	check(c.T, errors.Join(os.MkdirAll(source+"/..2026_01", 0o755), os.Symlink("..2026_01", source+"/..data"), os.Mkdir(target, 0o777)))
+	original, target := c.nextCopy(contract.Copy{MountPath: mountPath})
+	check(c.T, errors.Join(os.MkdirAll(original+"/..2026_01", 0o755), os.Symlink("..2026_01", original+"/..data"), os.Mkdir(target, 0o777)))
 	for name, content := range files {
-		path := filepath.Join(source, "..2026_01", name)
+		path := filepath.Join(original, "..2026_01", name)
 		check(c.T, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o440)))
 	}
 	return target
@@ -32,25 +32,25 @@ func (c *container) update(files map[string]string) { c.updateVolume(0, files) }
 
 func (c *container) updateVolume(index int, files map[string]string) {
 	c.Helper()
-	source := c.dir + contract.SourcePath(index)
-	dir, err := os.MkdirTemp(source, "..2026_")
+	original := c.dir + contract.SourcePath(index)
+	dir, err := os.MkdirTemp(original, "..2026_")
 	check(c.T, err)
 	for name, content := range files {
 		check(c.T, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o440))
 	}
-	check(c.T, errors.Join(os.Symlink(filepath.Base(dir), source+"/..data_tmp"), os.Rename(source+"/..data_tmp", source+"/..data")))
+	check(c.T, errors.Join(os.Symlink(filepath.Base(dir), original+"/..data_tmp"), os.Rename(original+"/..data_tmp", original+"/..data")))
 }
 
 // mountFile adds a single file, and runs the preparer for it.
 func (c *container) mountFile(mountPath, subPath, content string) string {
 	c.Helper()
-	source, target := c.nextCopy(contract.Copy{MountPath: mountPath, SubPath: subPath})
-	check(c.T, errors.Join(os.MkdirAll(filepath.Dir(source), 0o755), os.WriteFile(source, []byte(content), 0o440)))
+	original, target := c.nextCopy(contract.Copy{MountPath: mountPath, SubPath: subPath})
+	check(c.T, errors.Join(os.MkdirAll(filepath.Dir(original), 0o755), os.WriteFile(original, []byte(content), 0o440)))
 	check(c.T, exec.Command(c.binary, "prepare", filepath.Base(target)).Run())
 	return target
 }
 
-func (c *container) nextCopy(flag contract.Copy) (source, target string) {
+func (c *container) nextCopy(flag contract.Copy) (original, target string) {
 	n := strings.Count(strings.Join(c.flags, " "), "--copy")
 	prefix := contract.Exec{Container: "web", Copies: []contract.Copy{flag}}.Prefix()
 	c.flags = append(c.flags, prefix[2:len(prefix)-1]...)

@@ -39,7 +39,7 @@ func TestFields(t *testing.T) {
 	c.google.Set("p/second", `{"BOTH": "second\n", "n": 1.0, "NULL": null}`)
 	want := map[string]string{"A": unset, "P": unset, "Z": "own name", "ENTRY": "entry", "IMAGE": "image", "BOTH": "first", "n": "1.0", "NULL": unset,
 		"P_BOTH": "second"}
-	c.start().wantEnv(want) // by hand, all that is set wins, and sources go by name
+	c.start().wantEnv(want) // by hand, all that is set wins, and secrets with fields=all go by name
 
 	c.flags = append(c.flags, "--declared=Z,ENTRY,A,P")
 	want["IMAGE"], want["BOTH"] = "field", "second\n"

@@ -80,10 +80,10 @@ func newLife(t *testing.T, seed uint64) *life {
 		keys := map[string]string{"key": "sm://p/" + secret + "?key=key", "extra": "sm://p/" + secret + "?key=extra&optional=true"}
 		volume := l.mount("/"+secret, keys)
 		l.files[l.mountFile("/etc/"+secret, "key", keys["key"])] = lifeFile{secret, "key"}
-		source, subPath := l.nextCopy(contract.Copy{MountPath: "/sub/" + secret, SubPath: "dir"})
-		check(t, errors.Join(os.MkdirAll(source, 0o755), os.MkdirAll(subPath, 0o755)))
+		original, subPath := l.nextCopy(contract.Copy{MountPath: "/sub/" + secret, SubPath: "dir"})
+		check(t, errors.Join(os.MkdirAll(original, 0o755), os.MkdirAll(subPath, 0o755)))
 		for key, ref := range keys {
-			check(t, os.WriteFile(source+"/"+key, []byte(ref), 0o644))
+			check(t, os.WriteFile(original+"/"+key, []byte(ref), 0o644))
 			l.files[volume+"/"+key], l.files[subPath+"/"+key] = lifeFile{secret, key}, lifeFile{secret, key}
 			destination := map[string]string{"a": l.dir, "b": memory}[secret] + "/out/" + key
 			l.env, l.files[destination] = append(l.env, secret+key+"="+ref+"&destination="+destination), lifeFile{secret, key}

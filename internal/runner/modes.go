@@ -127,9 +127,9 @@ func (c *call) prepareMain() (a *app, env *environ.Env, problems diag.List) {
 
 func (c *call) mainInput() resolve.Input {
 	in := c.input()
-	in.Checks, in.Selects, in.SameFile = c.flags.Checks, c.flags.Selects, os.SameFile
+	in.Inspected, in.Selects, in.SameFile = c.flags.Checks, c.flags.Selects, os.SameFile
 	for n, m := range c.flags.Copies {
-		in.Mounts = append(in.Mounts, resolve.Mount{Path: m.MountPath, SubPath: m.SubPath, Source: c.dir.Source(n)})
+		in.Mounts = append(in.Mounts, resolve.Mount{Path: m.MountPath, SubPath: m.SubPath, Source: c.dir.Original(n)})
 	}
 	return in
 }

@@ -355,8 +355,8 @@ func TestRemovedOptionalKeyIsRemovedEverywhere(t *testing.T) {
 			c := newContainer(t, "A="+ref+"&destination=named", "B=sm://p/never?optional=true&destination=default").installed()
 			c.google.Set("p/s", `{"key": "`+marker+`"}`)
 			c.write("default", "the image's")
-			source, target := c.nextCopy(contract.Copy{MountPath: "/conf", SubPath: "dir"})
-			check(t, errors.Join(os.MkdirAll(source, 0o755), os.MkdirAll(target, 0o755), os.WriteFile(source+"/key", []byte(ref), 0o644)))
+			original, target := c.nextCopy(contract.Copy{MountPath: "/conf", SubPath: "dir"})
+			check(t, errors.Join(os.MkdirAll(original, 0o755), os.MkdirAll(target, 0o755), os.WriteFile(original+"/key", []byte(ref), 0o644)))
 			p := c.refreshing()
 			if got := c.read(c.dir+"/named") + c.read(target+"/key"); got != marker+marker {
 				t.Fatalf("the files have %q", got)
@@ -384,9 +384,9 @@ func TestRemovedOptionalKeyIsRemovedEverywhere(t *testing.T) {
 func TestRefreshLeavesThePlainFilesOfASubPathAlone(t *testing.T) {
 	c := newContainer(t).installed()
 	c.google.Set("p/s", "1")
-	source, target := c.nextCopy(contract.Copy{MountPath: "/conf", SubPath: "dir"})
-	check(t, errors.Join(os.MkdirAll(source, 0o755), os.MkdirAll(target, 0o755),
-		os.WriteFile(source+"/plain", []byte("text"), 0o644), os.WriteFile(source+"/key", []byte("sm://p/s"), 0o644)))
+	original, target := c.nextCopy(contract.Copy{MountPath: "/conf", SubPath: "dir"})
+	check(t, errors.Join(os.MkdirAll(original, 0o755), os.MkdirAll(target, 0o755),
+		os.WriteFile(original+"/plain", []byte("text"), 0o644), os.WriteFile(original+"/key", []byte("sm://p/s"), 0o644)))
 	p := c.refreshing()
 	held, err := os.Open(target + "/plain") // so that its inode's number is not used again
 	check(t, err)

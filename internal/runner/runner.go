@@ -79,7 +79,7 @@ func prepare(names []string) error {
 	if !found {
 		return errors.New(contract.RunDir + " is not mounted")
 	}
-	return mounts.CreatePlaceholders(string(dir), names, dir.Source)
+	return mounts.CreatePlaceholders(string(dir), names, dir.Original)
 }
 
 func printStatus() error {

@@ -10,8 +10,8 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 )
 
-// checked mounts a volume that is not selected, and returns its path.
-func (c *container) checked(volume string, files map[string]string, followed ...string) string {
+// inspected mounts a volume that is not selected, and returns its path.
+func (c *container) inspected(volume string, files map[string]string, followed ...string) string {
 	c.Helper()
 	dir := filepath.Join(c.dir, volume)
 	check(c.T, errors.Join(os.MkdirAll(dir+"/..2026_01", 0o755), os.Symlink("..2026_01", dir+"/..data")))
@@ -24,20 +24,20 @@ func (c *container) checked(volume string, files map[string]string, followed ...
 
 func TestReferenceInAnUnselectedFileRefusesTheStart(t *testing.T) {
 	c := newContainer(t).installed().current()
-	c.checked("keys", map[string]string{"db": "sm://p/s\n"})
-	c.checked("conf", map[string]string{"app.ini": strings.Repeat("a = 1\n", 100_000) + "url = redis://:sm%3A%2F%2Fp%2Fs@cache\n"})
+	c.inspected("keys", map[string]string{"db": "sm://p/s\n"})
+	c.inspected("conf", map[string]string{"app.ini": strings.Repeat("a = 1\n", 100_000) + "url = redis://:sm%3A%2F%2Fp%2Fs@cache\n"})
 	stderr := c.start().wantRefusal(exitCannotResolve,
 		"/conf/app.ini:100001, ", "/keys/db:1: ", `keyferry/files: "conf,keys"`, `"-conf,-keys"`, "[file-not-resolved]")
 	wantCount(t, stderr, map[string]int{"delete the Pod": 0})
 	c.with("--selects").start().wantRefusal(exitCannotResolve, "delete the Pod")
 	if c.google.Connections() > 0 {
-		t.Error("the check has called Google")
+		t.Error("the inspection has called Google")
 	}
 }
 
 func TestCheckIsHarmless(t *testing.T) {
 	c := newContainer(t).installed().current()
-	dir := c.checked("conf", map[string]string{
+	dir := c.inspected("conf", map[string]string{
 		"README.md":   "Write sm://shop/db here.",
 		"app.conf":    "# password sm://shop/db\nhelp = write sm://PROJECT/SECRET\nspring = ${sm://shop/db}\n",
 		"worker.yaml": "apiVersion: v1\nkind: Pod\nspec: {containers: [{env: [{name: DB, value: sm://shop/db}]}]}\n",
@@ -79,7 +79,7 @@ func TestFoundFileKeepsItsDestination(t *testing.T) {
 // An entrypoint that starts as root may change user before the app reads the file.
 func TestFileVariablesCopyHasTheModeOfItsFile(t *testing.T) {
 	c := newContainer(t).installed().current()
-	dir := c.checked("keys", map[string]string{"db": "sm://shop-prod/db", "strict": "sm://shop-prod/db?mode=0400"})
+	dir := c.inspected("keys", map[string]string{"db": "sm://shop-prod/db", "strict": "sm://shop-prod/db?mode=0400"})
 	c.env = append(c.env, "DB_FILE="+dir+"/db", "STRICT_FILE="+dir+"/strict")
 	env := c.start().appEnv()
 	for name, want := range map[string]os.FileMode{"DB_FILE": 0o644, "STRICT_FILE": 0o400} {

@@ -35,16 +35,16 @@ var (
 	}, errGoINITriple), `"""`)
 )
 
-// goINIFields applies check to each secret first.
-func goINIFields(check Escape) func(string) []Field {
+// goINIFields applies limit to each secret first.
+func goINIFields(limit Escape) func(string) []Field {
 	return func(text string) []Field {
 		return iniValues(text, func(_ string, start, end int) []Field {
 			f := goINIValue(text, start, end)
 			quote := text[f.Start-f.Quotes : f.Start]
 			if strings.HasPrefix(text[f.End:], quote) {
-				f.Rewrite = then(check, firstOf(quoted(quote, f.Escape, quote), goINITriple))
+				f.Rewrite = then(limit, firstOf(quoted(quote, f.Escape, quote), goINITriple))
 			}
-			f.Escape = then(check, f.Escape)
+			f.Escape = then(limit, f.Escape)
 			return []Field{f}
 		})
 	}

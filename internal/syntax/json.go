@@ -54,20 +54,20 @@ func startsAsJSON(text string) bool {
 // isMaskedJSON reports whether the text is JSON, once each reference outside a string is taken for a value.
 // It allows comments and trailing commas, as .NET does.
 func isMaskedJSON(text string) bool {
-	checked := []byte(text)
+	strict := []byte(text)
 	for start, end := range JSONSpans(text) {
 		if text[start] == 'x' {
-			copy(checked[start:], strings.Repeat("1", end-start))
+			copy(strict[start:], strings.Repeat("1", end-start))
 		} else if strings.HasPrefix(text[start:], "//") || strings.HasPrefix(text[start:], "/*") {
-			copy(checked[start:], strings.Repeat(" ", end-start))
+			copy(strict[start:], strings.Repeat(" ", end-start))
 		}
 	}
-	for at, c := range checked {
-		if (c == ']' || c == '}') && bytes.HasSuffix(bytes.TrimRight(checked[:at], blanks), []byte(",")) {
-			checked[bytes.LastIndexByte(checked[:at], ',')] = ' '
+	for at, c := range strict {
+		if (c == ']' || c == '}') && bytes.HasSuffix(bytes.TrimRight(strict[:at], blanks), []byte(",")) {
+			strict[bytes.LastIndexByte(strict[:at], ',')] = ' '
 		}
 	}
-	return json.Valid(checked)
+	return json.Valid(strict)
 }
 
 // JSONSpans yields the start and the end of each string, with its quotes, and of each masked reference or comment outside one.

@@ -125,13 +125,13 @@ func parsable(text string) string {
 	if isText && !strings.ContainsAny(text, "\r\x00") {
 		return text
 	}
-	source := []byte(text)
-	for i, c := range source {
+	masked := []byte(text)
+	for i, c := range masked {
 		if c == '\r' || c == 0 || c >= utf8.RuneSelf && !isText {
-			source[i] = '.'
+			masked[i] = '.'
 		}
 	}
-	return string(source)
+	return string(masked)
 }
 
 // A shallowReader fails once its caller's stack is deep. The parser has no limit of its own.

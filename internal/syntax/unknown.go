@@ -70,7 +70,7 @@ func (d dialect) bareFix() string {
 		"if the app removes them; or add encode=raw if the app takes the text as it is")
 }
 
-// unquoted refuses all that a shell would run or expand, since a shell may source any file.
+// unquoted refuses all that a shell would run or expand, since any file may be read by a shell.
 func (d dialect) unquoted(fix func() string) Escape {
 	return func(secret string) (string, error) {
 		if isDotenvWord(secret) && !hasBraceList(secret) && !containsAny(secret, d.bare...) {

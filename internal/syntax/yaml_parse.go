@@ -73,19 +73,19 @@ type yamlReader struct {
 	isAtNext  bool
 }
 
-// read parses source, which is the text or its stand-in.
-func (r *yamlReader) read(source string, pieceBytes int) (parses bool) {
+// read parses raw, which is the text or its stand-in.
+func (r *yamlReader) read(raw string, pieceBytes int) (parses bool) {
 	r.at, r.anchors, r.Keys = yamlCursor{text: r.text, line: 1, column: 1}, map[string]bool{}, map[string]bool{}
-	from := yamlCursor{text: source, line: 1, column: 1}
+	from := yamlCursor{text: raw, line: 1, column: 1}
 	for context, size := "", pieceBytes; ; {
-		limit := min(from.offset+size, len(source))
-		end := pieceEnd(source, limit)
-		stream, err := decodePiece(context, source[from.offset:end], r.anchors, end == len(source))
+		limit := min(from.offset+size, len(raw))
+		end := pieceEnd(raw, limit)
+		stream, err := decodePiece(context, raw[from.offset:end], r.anchors, end == len(raw))
 		var next yamlEntry
 		switch {
 		case errors.Is(err, errNotYAML):
 			return false
-		case end == len(source):
+		case end == len(raw):
 			return r.visitPiece(stream, nil)
 		case err == nil:
 			next = yamlEntry{node: stream, at: from}.lastEntry(from, from.advance(limit))

@@ -128,9 +128,9 @@ func decodePiece(context, piece string, anchors map[string]bool, isLast bool) (s
 	return nil, err
 }
 
-func decodeYAML(source io.Reader) (*yaml.Node, error) {
+func decodeYAML(input io.Reader) (*yaml.Node, error) {
 	stream := &yaml.Node{Kind: yaml.DocumentNode}
-	for decoder := yaml.NewDecoder(source); ; {
+	for decoder := yaml.NewDecoder(input); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return stream, nil

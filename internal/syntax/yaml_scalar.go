@@ -16,7 +16,7 @@ const maxKeyBytes = 1000
 // JSONString spells a whole string, with its quotes. YAML reads it alike.
 func JSONString(value string) (string, error) { return quoted(`"`, jsonEscape, `"`)(value) }
 
-// A Spelling returns a string's source for a new value, which comes in parts. It may overwrite them.
+// A Spelling returns a string's raw text for a new value, which comes in parts. It may overwrite them.
 type Spelling func(parts []string, isSecret func(i int) bool) (string, error)
 
 // Quote is the Spelling between double quotes. It hides only secrets from expansion, so the author's ${VAR} beside them still expands.
@@ -45,23 +45,23 @@ func (s Scalar) Quote(parts []string, isSecret func(int) bool) (string, error) {
 }
 
 // Respell is Quote, but leaves a scalar plain or single-quoted if the new value reads back that way, even after an expansion.
-func (s Scalar) Respell(parts []string, isSecret func(int) bool) (source string, err error) {
+func (s Scalar) Respell(parts []string, isSecret func(int) bool) (raw string, err error) {
 	mayStay := s.IsPlain() || s.style == yaml.SingleQuotedStyle
 	for i, part := range parts {
 		mayStay = mayStay && (!isSecret(i) || isUnexpanded(part) && !strings.ContainsAny(part, `$\`))
 	}
 	switch {
 	case mayStay && s.IsPlain() && s.position.holdsBare(strings.Join(parts, "")):
-		source = strings.Join(parts, "")
+		raw = strings.Join(parts, "")
 	case mayStay && !s.IsPlain() && isOneLine(strings.Join(parts, "")):
-		source = "'" + strings.ReplaceAll(strings.Join(parts, ""), "'", "''") + "'"
+		raw = "'" + strings.ReplaceAll(strings.Join(parts, ""), "'", "''") + "'"
 	default:
-		source, err = Quote(parts, isSecret)
+		raw, err = Quote(parts, isSecret)
 	}
-	if source = s.before + source + s.after; s.position.inKey && len(source) > maxKeyBytes {
+	if raw = s.before + raw + s.after; s.position.inKey && len(raw) > maxKeyBytes {
 		return "", Refusal{fmt.Sprintf("a secret makes a YAML key longer than %d bytes", maxKeyBytes), "move the reference into a value"}
 	}
-	return source, err
+	return raw, err
 }
 
 // isOneLine reports whether value is text that needs no escape for a line break or a control character.

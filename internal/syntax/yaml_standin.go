@@ -101,7 +101,7 @@ func reveal(value string, doubleQuoted bool) string {
 	}
 	if doubleQuoted {
 		value = hiddenEscape().ReplaceAllStringFunc(value, func(escape string) (text string) {
-			_ = json.Unmarshal([]byte(`"`+strings.Map(unhide, escape)+`"`), &text) // isJSONOnlyEscape has checked it
+			_ = json.Unmarshal([]byte(`"`+strings.Map(unhide, escape)+`"`), &text) // isJSONOnlyEscape has validated it
 			return text
 		})
 	}
@@ -127,9 +127,9 @@ func alterLine(line string) string {
 	})
 }
 
-// isAltered reports whether alterLine has changed a scalar's source, so that the library has read another value.
-func isAltered(source string) bool {
-	for line := range strings.Lines(source) {
+// isAltered reports whether alterLine has changed a scalar's raw text, so that the library has read another value.
+func isAltered(raw string) bool {
+	for line := range strings.Lines(raw) {
 		if alterLine(line) != line {
 			return true
 		}

@@ -8,13 +8,13 @@ import (
 	"github.com/keyferry/keyferry/internal/resolve"
 )
 
-// ownerOf returns the user and the group of a file's source: root's, unless the volume or the Pod's fsGroup names others.
+// ownerOf returns the user and the group of a file's original: root's, unless the volume or the Pod's fsGroup names others.
 func ownerOf(f resolve.File) (uid, gid int) {
-	stat := f.Source.Sys().(*syscall.Stat_t)
+	stat := f.Original.Sys().(*syscall.Stat_t)
 	return int(stat.Uid), int(stat.Gid)
 }
 
-// setAttributes gives a copy its source's mode and, as far as we may, its owner and group.
+// setAttributes gives a copy its original's mode and, as far as we may, its owner and group.
 // Only root can give a file away, and anyone else can choose only among their own groups.
 func setAttributes(path string, f resolve.File) error {
 	uid, gid := ownerOf(f)

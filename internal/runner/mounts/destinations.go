@@ -52,7 +52,7 @@ func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err
 	if err == nil && keep {
 		owner := old.Sys().(*syscall.Stat_t)
 		err = os.Chown(temporary, int(owner.Uid), int(owner.Gid))
-	} else if err == nil && d.Source != nil {
+	} else if err == nil && d.Original != nil {
 		err = setAttributes(temporary, d.File)
 	}
 	return func() error { return atomicfile.Rename(temporary, d.Path) }, err

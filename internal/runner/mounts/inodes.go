@@ -15,14 +15,14 @@ import (
 // the container starts, and never removed: a directory would stay empty permanently, and a file would keep its old content.
 
 // CreatePlaceholders makes the empty files that the kubelet will mount. It runs in the preparer, as the app's user.
-// source returns where the source of a copy is mounted.
-func CreatePlaceholders(runDir string, names []string, source func(n int) string) error {
+// original returns where the original of a copy is mounted.
+func CreatePlaceholders(runDir string, names []string, original func(n int) string) error {
 	for _, name := range names {
 		number, isCopy := strings.CutPrefix(name, contract.CopyPrefix)
 		if !isCopy || !filepath.IsLocal(name) {
 			return errors.New("an argument is not the name of a copy")
 		}
-		if n, err := strconv.Atoi(number); err == nil && isDir(source(n)) {
+		if n, err := strconv.Atoi(number); err == nil && isDir(original(n)) {
 			continue // the key is missing, and the kubelet mounts an empty directory
 		}
 		path := filepath.Join(runDir, name)

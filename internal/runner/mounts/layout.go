@@ -13,7 +13,7 @@ import (
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
-// stageCopy lays a copy out as the kubelet laid out its source.
+// stageCopy lays a copy out as the kubelet laid out its original.
 func (u *Update) stageCopy(target string, tree resolve.Tree) (swap func() error, err error) {
 	switch {
 	case tree.Version != "":

@@ -15,14 +15,14 @@ func TestOnlyARunningAppKeepsTheOldVersionOfAVolume(t *testing.T) {
 	for started, want := range map[bool]int{false: 1, true: 2} {
 		dir := t.TempDir()
 		target := filepath.Join(dir, contract.CopyName(0))
-		source, err := os.Stat(dir)
+		original, err := os.Stat(dir)
 		if err := errors.Join(err, os.Mkdir(target, 0o755)); err != nil {
 			t.Fatal(err)
 		}
 		w := NewWriter(dir, "")
 		w.AppStarted = started
 		stage := func(content string) *Update {
-			files := []resolve.File{{Name: "key", Content: content, Mode: 0o644, Source: source}}
+			files := []resolve.File{{Name: "key", Content: content, Mode: 0o644, Original: original}}
 			update, problems := w.Stage(resolve.Output{Trees: []resolve.Tree{{Version: "..1", Files: files}}})
 			if problems != nil {
 				t.Fatal(problems)
@@ -47,7 +47,7 @@ func TestRootKeepsTheOwnerThatTheVolumeNames(t *testing.T) {
 		t.Skip("only root can give a file away")
 	}
 	dir := t.TempDir()
-	original := filepath.Join(dir, "source")
+	original := filepath.Join(dir, "original")
 	if err := errors.Join(os.WriteFile(original, nil, 0o400), os.Mkdir(filepath.Join(dir, contract.CopyName(0)), 0o755),
 		os.Mkdir(filepath.Join(dir, contract.CopyName(1)), 0o755)); err != nil {
 		t.Fatal(err)
@@ -55,17 +55,17 @@ func TestRootKeepsTheOwnerThatTheVolumeNames(t *testing.T) {
 	w := NewWriter(dir, "")
 	for _, uid := range []int{1001, 1002} { // only the owner changes
 		err := os.Chown(original, uid, 2000)
-		source, statErr := os.Stat(original)
+		original, statErr := os.Stat(original)
 		top, topErr := os.Stat(dir)
 		if err := errors.Join(err, statErr, topErr); err != nil {
 			t.Fatal(err)
 		}
-		key := resolve.File{Name: "key", Content: "secret", Mode: 0o400, Source: source}
+		key := resolve.File{Name: "key", Content: "secret", Mode: 0o400, Original: original}
 		single := key
 		single.Name = "."
 		update, problems := w.Stage(resolve.Output{Trees: []resolve.Tree{
 			{Index: 0, Version: "..1", Files: []resolve.File{key}},
-			{Index: 1, Files: []resolve.File{{Name: ".", Mode: top.Mode(), Source: top}, key}},
+			{Index: 1, Files: []resolve.File{{Name: ".", Mode: top.Mode(), Original: top}, key}},
 			{Index: 2, Files: []resolve.File{single}},
 		}})
 		if problems = append(problems, update.Commit()...); problems != nil {
@@ -76,7 +76,7 @@ func TestRootKeepsTheOwnerThatTheVolumeNames(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if user, group := ownerOf(resolve.File{Source: copied}); user != uid || group != 2000 || copied.Mode() != 0o400 {
+			if user, group := ownerOf(resolve.File{Original: copied}); user != uid || group != 2000 || copied.Mode() != 0o400 {
 				t.Errorf("%s is %d:%d at %v, want %d:2000 at 0400", name, user, group, copied.Mode(), uid)
 			}
 		}

@@ -48,8 +48,8 @@ func Find(runner string) (d Dir, found bool) {
 	return Dir(dir), true
 }
 
-// Source returns where the source of copy n is mounted.
-func (d Dir) Source(n int) string { return d.root() + contract.SourcePath(n) }
+// Original returns where the original of copy n is mounted.
+func (d Dir) Original(n int) string { return d.root() + contract.SourcePath(n) }
 
 // Peers returns where contract.PeersDir is mounted, if the container has it.
 func (d Dir) Peers() string { return d.root() + contract.PeersDir }

@@ -32,11 +32,11 @@ func (l layer) jsonLiterals(text string) (literals []literal, parses bool) {
 }
 
 // jsonValue decodes a valid string. It copies only one that has escapes.
-func jsonValue(source string) string {
-	if !strings.Contains(source, `\`) {
-		return source[1 : len(source)-1]
+func jsonValue(raw string) string {
+	if !strings.Contains(raw, `\`) {
+		return raw[1 : len(raw)-1]
 	}
 	var value string
-	_ = json.Unmarshal([]byte(source), &value)
+	_ = json.Unmarshal([]byte(raw), &value)
 	return value
 }

@@ -28,7 +28,7 @@ type layer struct {
 
 // A literal is a string of a JSON or YAML text.
 type literal struct {
-	start, end int // of its source
+	start, end int // of its raw text
 	key, value string
 	spell      syntax.Spelling
 	app        *syntax.App
@@ -65,12 +65,12 @@ func (l layer) decoded(text string, literals []literal) template {
 	t := template{text: text}
 	for _, s := range literals {
 		e := edit{start: s.start, end: s.end, spell: s.spell}
-		source := text[s.start:s.end]
+		raw := text[s.start:s.end]
 		inner := l
 		inner.app = s.app // spelling this string hides a secret from the app of any text around it
-		inner.text, inner.hidden = reference.StringText(s.value), l.hidden || hidesScheme(source, s.value)
-		if s.isVerbatim(source) {
-			e.value = inner.undecoded(source, syntax.Value)
+		inner.text, inner.hidden = reference.StringText(s.value), l.hidden || hidesScheme(raw, s.value)
+		if s.isVerbatim(raw) {
+			e.value = inner.undecoded(raw, syntax.Value)
 			e.spell = func(parts []string, _ func(int) bool) (string, error) { return strings.Join(parts, ""), nil }
 		} else {
 			e.value = inner.within(s)
@@ -82,12 +82,12 @@ func (l layer) decoded(text string, literals []literal) template {
 	return t
 }
 
-// isVerbatim reports whether every reference of a string is to be written into its source, which must show them all.
-func (s literal) isVerbatim(source string) bool {
-	if !strings.Contains(source, "encode") {
+// isVerbatim reports whether every reference of a string is to be written into its raw text, which must show them all.
+func (s literal) isVerbatim(raw string) bool {
+	if !strings.Contains(raw, "encode") {
 		return false
 	}
-	written := reference.FindInFile(source)
+	written := reference.FindInFile(raw)
 	return written != nil && slices.EqualFunc(written, reference.FindInFile(s.value), func(a, b reference.Match) bool {
 		return a.Reference == b.Reference && slices.Contains(s.verbatim, a.Encode)
 	})

@@ -22,10 +22,10 @@ func needsParsing(text string) bool { return isFound(text, reference.AnyText.Has
 // The spellings of a scheme that are resolved are few, so that an admission policy can find them all.
 var errSpelling = errors.New(`its scheme is written with a backslash, which is read only as \/ in JSON or YAML; write it plainly`)
 
-// hidesScheme reports whether a string's source spells one of the schemes in its value in a way that is not resolved.
-func hidesScheme(source, value string) bool {
+// hidesScheme reports whether a string's raw text spells one of the schemes in its value in a way that is not resolved.
+func hidesScheme(raw, value string) bool {
 	count := func(text string) int { return reference.CountMentions(strings.ReplaceAll(text, `\/`, "/")) }
-	return strings.Contains(source, `\`) && count(value) > count(source)
+	return strings.Contains(raw, `\`) && count(value) > count(raw)
 }
 
 // hasEscapedReference reports whether a text has a reference that only its own reader's escapes would show, as in sm\://p/s.

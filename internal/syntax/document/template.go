@@ -57,16 +57,16 @@ func (t template) uses() (uses []Use) {
 	uses = slices.Grow(uses, t.count())
 	line, counted := 1, 0
 	for _, e := range t.edits {
-		// A string's value is not its source, so each reference is looked for there.
+		// A string's value is not its raw text, so each reference is looked for there.
 		// Once escapes have hidden one, the rest of the string's take the last line that is known.
-		source := t.text[e.start:e.end]
+		raw := t.text[e.start:e.end]
 		offset := e.start
 		for use, written := range t.all(e) {
-			before, rest, found := strings.Cut(source, written)
+			before, rest, found := strings.Cut(raw, written)
 			if found {
-				offset = e.end - len(source) + len(before)
+				offset = e.end - len(raw) + len(before)
 			}
-			source = rest
+			raw = rest
 			line += strings.Count(t.text[counted:offset], "\n")
 			counted = offset
 			if !use.Escape {

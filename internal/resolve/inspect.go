@@ -12,16 +12,16 @@ import (
 	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
-// checkMounts refuses the references in the mounts that are not copied. It must not harm a container that has none,
-// so it passes over whatever it cannot read, and over all that is past the limits of a copy.
-func (p *Plan) checkMounts() (problems diag.List) {
-	if len(p.in.Checks) == 0 {
+// inspectMounts refuses the references in the mounts that are not copied. It must not harm a container with no reference,
+// so it skips the files that it cannot read, and those beyond the limits of a copy.
+func (p *Plan) inspectMounts() (problems diag.List) {
+	if len(p.in.Inspected) == 0 {
 		return nil
 	}
 	var places []diag.Location
 	var volumes []string
 	buffer, files := make([]byte, scanBytes), 0
-	for _, c := range p.in.Checks {
+	for _, c := range p.in.Inspected {
 		root := path.Join(p.in.fsPath(c.MountPath), p.in.versionOf(Mount{Source: c.MountPath}))
 		_ = fs.WalkDir(p.in.FS, root, func(file string, entry fs.DirEntry, err error) error {
 			if files++; files > maxFiles {
@@ -46,12 +46,12 @@ func (p *Plan) checkMounts() (problems diag.List) {
 	return problems
 }
 
-// findReference returns the place of the first reference in a file of a checked mount. name is its path in the mount.
+// findReference returns the place of the first reference in a file of an inspected mount. name is its path in the mount.
 func (p *Plan) findReference(c contract.Check, file, name string) (at diag.Location, found bool) {
 	at.File = path.Join(c.MountPath, name)
 	info, err := fs.Stat(p.in.FS, file)
-	isFollowed := func(s *source) bool { return s.Problem == nil && p.in.SameFile(s.file, info) } // by a *_FILE variable
-	if err != nil || info.Size() > document.MaxBytes || slices.ContainsFunc(p.sources, isFollowed) {
+	isFollowed := func(s *site) bool { return s.Problem == nil && p.in.SameFile(s.file, info) } // by a *_FILE variable
+	if err != nil || info.Size() > document.MaxBytes || slices.ContainsFunc(p.sites, isFollowed) {
 		return at, false
 	}
 	data, _ := fs.ReadFile(p.in.FS, file)
@@ -64,7 +64,7 @@ func (p *Plan) findReference(c contract.Check, file, name string) (at diag.Locat
 	return at, true
 }
 
-// IsExempt reports whether another container resolves a file of a checked mount, through a *_FILE variable.
+// IsExempt reports whether another container resolves a file of an inspected mount, through a *_FILE variable.
 func IsExempt(c contract.Check, name, content string) bool {
 	return reference.IsFile(content) && !reference.HasMore(content) && slices.Contains(c.Followed, path.Join(".", c.SubPath, name))
 }
