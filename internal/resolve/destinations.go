@@ -10,7 +10,7 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// A tempfile is the nth that one variable, argument or file has.
+// A tempfile identifies the nth temporary file of one variable, argument or file.
 type tempfile struct {
 	at diag.Location
 	n  int

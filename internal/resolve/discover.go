@@ -178,7 +178,7 @@ func (d *discovery) findWhole(name, text string, isOnlyPath bool) *site {
 	return s
 }
 
-// follow returns the content of the small file that a *_FILE variable points at. If that is gone, its last reference stays.
+// follow returns the content of the small file that a *_FILE variable points at. If the file is gone, it returns its last reference.
 func (d *discovery) follow(name, file string) (content string, isInImage bool) {
 	if !d.follows(name) || d.secretFiles[path.Clean(file)] {
 		return "", false

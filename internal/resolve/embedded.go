@@ -18,7 +18,7 @@ type embedded struct {
 	sites []*site // one for each of the document's uses
 }
 
-// formatOfValue returns the format of a variable, which is that of a file's string. JSON on one line is a document here too.
+// formatOfValue is [syntax.OfString] for a variable, where JSON on one line counts as a document too.
 func formatOfValue(name, text string) *syntax.Format {
 	if format := syntax.OfString(name, text); format != syntax.Value || syntax.OfFile(text) != syntax.JSON {
 		return format
@@ -38,7 +38,7 @@ func (d *discovery) isFinal(v value) bool {
 func (d *discovery) findInDocument(at diag.Location, v value, format *syntax.Format, scope reference.Scope) value {
 	text := v.withoutReferences()
 	parsed := document.ParseValue(at.Variable, text, format, finderFor(scope))
-	isEarlierSecret := func(use document.Use) bool { return d.in.Data.Digests.Match(use.Written) } // escapes may have hidden it
+	isEarlierSecret := func(use document.Use) bool { return d.in.Data.Digests.Match(use.Written) } // an earlier runner's result, which the document may hold escaped
 	if parsed == nil || slices.ContainsFunc(parsed.Uses, isEarlierSecret) {
 		return v
 	}

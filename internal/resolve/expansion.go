@@ -10,7 +10,7 @@ import (
 	"github.com/keyferry/keyferry/internal/syntax"
 )
 
-// An expansion is a text that the kubelet made from $(…) uses, and the parts that a helper shows in it.
+// An expansion is a text in which the kubelet has expanded each $(VAR), with the parts that its helper variable reveals.
 // Package contract explains the helpers.
 type expansion struct {
 	text  string
@@ -55,7 +55,7 @@ func (d *discovery) readArgumentHelpers() {
 // readEarlier notes the text that $(name) gave just before an optional reference of that name.
 func (d *discovery) readEarlier(name, text string) {
 	if text == "$("+name+")" {
-		return // it had none
+		return // the variable had no earlier value
 	}
 	earlier := d.valueOf(name, text)
 	if earlier == nil {
@@ -71,7 +71,7 @@ func (d *discovery) expand(at diag.Location, h contract.Helper, format *syntax.F
 		e.value = append(e.value, d.partsOf(piece)...)
 	}
 	if d.in.Data.Variables[h.Variable] {
-		e.value = e.value.asData() // an outsider has chosen what its uses bring in
+		e.value = e.value.asData() // an outsider has chosen which variables it names
 	}
 	// valueOf reads such a variable as one reference.
 	isWhole := h.Variable != "" && reference.Is(e.text) && !e.value.holdsSecret() && !e.value.hasData()
@@ -103,7 +103,7 @@ func (d *discovery) partsOf(piece contract.Piece) value {
 		return used.asScanned()
 	}
 	if piece.Text == "" && d.isDeclared(piece.Use) {
-		return nil // no field can replace it
+		return nil // no secret's field can replace this variable
 	}
 	return value{{text: piece.Text, use: piece.Use}}
 }

@@ -12,7 +12,7 @@ import (
 // A File is a file or a directory of a Tree.
 type File struct {
 	Name string // within the mount; "." for the mount itself
-	// Content is empty for a file that has no reference. That stays where it is, and WriteTo streams it.
+	// Content is empty for a file that has no reference. Such a file stays on disk, and WriteTo streams it.
 	Content  string
 	Mode     fs.FileMode
 	Original fs.FileInfo // of the file that it was read from
@@ -104,7 +104,7 @@ func (f File) Digest() [sha256.Size]byte {
 	return [sha256.Size]byte(hash.Sum(nil))
 }
 
-// HasPrivateKey reports whether the file has one in PEM or OpenSSH's format.
+// HasPrivateKey reports whether the file has a private key in PEM or OpenSSH's format.
 func (f File) HasPrivateKey() bool {
 	return f.plain != nil && f.plain.hasPrivateKey || strings.Contains(f.Content, privateKeyMark)
 }

@@ -177,7 +177,7 @@ var configExtensions = []string{".conf", ".config", ".cfg", ".cnf", ".netrc", ".
 func isValue(key, text string) bool {
 	isWhole := reference.IsFile(text) && !reference.HasMore(text)
 	isFile := slices.Contains(configExtensions, strings.ToLower(path.Ext(key))) || document.MakesPods(text, key)
-	// A line that assigns may be run by a shell or parsed. Unlike a connection string, it was saved with its line break.
+	// A line such as A=b may be a file for a shell or a parser. Unlike a connection string, such a file ends in a line break.
 	hasSign := strings.Contains(text, "=") || strings.Contains(text, ": ")
 	assigns := strings.HasPrefix(text, "export ") || hasSign && strings.HasSuffix(text, "\n")
 	return !isWhole && !isFile && !assigns && !strings.ContainsAny(strings.TrimSpace(text), "\n\x00\uFEFF")

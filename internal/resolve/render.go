@@ -24,12 +24,12 @@ type Output struct {
 	Env, Argv    []string
 	Trees        []Tree
 	Destinations []Destination
-	// ScriptEnv is a part of the arguments: the variables that a script among them takes from its environment, and unsets.
+	// ScriptEnv has the variables that carry secrets to a shell script in Argv. The script reads and unsets them.
 	ScriptEnv []string
 	// Failing are the secrets that could not be read, or put in one of their places.
 	Failing map[reference.Secret]bool
 
-	secrets   []string // each one that was used, as its options made it
+	secrets   []string // each secret that was used, after its options were applied
 	data      Data
 	variables map[string]value // as in the plan
 }
@@ -153,7 +153,7 @@ func (r *rendering) place(s *site) (outcome, error) {
 		}
 	}
 	isWord := s.Encode == reference.Shell || s.Place.IsShellWord()
-	if o.present || !isWord { // a missing secret is no word, not an empty one
+	if o.present || !isWord { // in a script, a missing secret gives no word at all, rather than ''
 		if o.text, err = s.write(o.text); err != nil {
 			return o, err
 		}
@@ -170,7 +170,7 @@ func (r *rendering) place(s *site) (outcome, error) {
 }
 
 // destination gives a *_FILE variable's tempfile the mode of the file that it replaces, since the app may change user before
-// it reads that. Only the container's own directory is private enough for that.
+// it reads the tempfile. That mode is safe only in the container's own directory.
 func (r *rendering) destination(s *site, content string) Destination {
 	d := Destination{At: s.withSecret(), Path: s.path, Secret: s.Secret, Temporary: s.Destination == reference.Tempfile}
 	d.Content, d.Mode = content, cmp.Or(s.Mode, 0o600)
@@ -284,7 +284,7 @@ const fixTempfile = "add ?destination=tempfile to get it as a file"
 var errTooLong = diag.Errorf(diag.ValueUnfit, "the value is too long for a variable or an argument, which Linux limits to 128 KiB").
 	WithFix(fixTempfile)
 
-// checkFits refuses an argument or a NAME=VALUE that execve would, with a better reason.
+// checkFits refuses an argument or a NAME=VALUE that execve would refuse, and gives a better reason.
 func checkFits(entry string) error {
 	switch {
 	case strings.Contains(entry, "\x00"):
@@ -340,7 +340,7 @@ func (r *rendering) renderFile(f File) (rendered File, keep bool, err error) {
 		o := r.outcome(s)
 		values[i] = o.text
 		if s.Mode != 0 && s.Destination == "" {
-			f.Mode = s.Mode & cmp.Or(mode, s.Mode) // of two, a reader needs what both allow
+			f.Mode = s.Mode & cmp.Or(mode, s.Mode) // if two references give a mode, the file allows only what both do
 			mode, f.HasOwnMode = f.Mode, true
 		}
 		if f.document.Uses[i].Whole {

@@ -19,7 +19,7 @@ var jsonHidden = then(jsonEscape, func(escaped string) (string, error) { return 
 // An App is a program that expands the values of its config, most of them once they have parsed it.
 type App struct {
 	files    []string   // patterns for the end of a file's path, or for a variable's name, in lower case
-	keys     [][]string // they tell a YAML text of any name, if it has all of one list at its top level
+	keys     [][]string // a YAML text of any name is the app's if it has all the keys of one list at its top level
 	sections []string   // if it is set, the only top-level keys under which the app expands
 	escape   Escape     // it gets the secret as the app's parser will deliver it
 	escaped  string     // see [Place.Escaped]
@@ -98,7 +98,7 @@ func AppOf(section string, keys map[string]bool, names []string) *App {
 	return nil
 }
 
-// tellsApp keeps a text's other top-level keys out of memory.
+// tellsApp reports whether a top-level key helps to recognise an app. The parser keeps no other key in memory.
 func tellsApp(key string) bool {
 	hasKey := func(keys []string) bool { return slices.Contains(keys, key) }
 	return slices.ContainsFunc(apps, func(app *App) bool { return slices.ContainsFunc(app.keys, hasKey) })

@@ -45,7 +45,7 @@ func isShellFile(name string) bool {
 }
 
 const (
-	// maskedReference is what the shortest reference has been overwritten with. Where the author's own text has it, we only look closer.
+	// maskedReference is the shortest reference, once it is overwritten with x's. The same x's in the author's text only cost time.
 	maskedReference = "xxxxxx"
 	// lastStatement follows the text, since the parser hands over here-documents and comments only when it has read on.
 	lastStatement = "\n\n:"
@@ -172,7 +172,7 @@ func (s *script) walk(root sh.Node, c shellContext) {
 	})
 }
 
-// visit reports whether it has dealt with the node's children. If not, they have the node's own context.
+// visit reports whether it has walked the node's children. If not, they have the node's own context.
 func (s *script) visit(node sh.Node, c shellContext) bool {
 	switch n := node.(type) {
 	case *sh.Stmt:
@@ -239,7 +239,7 @@ func isArithmetic(node sh.Node) bool {
 	}
 }
 
-// parts adds the text from start to end as one field, less those of its parts that give a reference a context of their own.
+// parts adds the text from start to end as one field. A part with a quoting of its own is left out, and becomes its own field.
 func (s *script) parts(parts []sh.WordPart, start, end int, c shellContext) {
 	for _, part := range parts {
 		if literal, ok := part.(*sh.Lit); ok && strings.ContainsAny(literal.Value, "{[~") {

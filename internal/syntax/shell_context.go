@@ -26,7 +26,7 @@ type spelling struct {
 	literal Escape
 	// expansion gives the value of the variable NAME as one piece. It is empty where nothing is expanded.
 	expansion string
-	// empty stands for nothing, and so parts a secret from the text before it.
+	// empty expands to nothing. It separates a secret from the text before it, such as a $NAME.
 	empty string
 	// pairs are the characters before which the shell takes away the backslash that encode=json or encode=properties wrote.
 	pairs string
@@ -109,7 +109,7 @@ func documentEscape(secret string) (string, error) {
 // A shellContext is all that decides how a secret is written at a place in a script.
 type shellContext struct {
 	quoting     shellQuoting
-	inQuotes    bool // double ones or a here-document, at any level of the innermost command
+	inQuotes    bool // in double quotes or a here-document, at any level of the innermost command
 	mustQuote   bool // in this word even a comma or a letter may have a meaning, as in {a,b}
 	nestsQuotes bool // in ${…} or backquotes, themselves in double quotes
 	holdsJSON   bool
@@ -282,14 +282,15 @@ func keepingPairs(chars string, escape Escape) Escape {
 	}
 }
 
-// A hereDocument says how the shell reads the lines of one.
+// A hereDocument says how the shell reads the lines after a <<.
 type hereDocument struct {
 	delimiter  string
 	stripsTabs bool
 	outer      *hereDocument
 }
 
-// body returns the escape that starts with empty each line which would end the document or lose a tab. With no empty, it refuses.
+// body returns the escape for a secret in the document. It puts empty before each line that would end the document or lose a tab.
+// If this quoting has no empty, it refuses such a secret.
 func (d *hereDocument) body(before, after, empty string) Escape {
 	return func(text string) (string, error) {
 		lines := strings.Split(text, "\n")
@@ -336,7 +337,7 @@ func (d *hereDocument) misreads(left, line, right string) bool {
 	return mayEnd || endsInBash || losesByte || d.stripsTabs && strings.HasPrefix(whole, "\t")
 }
 
-// Expansion returns what stands in a script for a variable that holds the result of Write. It reports false if the result itself does.
+// Expansion returns how a script reads the variable that carries the result of Write. It reports false if the result is written inline.
 func (p Place) Expansion(variable string) (string, bool) {
 	if p.field == nil || p.field.expansion == "" {
 		return "", false

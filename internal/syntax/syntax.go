@@ -60,7 +60,7 @@ type Field struct {
 	// ForJSON, if it is set, replaces encode=json, which promises the inside of a double-quoted string.
 	// This field's reader would not undo all of JSON's escapes: Redis reads \u0009 as u0009, and not as a tab.
 	ForJSON Escape
-	// Encoded, if it is set, follows the context-free encodings. It must leave alone whatever they get right.
+	// Encoded, if it is set, is applied after an encoding such as encode=json. It must leave alone what that encoding gets right.
 	Encoded Escape
 
 	// At, if it is set, returns the escapes for one hole, where they depend on the text next to it.
@@ -121,7 +121,7 @@ func named(name reference.Encoding) *Format {
 	return nil
 }
 
-// byName returns the format that the first telling name gives a file, or nil.
+// byName returns the format of the first name that matches one, or nil.
 func byName(content string, names []string) *Format {
 	for _, name := range names {
 		dir, base := path.Split(strings.ToLower(name))

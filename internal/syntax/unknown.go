@@ -164,8 +164,8 @@ func leadsToScript(before string) bool {
 	return codeAmong(words)[len(words)-1]
 }
 
-// closerAfter returns what will end the here-document or the quotes that are open after a line, given the same before it.
-// Quotes inside those protect nothing.
+// closerAfter returns what will end the here-document or the string that is still open after a line. It takes the closer from before
+// that line. Quotes inside a here-document or a string protect nothing.
 func closerAfter(line, closer string) string {
 	isComment := func(before string) bool {
 		return containsAny(before, "#", "//", "/*", "-- ") || skip(strings.TrimLeft(before, blanks), 0, ";*") > 0

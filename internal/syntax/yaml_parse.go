@@ -9,9 +9,9 @@ import (
 
 // A YAMLStream is what Keyferry needs to know of a text that parses as YAML.
 type YAMLStream struct {
-	// Scalars are the wanted ones, in order.
+	// Scalars are those that the caller of ParseYAML wants, in order.
 	Scalars     []Scalar
-	Keys        map[string]bool // the top-level ones that tell an app
+	Keys        map[string]bool // the top-level keys by which [AppOf] recognises an app
 	NeedsYAML12 bool            // it has syntax which the library takes only through standIn
 
 	hasCollection bool
@@ -27,7 +27,7 @@ type Scalar struct {
 
 	style         yaml.Style // 0 for a plain scalar
 	position      yamlPosition
-	before, after string // go around a new spelling
+	before, after string // the text that must surround the scalar when it is written again
 }
 
 // IsPlain reports whether the scalar is written with no quotes and no block header.

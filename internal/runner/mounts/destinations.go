@@ -31,7 +31,7 @@ func destinationChange(d resolve.Destination) change {
 }
 
 // stageDestination keeps the owner and the mode of a running app's file.
-// An entrypoint may have handed that to the user that the app runs as.
+// An entrypoint may have handed the file to the user that the app runs as.
 func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err error) {
 	path, err := filepath.Abs(d.Path)
 	if err != nil || d.Absent {

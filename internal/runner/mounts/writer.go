@@ -1,6 +1,6 @@
 // Package mounts writes the files that the app reads: the copies of its mounts, and the secrets' destinations.
 //
-// Each is staged where the app cannot see it, and swapped in only once all that hold the same secrets have been written.
+// Each file is staged where the app cannot see it. It is swapped in only once every file with the same secrets has been staged.
 package mounts
 
 import (
@@ -23,7 +23,7 @@ import (
 type Writer struct {
 	// AppStarted says that the app may be using the files that an update replaces.
 	AppStarted bool
-	// Quiet makes Commit change a volume without the event that reloaders watch for. [Update.Announce] then causes that.
+	// Quiet makes Commit change a volume without the event that reloaders watch for. [Update.Announce] then causes the event.
 	Quiet bool
 
 	runDir  string
@@ -101,7 +101,7 @@ type Update struct {
 	*Writer
 	// Failing has the output's failing secrets, and those in what could not be staged. Nothing that holds one is changed.
 	Failing map[reference.Secret]bool
-	// Current has the targets that are as the output says, and Changed whether it took a change.
+	// Current has the targets that now match the output. Changed says whether Commit has changed any of them.
 	Current map[string]bool
 	Changed bool
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 )
 
-// Replay returns environ with the main process's changes, and those that it applied.
+// Replay returns environ with the main process's changes, and lists the changes that it has applied.
 // A variable that the caller has set to something else is left as it is.
 func (s Snapshot) Replay(environ []string) (replayed []string, applied Snapshot) {
 	replayed = slices.Clone(environ)
@@ -29,8 +29,8 @@ func (s Snapshot) Replay(environ []string) (replayed []string, applied Snapshot)
 	return slices.DeleteFunc(replayed, func(entry string) bool { return entry == "" }), applied
 }
 
-// RepointFiles returns a probe's arguments with the path of each *_FILE variable's mounted file, which holds the
-// reference, replaced by that of its tempfile. A probe gets that path from $(DB_FILE), or the chart spells it out.
+// RepointFiles makes a probe's arguments name a *_FILE variable's tempfile, in place of the mounted file that holds the reference.
+// A probe gets the mounted file's path from $(DB_FILE), or its chart spells the path out.
 func (s Snapshot) RepointFiles(argv []string) []string {
 	argv = slices.Clone(argv)
 	for _, c := range s {

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// These repeat package contract, which is initialised too late.
+// These repeat constants of package contract, which is initialised too late.
 const (
 	runnerPath = "/keyferry/bin/keyferry-runner"
 	runDir     = "/keyferry/run"
 	fileSuffix = "_FILE"
 )
 
-// RunDir returns the container's own directory in memory, which is beside the installed runner. It is empty for a runner that is elsewhere.
+// RunDir returns the container's own directory in memory, beside the installed runner. It is empty for a runner that is elsewhere.
 func RunDir(runner string) string {
 	if root, installed := cutSuffix(runner, runnerPath); installed {
 		return root + runDir
@@ -24,10 +24,10 @@ func RunDir(runner string) string {
 // SnapshotPath returns the snapshot's file in dir.
 func SnapshotPath(dir string) string { return dir + "/snapshot" }
 
-// GaveUpFile is in that directory. It holds an empty snapshot while a main process that will not start the app is about to end.
+// GaveUpFile is in the run directory. It holds an empty snapshot while a main process that will not start the app is about to end.
 const GaveUpFile = "/gave-up"
 
-// A Snapshot lists the variables that the main process dealt with.
+// A Snapshot lists the variables that the main process has resolved.
 type Snapshot []Change
 
 // A Change is one variable before and after, each "=VALUE", or empty if unset.
@@ -86,7 +86,7 @@ func load(path string) (s Snapshot, ok bool) {
 // startTime returns when a process started, in the kernel's ticks, which exec does not change. It is empty if there is no such process.
 func startTime(pid string) (field string) {
 	stat, _ := os.ReadFile("/proc/" + pid + "/stat") //nolint:gosec // only a number is taken from it
-	// It is the 22nd field. The 2nd is the program's name in brackets, which may hold anything.
+	// The start time is the 22nd field. The 2nd is the program's name in brackets, which may hold anything.
 	nameEnd := len(stat)
 	for nameEnd > 0 && stat[nameEnd-1] != ')' {
 		nameEnd--

@@ -32,7 +32,7 @@ const (
 	ledgerFile  = "/destinations"
 )
 
-// lasting are the files that outlive a restart. A second runner must find onlyFile at any moment.
+// lasting are the files that outlive a restart. onlyFile is one, because a second runner may start before the main process writes it.
 var lasting = []string{onlyFile, keptFile, ledgerFile}
 
 // A Dir is the directory's path. An empty one records nothing.
@@ -88,7 +88,7 @@ func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
 	var s probe.Snapshot
 	for name := range before.All() {
 		c := probe.Change{Name: name, Before: state(before, name), After: state(after, name)}
-		// A later runner would misread these even if unchanged: the file may now hold a secret, or the $(…) was escaped.
+		// A later runner would misread such a variable even if it is unchanged: its file may now hold a secret, or its $(…) was escaped.
 		misleads := strings.HasSuffix(name, contract.FileSuffix) || reference.HasInline(c.After)
 		if c.Before != c.After || misleads {
 			s = append(s, c)
@@ -107,7 +107,7 @@ func (d Dir) Snapshot(timeout time.Duration) (s probe.Snapshot, running bool) {
 	return probe.Await(string(d), timeout)
 }
 
-// GiveUp ends every wait for the snapshot. If it cannot, those end with the container.
+// GiveUp ends every wait for the snapshot. If it cannot write its file, the waits end with the container.
 func (d Dir) GiveUp(mainProcess int) {
 	_ = d.write(probe.GaveUpFile, string(probe.Snapshot{}.Encode(mainProcess)), 0o644)
 }
@@ -131,7 +131,7 @@ func (d Dir) Digests() resolve.Digests {
 	return resolve.ParseDigests(d.read(digestsFile))
 }
 
-// AddDigests records more of what another runner must take for data.
+// AddDigests records the digests of more resolved values, so that another runner does not read those as references.
 func (d Dir) AddDigests(more resolve.Digests) error {
 	if len(more) == 0 {
 		return nil

@@ -15,7 +15,7 @@ const maxDepth = 4
 // A layer is a file, or a string that has been decoded.
 type layer struct {
 	depth int // the number of strings around it
-	// applied are the encodings that spelling those strings carries out. A reference that names one does not get it twice.
+	// applied are the encodings that a secret gets when those strings are quoted again. A reference that names one does not get it twice.
 	applied []reference.Encoding
 	text    reference.Text
 	// hidden says that a string around it has a scheme in a spelling that is not resolved.
@@ -32,9 +32,9 @@ type literal struct {
 	key, value string
 	spell      syntax.Spelling
 	app        *syntax.App
-	// applies are the encodings that spell carries out.
+	// applies are the encodings that a secret gets from spell.
 	applies []reference.Encoding
-	// verbatim are the encodings that take responsibility for its syntax, as in "port: $(sm://shop/port?encode=raw)".
+	// verbatim are the encodings with which the string is not quoted again, as in "port: $(sm://shop/port?encode=raw)".
 	verbatim []reference.Encoding
 }
 
@@ -67,7 +67,7 @@ func (l layer) decoded(text string, literals []literal) template {
 		e := edit{start: s.start, end: s.end, spell: s.spell}
 		raw := text[s.start:s.end]
 		inner := l
-		inner.app = s.app // spelling this string hides a secret from the app of any text around it
+		inner.app = s.app // the app of an outer text sees the secret only after this string's escapes
 		inner.text, inner.hidden = reference.StringText(s.value), l.hidden || hidesScheme(raw, s.value)
 		if s.isVerbatim(raw) {
 			e.value = inner.undecoded(raw, syntax.Value)
@@ -82,7 +82,7 @@ func (l layer) decoded(text string, literals []literal) template {
 	return t
 }
 
-// isVerbatim reports whether every reference of a string is to be written into its raw text, which must show them all.
+// isVerbatim reports whether all of a string's references have a verbatim encoding, and none is hidden by an escape in its raw text.
 func (s literal) isVerbatim(raw string) bool {
 	if !strings.Contains(raw, "encode") {
 		return false
@@ -143,7 +143,7 @@ func (l layer) undecoded(text string, format *syntax.Format) template {
 	return t
 }
 
-// onlyText refuses what no string can hold. Spelling the string would too, but could not name the reference.
+// onlyText refuses what no string can hold. Quoting the string would refuse it too, but could not name the reference.
 func onlyText(write syntax.Escape) syntax.Escape {
 	return func(secret string) (string, error) {
 		text, err := write(secret)

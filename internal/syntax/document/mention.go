@@ -65,7 +65,7 @@ func unescape(text string) string {
 		}
 		char, _, tail, err := strconv.UnquoteChar(text[len(before):], '"')
 		switch {
-		case rest[0] == '/', rest[0] == ':': // Java writes the latter in a properties file
+		case rest[0] == '/', rest[0] == ':': // Java writes \: in a properties file
 			b.WriteByte(rest[0])
 			text = rest[1:]
 		case rest[0] == '\n' || rest[0] == '\r': // YAML joins the lines
@@ -73,7 +73,7 @@ func unescape(text string) string {
 		case err == nil:
 			b.WriteRune(char)
 			text = tail
-		default: // none of the others is a part of a reference
+		default: // no other escape is a part of a reference
 			b.WriteByte(' ')
 			text = rest[1:]
 		}

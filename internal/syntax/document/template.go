@@ -58,7 +58,7 @@ func (t template) uses() (uses []Use) {
 	line, counted := 1, 0
 	for _, e := range t.edits {
 		// A string's value is not its raw text, so each reference is looked for there.
-		// Once escapes have hidden one, the rest of the string's take the last line that is known.
+		// If escapes hide a reference, it and the later ones in that string get the last line that is known.
 		raw := t.text[e.start:e.end]
 		offset := e.start
 		for use, written := range t.all(e) {
