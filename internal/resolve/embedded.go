@@ -38,7 +38,8 @@ func (d *discovery) isFinal(v value) bool {
 func (d *discovery) findInDocument(at diag.Location, v value, format *syntax.Format, scope reference.Scope) value {
 	text := v.withoutReferences()
 	parsed := document.ParseValue(at.Variable, text, format, finderFor(scope))
-	isEarlierSecret := func(use document.Use) bool { return d.in.Data.Digests.Match(use.Written) } // an earlier runner's result, which the document may hold escaped
+	// An earlier runner's secret may show only now that the document's escapes are decoded.
+	isEarlierSecret := func(use document.Use) bool { return d.in.Data.Digests.Match(use.Written) }
 	if parsed == nil || slices.ContainsFunc(parsed.Uses, isEarlierSecret) {
 		return v
 	}

@@ -28,7 +28,7 @@ func LookPath(name string, environ []string) (path string, found bool) {
 }
 
 func isExecutable(path string) bool {
-	const execute = 1 // X_OK
-	info, err := os.Stat(path)
+	const execute = 1          // X_OK
+	info, err := os.Stat(path) //nolint:gosec // the author's own command
 	return err == nil && !info.IsDir() && syscall.Access(path, execute) == nil
 }
