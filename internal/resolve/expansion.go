@@ -10,7 +10,7 @@ import (
 	"github.com/keyferry/keyferry/internal/syntax"
 )
 
-// An expansion is a text that the kubelet made from $(…) uses, and the parts that a helper shows in it.
+// An expansion is a text in which the kubelet has expanded each $(VAR), with the parts that its helper variable reveals.
 // Package contract explains the helpers.
 type expansion struct {
 	text  string
@@ -55,7 +55,7 @@ func (d *discovery) readArgumentHelpers() {
 // readEarlier notes the text that $(name) gave just before an optional reference of that name.
 func (d *discovery) readEarlier(name, text string) {
 	if text == "$("+name+")" {
-		return // it had none
+		return // the variable had no earlier value
 	}
 	earlier := d.valueOf(name, text)
 	if earlier == nil {
@@ -71,7 +71,7 @@ func (d *discovery) expand(at diag.Location, h contract.Helper, format *syntax.F
 		e.value = append(e.value, d.partsOf(piece)...)
 	}
 	if d.in.Data.Variables[h.Variable] {
-		e.value = e.value.asData() // an outsider has chosen what its uses bring in
+		e.value = e.value.asData() // an outsider has chosen which variables it names
 	}
 	// valueOf reads such a variable as one reference.
 	isWhole := h.Variable != "" && reference.Is(e.text) && !e.value.holdsSecret() && !e.value.hasData()
@@ -96,21 +96,21 @@ func (d *discovery) partsOf(piece contract.Piece) value {
 		return value{undefined} // in data, the name is an outsider's, and could be a percent-encoded reference
 	}
 	used := d.valueOf(piece.Use, piece.Text)
-	if own := used.ownSource(); own != nil {
-		return value{{text: piece.Text, use: piece.Use, source: own, scanned: true}}
+	if own := used.ownSite(); own != nil {
+		return value{{text: piece.Text, use: piece.Use, site: own, scanned: true}}
 	}
 	if used != nil {
 		return used.asScanned()
 	}
 	if piece.Text == "" && d.isDeclared(piece.Use) {
-		return nil // no field can replace it
+		return nil // no secret's field can replace this variable
 	}
 	return value{{text: piece.Text, use: piece.Use}}
 }
 
 func (e expansion) leavesReferenceIn(text string) bool {
 	return slices.ContainsFunc(e.value, func(p part) bool {
-		return p.source != nil && p.use != "" && strings.Contains(text, p.text)
+		return p.site != nil && p.use != "" && strings.Contains(text, p.text)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -82,6 +83,7 @@ type usage struct{ files, bytes int }
 
 func (d *discovery) readMounts() {
 	var used usage
+	d.escapedInFile = map[string]func() string{}
 	for i, m := range d.in.Mounts {
 		t := Tree{Mount: m, Index: i}
 		if err := d.in.readOneVersion(&t, &used); err != nil {
@@ -126,7 +128,7 @@ func (in Input) walk(t *Tree, used *usage) error {
 		if err != nil {
 			return err
 		}
-		f := File{Name: path.Join(".", strings.TrimPrefix(file, root)), Mode: info.Mode(), Source: info}
+		f := File{Name: path.Join(".", strings.TrimPrefix(file, root)), Mode: info.Mode(), Original: info}
 		if info.Size() > document.MaxBytes {
 			return errFileTooLarge.At(t.location(f))
 		}
@@ -168,21 +170,6 @@ func (in Input) parse(content, file, subPath string) *document.Document {
 	return document.Parse(content, file, subPath)
 }
 
-// escapedIn names what Keyferry escapes in a file, if people are known to store a secret already escaped for such a file.
-func escapedIn(file, content string) string {
-	has := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(content, part) })
-	}
-	hidesDollars := slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".properties", ".xml"}, path.Ext(file))
-	switch {
-	case has("LoginModule", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS") && path.Ext(file) != ".properties":
-		return "quotes and backslashes"
-	case hidesDollars && has("${", `"sinks"`, "[sinks."): // the last two are Vector's
-		return `$ and \`
-	}
-	return ""
-}
-
 // configExtensions show that a key is a file, even if it has one line and its format is not known.
 var configExtensions = []string{".conf", ".config", ".cfg", ".cnf", ".netrc", ".sql", ".php", ".js", ".lua", ".hcl", ".md"}
 
@@ -190,13 +177,13 @@ var configExtensions = []string{".conf", ".config", ".cfg", ".cnf", ".netrc", ".
 func isValue(key, text string) bool {
 	isWhole := reference.IsFile(text) && !reference.HasMore(text)
 	isFile := slices.Contains(configExtensions, strings.ToLower(path.Ext(key))) || document.MakesPods(text, key)
-	// A line that assigns may be sourced or parsed. Unlike a connection string, it was saved with its line break.
+	// A line such as A=b may be a file for a shell or a parser. Unlike a connection string, such a file ends in a line break.
 	hasSign := strings.Contains(text, "=") || strings.Contains(text, ": ")
 	assigns := strings.HasPrefix(text, "export ") || hasSign && strings.HasSuffix(text, "\n")
 	return !isWhole && !isFile && !assigns && !strings.ContainsAny(strings.TrimSpace(text), "\n\x00\uFEFF")
 }
 
-// findInFile adds a source for each of a file's references.
+// findInFile adds a site for each of a file's references.
 func (d *discovery) findInFile(t Tree, f *File) {
 	at := t.location(*f)
 	if f.Content == "" {
@@ -213,12 +200,13 @@ func (d *discovery) findInFile(t Tree, f *File) {
 	}
 	f.plain = nil
 	d.secretFiles[at.File] = true
-	escaped := escapedIn(at.File, f.Content)
+	content := f.Content
+	d.escapedInFile[at.File] = sync.OnceValue(func() string { return escapedIn(at.File, content) })
 	for _, use := range f.document.Uses {
 		at.Line = use.Line
-		s := d.addSource(at, "", use.Match)
-		s.Place, s.need, s.Target, s.isWholeFile = use.Place.WithNewEscape(escaped), always, t.Path, use.Whole
-		f.sources = append(f.sources, s)
+		s := d.addSite(at, "", use.Match)
+		s.Place, s.need, s.Target, s.isWholeFile = use.Place, always, t.Path, use.Whole
+		f.sites = append(f.sites, s)
 		d.noteDestination(s.Reference)
 	}
 }

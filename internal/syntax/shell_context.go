@@ -26,7 +26,7 @@ type spelling struct {
 	literal Escape
 	// expansion gives the value of the variable NAME as one piece. It is empty where nothing is expanded.
 	expansion string
-	// empty stands for nothing, and so parts a secret from the text before it.
+	// empty expands to nothing. It separates a secret from the text before it, such as a $NAME.
 	empty string
 	// pairs are the characters before which the shell takes away the backslash that encode=json or encode=properties wrote.
 	pairs string
@@ -109,7 +109,7 @@ func documentEscape(secret string) (string, error) {
 // A shellContext is all that decides how a secret is written at a place in a script.
 type shellContext struct {
 	quoting     shellQuoting
-	inQuotes    bool // double ones or a here-document, at any level of the innermost command
+	inQuotes    bool // in double quotes or a here-document, at any level of the innermost command
 	mustQuote   bool // in this word even a comma or a letter may have a meaning, as in {a,b}
 	nestsQuotes bool // in ${…} or backquotes, themselves in double quotes
 	holdsJSON   bool
@@ -142,7 +142,7 @@ func (c shellContext) field(text string, h Hole, variables bool) *Field {
 	before, after := lineAround(text, h)
 	f := &Field{isShellWord: c.quoting == inWord, beforeShell: c.beforeShell(h)}
 
-	// An author who wrote encode=json between double quotes has had the shell undo it. Around JSON, that would break the string.
+	// The shell is meant to undo the backslashes of encode=json and encode=properties, unless they are for JSON inside the word.
 	if c.holdsJSON || h.Encode != reference.JSON && h.Encode != reference.Properties {
 		spelt.pairs = ""
 	}
@@ -258,6 +258,7 @@ func (q shellQuoting) joins(before string) byte {
 }
 
 // keepingPairs returns the escape that leaves a backslash before one of chars as it is, and applies escape to the rest.
+// In A="$(sm://…?encode=json)", the encoding has escaped \ and " for the shell. Escaping them again would add backslashes to A.
 func keepingPairs(chars string, escape Escape) Escape {
 	return func(text string) (string, error) {
 		var b strings.Builder
@@ -281,14 +282,15 @@ func keepingPairs(chars string, escape Escape) Escape {
 	}
 }
 
-// A hereDocument says how the shell reads the lines of one.
+// A hereDocument says how the shell reads the lines after a <<.
 type hereDocument struct {
 	delimiter  string
 	stripsTabs bool
 	outer      *hereDocument
 }
 
-// body returns the escape that starts with empty each line which would end the document or lose a tab. With no empty, it refuses.
+// body returns the escape for a secret in the document. It puts empty before each line that would end the document or lose a tab.
+// If this quoting has no empty, it refuses such a secret.
 func (d *hereDocument) body(before, after, empty string) Escape {
 	return func(text string) (string, error) {
 		lines := strings.Split(text, "\n")
@@ -335,7 +337,7 @@ func (d *hereDocument) misreads(left, line, right string) bool {
 	return mayEnd || endsInBash || losesByte || d.stripsTabs && strings.HasPrefix(whole, "\t")
 }
 
-// Expansion returns what stands in a script for a variable that holds the result of Write. It reports false if the result itself does.
+// Expansion returns how a script reads the variable that carries the result of Write. It reports false if the result is written inline.
 func (p Place) Expansion(variable string) (string, bool) {
 	if p.field == nil || p.field.expansion == "" {
 		return "", false

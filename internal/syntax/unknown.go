@@ -70,7 +70,7 @@ func (d dialect) bareFix() string {
 		"if the app removes them; or add encode=raw if the app takes the text as it is")
 }
 
-// unquoted refuses all that a shell would run or expand, since a shell may source any file.
+// unquoted refuses all that a shell would run or expand, since any file may be read by a shell.
 func (d dialect) unquoted(fix func() string) Escape {
 	return func(secret string) (string, error) {
 		if isDotenvWord(secret) && !hasBraceList(secret) && !containsAny(secret, d.bare...) {
@@ -164,8 +164,8 @@ func leadsToScript(before string) bool {
 	return codeAmong(words)[len(words)-1]
 }
 
-// closerAfter returns what will end the here-document or the quotes that are open after a line, given the same before it.
-// Quotes inside those protect nothing.
+// closerAfter returns what will end the here-document or the string that is still open after a line. It takes the closer from before
+// that line. Quotes inside a here-document or a string protect nothing.
 func closerAfter(line, closer string) string {
 	isComment := func(before string) bool {
 		return containsAny(before, "#", "//", "/*", "-- ") || skip(strings.TrimLeft(before, blanks), 0, ";*") > 0

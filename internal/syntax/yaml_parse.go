@@ -9,9 +9,9 @@ import (
 
 // A YAMLStream is what Keyferry needs to know of a text that parses as YAML.
 type YAMLStream struct {
-	// Scalars are the wanted ones, in order.
+	// Scalars are those that the caller of ParseYAML wants, in order.
 	Scalars     []Scalar
-	Keys        map[string]bool // the top-level ones that tell an app
+	Keys        map[string]bool // the top-level keys by which [AppOf] recognises an app
 	NeedsYAML12 bool            // it has syntax which the library takes only through standIn
 
 	hasCollection bool
@@ -27,7 +27,7 @@ type Scalar struct {
 
 	style         yaml.Style // 0 for a plain scalar
 	position      yamlPosition
-	before, after string // go around a new spelling
+	before, after string // the text that must surround the scalar when it is written again
 }
 
 // IsPlain reports whether the scalar is written with no quotes and no block header.
@@ -73,19 +73,19 @@ type yamlReader struct {
 	isAtNext  bool
 }
 
-// read parses source, which is the text or its stand-in.
-func (r *yamlReader) read(source string, pieceBytes int) (parses bool) {
+// read parses raw, which is the text or its stand-in.
+func (r *yamlReader) read(raw string, pieceBytes int) (parses bool) {
 	r.at, r.anchors, r.Keys = yamlCursor{text: r.text, line: 1, column: 1}, map[string]bool{}, map[string]bool{}
-	from := yamlCursor{text: source, line: 1, column: 1}
+	from := yamlCursor{text: raw, line: 1, column: 1}
 	for context, size := "", pieceBytes; ; {
-		limit := min(from.offset+size, len(source))
-		end := pieceEnd(source, limit)
-		stream, err := decodePiece(context, source[from.offset:end], r.anchors, end == len(source))
+		limit := min(from.offset+size, len(raw))
+		end := pieceEnd(raw, limit)
+		stream, err := decodePiece(context, raw[from.offset:end], r.anchors, end == len(raw))
 		var next yamlEntry
 		switch {
 		case errors.Is(err, errNotYAML):
 			return false
-		case end == len(source):
+		case end == len(raw):
 			return r.visitPiece(stream, nil)
 		case err == nil:
 			next = yamlEntry{node: stream, at: from}.lastEntry(from, from.advance(limit))

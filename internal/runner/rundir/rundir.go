@@ -21,7 +21,7 @@ import (
 	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
-	"github.com/keyferry/keyferry/internal/runner/snapshot"
+	"github.com/keyferry/keyferry/internal/runner/probe"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 	ledgerFile  = "/destinations"
 )
 
-// lasting are the files that outlive a restart. A second runner must find onlyFile at any moment.
+// lasting are the files that outlive a restart. onlyFile is one, because a second runner may start before the main process writes it.
 var lasting = []string{onlyFile, keptFile, ledgerFile}
 
 // A Dir is the directory's path. An empty one records nothing.
@@ -41,15 +41,15 @@ type Dir string
 // Find returns the directory that belongs to the runner at a path.
 // There is none outside a Pod, in an ephemeral container, and for a runner that is installed elsewhere.
 func Find(runner string) (d Dir, found bool) {
-	dir := snapshot.Dir(runner)
+	dir := probe.RunDir(runner)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return "", false
 	}
 	return Dir(dir), true
 }
 
-// Source returns where the source of copy n is mounted.
-func (d Dir) Source(n int) string { return d.root() + contract.OriginalPath(n) }
+// Original returns where the original of copy n is mounted.
+func (d Dir) Original(n int) string { return d.root() + contract.OriginalPath(n) }
 
 // Peers returns where contract.PeersDir is mounted, if the container has it.
 func (d Dir) Peers() string { return d.root() + contract.PeersDir }
@@ -85,10 +85,10 @@ func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
 		}
 		return ""
 	}
-	var s snapshot.Snapshot
+	var s probe.Snapshot
 	for name := range before.All() {
-		c := snapshot.Change{Name: name, Before: state(before, name), After: state(after, name)}
-		// A later runner would misread these even if unchanged: the file may now hold a secret, or the $(…) was escaped.
+		c := probe.Change{Name: name, Before: state(before, name), After: state(after, name)}
+		// A later runner would misread such a variable even if it is unchanged: its file may now hold a secret, or its $(…) was escaped.
 		misleads := strings.HasSuffix(name, contract.FileSuffix) || reference.HasInline(c.After)
 		if c.Before != c.After || misleads {
 			s = append(s, c)
@@ -96,20 +96,20 @@ func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
 	}
 	for name := range after.All() {
 		if !before.Has(name) {
-			s = append(s, snapshot.Change{Name: name, After: state(after, name)})
+			s = append(s, probe.Change{Name: name, After: state(after, name)})
 		}
 	}
-	return d.write(snapshot.Path(""), string(s.Encode(mainProcess)), 0o600)
+	return d.write(probe.SnapshotPath(""), string(s.Encode(mainProcess)), 0o600)
 }
 
 // Snapshot waits for the main process to have started the app. With no timeout, it looks once.
-func (d Dir) Snapshot(timeout time.Duration) (s snapshot.Snapshot, running bool) {
-	return snapshot.Await(string(d), timeout.Milliseconds())
+func (d Dir) Snapshot(timeout time.Duration) (s probe.Snapshot, running bool) {
+	return probe.Await(string(d), timeout)
 }
 
-// GiveUp ends every wait for the snapshot. If it cannot, those end with the container.
+// GiveUp ends every wait for the snapshot. If it cannot write its file, the waits end with the container.
 func (d Dir) GiveUp(mainProcess int) {
-	_ = d.write(snapshot.GaveUpFile, string(snapshot.Snapshot{}.Encode(mainProcess)), 0o644)
+	_ = d.write(probe.GaveUpFile, string(probe.Snapshot{}.Encode(mainProcess)), 0o644)
 }
 
 // SaveOnly records the flag --only, if there is one, for any other runner in the container.
@@ -131,7 +131,7 @@ func (d Dir) Digests() resolve.Digests {
 	return resolve.ParseDigests(d.read(digestsFile))
 }
 
-// AddDigests records more of what another runner must take for data.
+// AddDigests records the digests of more resolved values, so that another runner does not read those as references.
 func (d Dir) AddDigests(more resolve.Digests) error {
 	if len(more) == 0 {
 		return nil

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,26 +15,26 @@ const maxDepth = 4
 // A layer is a file, or a string that has been decoded.
 type layer struct {
 	depth int // the number of strings around it
-	// applied are the encodings that spelling those strings carries out. A reference that names one does not get it twice.
+	// applied are the encodings that a secret gets when those strings are quoted again. A reference that names one does not get it twice.
 	applied []reference.Encoding
 	text    reference.Text
 	// hidden says that a string around it has a scheme in a spelling that is not resolved.
-	hidden    bool
-	names     []string                            // of the file, the string or the variable
-	app       *syntax.App                         // if one expands its values
-	newEscape string                              // see [syntax.Place.NewEscape]
-	ownFind   func(text string) []reference.Match // see [ParseValue]
+	hidden  bool
+	names   []string                            // of the file, the string or the variable
+	app     *syntax.App                         // if one expands its values
+	escaped string                              // see [syntax.Place.Escaped]
+	ownFind func(text string) []reference.Match // see [ParseValue]
 }
 
 // A literal is a string of a JSON or YAML text.
 type literal struct {
-	start, end int // of its source
+	start, end int // of its raw text
 	key, value string
 	spell      syntax.Spelling
 	app        *syntax.App
-	// applies are the encodings that spell carries out.
+	// applies are the encodings that a secret gets from spell.
 	applies []reference.Encoding
-	// verbatim are the encodings that take responsibility for its syntax, as in "port: $(sm://shop/port?encode=raw)".
+	// verbatim are the encodings with which the string is not quoted again, as in "port: $(sm://shop/port?encode=raw)".
 	verbatim []reference.Encoding
 }
 
@@ -64,12 +65,12 @@ func (l layer) decoded(text string, literals []literal) template {
 	t := template{text: text}
 	for _, s := range literals {
 		e := edit{start: s.start, end: s.end, spell: s.spell}
-		source := text[s.start:s.end]
+		raw := text[s.start:s.end]
 		inner := l
-		inner.app = s.app // spelling this string hides a secret from the app of any text around it
-		inner.text, inner.hidden = reference.StringText(s.value), l.hidden || hidesScheme(source, s.value)
-		if s.isVerbatim(source) {
-			e.value = inner.undecoded(source, syntax.Value)
+		inner.app = s.app // the app of an outer text sees the secret only after this string's escapes
+		inner.text, inner.hidden = reference.StringText(s.value), l.hidden || hidesScheme(raw, s.value)
+		if s.isVerbatim(raw) {
+			e.value = inner.undecoded(raw, syntax.Value)
 			e.spell = func(parts []string, _ func(int) bool) (string, error) { return strings.Join(parts, ""), nil }
 		} else {
 			e.value = inner.within(s)
@@ -81,12 +82,12 @@ func (l layer) decoded(text string, literals []literal) template {
 	return t
 }
 
-// isVerbatim reports whether every reference of a string is to be written into its source, which must show them all.
-func (s literal) isVerbatim(source string) bool {
-	if !strings.Contains(source, "encode") {
+// isVerbatim reports whether all of a string's references have a verbatim encoding, and none is hidden by an escape in its raw text.
+func (s literal) isVerbatim(raw string) bool {
+	if !strings.Contains(raw, "encode") {
 		return false
 	}
-	written := reference.FindInFile(source)
+	written := reference.FindInFile(raw)
 	return written != nil && slices.EqualFunc(written, reference.FindInFile(s.value), func(a, b reference.Match) bool {
 		return a.Reference == b.Reference && slices.Contains(s.verbatim, a.Encode)
 	})
@@ -136,12 +137,13 @@ func (l layer) undecoded(text string, format *syntax.Format) template {
 		if l.app != nil && holes[i].Encode != reference.Raw {
 			place = l.app.Protect(place, text[:place.Start])
 		}
-		t.edits[i] = edit{start: place.Start, end: place.End, use: &Use{Match: matches[i], Place: place.WithNewEscape(l.newEscape)}}
+		place.Escaped = cmp.Or(place.Escaped, l.escaped)
+		t.edits[i] = edit{start: place.Start, end: place.End, use: &Use{Match: matches[i], Place: place}}
 	}
 	return t
 }
 
-// onlyText refuses what no string can hold. Spelling the string would too, but could not name the reference.
+// onlyText refuses what no string can hold. Quoting the string would refuse it too, but could not name the reference.
 func onlyText(write syntax.Escape) syntax.Escape {
 	return func(secret string) (string, error) {
 		text, err := write(secret)
