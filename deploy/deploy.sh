@@ -11,8 +11,8 @@ Run it again to upgrade. It needs gcloud, kubectl for --apply and --delete, and 
 
   --target run|function  Where the webhook runs (default run).
   --apply                Once its URL answers, register it in kubectl's current cluster, and check that it works.
-                         With Go, or this checkout's CLI, keyferry install does that and chooses the delivery.
-                         From Kubernetes 1.30 this turns on the guard; -- --guard MODE overrides that.
+                         This runs keyferry install, so it needs Go, or this checkout's CLI.
+                         From Kubernetes 1.30 a first install turns on the guard; -- --guard MODE overrides that.
   --build-only           Build the image, print its name with the digest, and deploy nothing. Terraform and the chart take that.
   --dry-run              Print every command and run none.
   --delete               Remove the registration from kubectl's current cluster, then all the rest.
@@ -101,7 +101,7 @@ enable_apis() {
   google services enable "${apis[@]}"
 }
 
-# These list, and do not describe: a failure to ask must not pass for "there is none".
+# These use gcloud's list, not describe: describe fails alike for a missing resource and for a failed request.
 list_repositories() {
   google artifacts repositories list --format='value(format,name.scope(locations))' | awk '$1 == "DOCKER" { print $2 }'
 }
@@ -195,7 +195,7 @@ choose_settings() {
   fi
   [[ -z $drop_old ]] || tokens=${tokens%%,*}
 
-  # Prefixes that the operator has added stay.
+  # Add the project's repositories to KEYFERRY_PRIVATE_IMAGES, and keep the prefixes that it has.
   local private location name
   private=$(read_setting KEYFERRY_PRIVATE_IMAGES)
   while IFS=/ read -r location _ name; do
@@ -206,15 +206,15 @@ choose_settings() {
     esac
   done <<<"$repositories"
   private=$(tr , '\n' <<<"$private" | sed '/^$/d' | sort -u | paste -sd, -)
-  # ^;^ tells gcloud that semicolons part the variables, since the values have commas.
+  # ^;^ tells gcloud that semicolons separate the variables, since the values have commas.
   settings="^;^KEYFERRY_RUNNER_IMAGE=$runner_image;KEYFERRY_TOKENS=$tokens;KEYFERRY_PRIVATE_IMAGES=$private;GOOGLE_CLOUD_PROJECT=$project"
 }
 
 deploy_webhook() {
   step "Deploy the webhook" "you need roles/run.admin and roles/iam.serviceAccountUser, and for a function roles/cloudfunctions.admin;
      the last good revision still serves" 'constraints/[a-z.]*(ingress|invoker)'
-  # Pod creation waits for the webhook, so one instance stays warm and takes many reviews at once; a function
-  # would take one. That needs a whole CPU. The maximum bounds what unauthenticated callers can cost,
+  # Pod creation waits for the webhook, so one instance stays warm and takes many reviews at once, which needs
+  # a whole CPU. The maximum of instances bounds what unauthenticated callers can cost,
   # and some projects allow no more than 10.
   local max_instances=$((10#$min_instances > 10 ? 10#$min_instances : 10))
   local both=(--region="$region" --service-account="$webhook_account" --update-env-vars="$settings" --concurrency=80
@@ -234,7 +234,7 @@ deploy_webhook() {
   fi
 }
 
-# The API server calls without credentials. gcloud's --allow-unauthenticated would only warn if this failed.
+# The API server calls without credentials. The grant is its own command, since --allow-unauthenticated only warns if it fails.
 open_access() {
   step "Let the API server call it" "you need roles/run.admin" '.'
   if ! google run services add-iam-policy-binding "$service" --region="$region" \
@@ -261,7 +261,7 @@ remove() {
 
   step "Remove the registration" "point kubectl at the cluster; nothing was deleted, as a registration without its webhook blocks Pods"
   run kubectl delete mutatingwebhookconfiguration/keyferry validatingwebhookconfiguration/keyferry --ignore-not-found
-  kinds=$(policy_kinds)
+  kinds=$(run kubectl api-resources --api-group=admissionregistration.k8s.io --output=name | sed -n /admissionpolic/p | paste -sd, -)
   if [[ -n $kinds$dry_run ]]; then
     run kubectl delete "${kinds:-POLICY_KINDS}" --selector=app.kubernetes.io/name=keyferry
   fi
@@ -311,7 +311,6 @@ else
   choose_settings
   deploy_webhook
   open_access
-  choose_guard
   write_registration
   register
 fi

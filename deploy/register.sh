@@ -2,8 +2,8 @@
 # The steps of deploy.sh that write the registration and apply it. They read that script's options.
 # shellcheck disable=SC2154,SC2034 # variables that deploy.sh sets, or that steps.sh reads
 
-# matches_checkout VERSION is true if a keyferry of that version was built from this checkout's commit: make records
-# what git describe says, and go install a tag or a pseudo-version. A checkout with changes, or without git, matches nothing.
+# matches_checkout VERSION is true if a keyferry of that version was built from this checkout's commit. The version is
+# git describe's after make, and a tag or a pseudo-version after go install. A checkout with changes, or without git, matches nothing.
 matches_checkout() {
   local described commit
   [[ -e $root/.git ]] && described=$(git -C "$root" describe --tags --always --dirty 2>/dev/null) || return 1
@@ -13,56 +13,36 @@ matches_checkout() {
 
 # choose_cli sets cli, if this run has a use for it. Another release's CLI would write that release's registration.
 choose_cli() {
-  cli=()
   [[ -n $apply ]] || ((${#manifest_flags[@]})) || return 0
+  step "Find this checkout's keyferry CLI" "nothing was changed. --apply and the flags after -- need the CLI.
+     Install Go from https://go.dev/dl/ and run this again, and the script builds it.
+     Or run make build in a clean clone of this commit elsewhere, and put its bin/keyferry on PATH here"
   if command -v keyferry >/dev/null; then
     local version
     version=$(keyferry version 2>/dev/null) || version=''
     if matches_checkout "$version"; then
-      cli=(keyferry)
+      cli=keyferry
       return
     fi
     say "The keyferry on PATH (${version:-no version}) is not known to match this checkout, so it is not used."
   fi
-  command -v go >/dev/null || return 0
-  if run go build -C "$root" -o bin/ ./cmd/keyferry; then
-    cli=("$root/bin/keyferry")
-  else
-    say "Go could not build this checkout's CLI. Going on without it."
-  fi
+  need go https://go.dev/dl/
+  run go build -C "$root" -o bin/ ./cmd/keyferry || fail "Go could not build the CLI. go.mod names the version that it needs."
+  cli=$root/bin/keyferry
 }
 
 check_registration_flags() {
   step "Check the registration's flags" "give the flags for keyferry manifest after --, or a bare -- for none"
   if ((${#manifest_flags[@]})); then
-    ((${#cli[@]})) || fail "the flags after -- need this checkout's keyferry CLI, or Go to build it"
     local trial
-    trial=$(run "${cli[@]}" manifest --url=https://HOST "${manifest_flags[@]}")
+    trial=$(run "$cli" manifest --url=https://HOST "${manifest_flags[@]}")
     [[ $trial == apiVersion:* || -n $dry_run ]] || fail "those flags do not give a registration"
   elif [[ -z $flags_given ]] && grep -qsE "caBundle:|manifest-options: '[{][^}]" "$output"; then
     fail "$output was written with flags; without them it would select other Pods, or not work"
   fi
 }
 
-# policy_kinds prints the kinds of admission policies and bindings that the cluster has, joined with commas.
-policy_kinds() {
-  run kubectl api-resources --api-group=admissionregistration.k8s.io --output=name | { grep admissionpolic || true; } | paste -sd, -
-}
-
-# choose_guard picks deny. For --apply without the CLI, it keeps a warn that is there already, and leaves out what the cluster lacks.
-choose_guard() {
-  guard=deny
-  [[ -n $apply ]] && ((${#cli[@]} == 0)) || return 0
-  step "Look for admission policies" "check kubectl's context"
-  local kinds actions
-  kinds=$(policy_kinds)
-  [[ $kinds == *validating* ]] || { guard='' && return 0; }
-  actions=$(run kubectl get validatingadmissionpolicybinding/keyferry-unresolved --ignore-not-found \
-    --output='jsonpath={.spec.validationActions}')
-  [[ $actions != *Warn* ]] || guard=warn
-}
-
-# write_private FILE TEXT lets only its owner read the file, from before the text is in it.
+# write_private FILE TEXT makes the file readable by its owner alone, and only then writes the text.
 write_private() { (umask 077 && : >"$1" && chmod 600 "$1" && printf '%s\n' "$2" >"$1"); }
 
 # The file suits any cluster from Kubernetes 1.30, so it has none of the choices that keyferry install makes for this one.
@@ -74,15 +54,12 @@ write_registration() {
   service_url=${service_url:-https://HOST}
   url=$service_url/${tokens%%,*}
   if ((${#manifest_flags[@]})); then
-    text=$(run "${cli[@]}" manifest --url="$url" "${manifest_flags[@]}")
+    text=$(run "$cli" manifest --url="$url" "${manifest_flags[@]}")
   else
-    text=$(run sed -e '/^#/d' -e "s|https://WEBHOOK_HOST/TOKEN|$url|" "$root/deploy/webhook.yaml")
-    local action=Deny
-    [[ $guard != warn ]] || action=Warn
-    [[ -z $guard ]] || text+=$'\n'$(run sed -e '/^#/d' -e "s/Deny # or Warn/$action/" "$root/deploy/guard.yaml")
+    text=$(run sed -e '/^#/d' -e 's/ # or Warn$//' -e "s|https://WEBHOOK_HOST/TOKEN|$url|" "$root"/deploy/{webhook,guard}.yaml)
   fi
   [[ -n $dry_run ]] || write_private "$output" "$text" || fail "cannot write $output"
-  # What the API server will call. A --url after -- may have replaced ours.
+  # review_url is what the API server will call. It is read back because a --url after -- overrides the service's URL.
   review_url=$(awk '$1 == "url:" && !seen++ { print $2 }' <<<"$text")
   review_url=${review_url:-$url/mutate}
 }
@@ -135,28 +112,14 @@ await_webhook() {
   exit 1
 }
 
-install_with_cli() {
+install_registration() {
   step "Register it in the cluster, and check it" "see above, and docs/troubleshooting.md"
   local flags=(--url="$url") delivery
   delivery=$(read_setting KEYFERRY_DELIVERY)
   [[ -z $delivery ]] || flags+=(--delivery="$delivery")
-  # install keeps what a flag does not name, but the flags after -- are the whole list. They come last, and win.
+  # keyferry install keeps a setting whose flag is left out, but the flags after -- are the whole list. So clear the settings first.
   [[ -z $flags_given ]] || flags+=(--opt-in=false --exclude-namespace= --review-versions= --ca-bundle=)
-  run "${cli[@]}" install "${flags[@]}" ${manifest_flags[@]+"${manifest_flags[@]}"}
-}
-
-apply_with_kubectl() {
-  step "Register it in the cluster" "check kubectl's context; before Kubernetes 1.28, add: -- --kube-version VERSION"
-  run kubectl apply -f "$output"
-  step "Check that Pods get wrapped" "see above, and docs/troubleshooting.md"
-  run sleep 2 # the API server reads a new registration through a cache
-  say "This checkout's CLI is not available, so a dry-run Pod replaces keyferry doctor."
-  local command
-  command=$(run kubectl run keyferry-trial --dry-run=server --image=trial --env=A=sm://trial/trial \
-    --output='jsonpath={..command}' --command -- trial)
-  [[ $command == *keyferry-runner* || -n $dry_run ]] || fail "a Pod with a reference was not wrapped"
-  say "Pods get the runner from the installer, or as KEYFERRY_DELIVERY says. keyferry install picks an image volume where it can,"
-  say "and from Kubernetes 1.36 lets a mounted file do without the annotation keyferry/files."
+  run "$cli" install "${flags[@]}" ${manifest_flags[@]+"${manifest_flags[@]}"}
 }
 
 register() {
@@ -171,9 +134,5 @@ register() {
     return
   fi
   await_webhook
-  if ((${#cli[@]})); then
-    install_with_cli
-  else
-    apply_with_kubectl
-  fi
+  install_registration
 }

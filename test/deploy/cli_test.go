@@ -12,32 +12,33 @@ import (
 func TestOnlyTheCheckoutsCLIIsUsed(t *testing.T) {
 	s := newShell(t)
 	s.useRelease()
-	const onPath, withoutCLI = "+ keyferry install --url=", "a dry-run Pod replaces keyferry doctor"
-	want := func(version, phrase string) {
+	s.install("kubectl", "/bin/false")
+	wantRefused := func(version string) {
 		t.Helper()
 		s.script("keyferry", "echo "+version)
-		if out := s.deploy(0, "--dry-run --apply"); !strings.Contains(out, phrase) {
-			t.Errorf("with keyferry %s on PATH, want %q in:\n%s", version, phrase, out[max(0, len(out)-400):])
-		}
+		harness.Contains(t, s.deploy(1, "--apply"), "is not known to match this checkout", "Install Go", "make build")
 	}
+	harness.Contains(t, s.deploy(1, "--apply"), "nothing was changed", "Install Go", "make build")
 	// What go install records for a commit with no tag.
 	pseudoVersion := "v0.0.0-20260102030405-" + s.run(0, `git -C "$ROOT" rev-parse HEAD`)[:12]
 
-	want(release, onPath)
-	want(pseudoVersion, onPath)
+	for _, version := range []string{release, pseudoVersion} {
+		s.script("keyferry", "echo "+version)
+		harness.Contains(t, s.deploy(0, "--dry-run --apply"), "+ keyferry install --url=")
+	}
 	for _, other := range []string{"v1.2.2", "v1.2.30", "dev", "", release + "-dirty",
 		pseudoVersion + "+dirty", "v0.0.0-20250102030405-0123456789ab"} {
-		want(other, withoutCLI)
+		wantRefused(other)
 	}
 	harness.Contains(t, s.deploy(1, "-- --opt-in"), "is not known to match this checkout", "the flags after -- need")
 
 	// No version names the contents of a checkout with changes, or of one without git.
 	s.run(0, `echo >>"$ROOT/go.mod"`)
 	for _, version := range []string{release, release + "-dirty", pseudoVersion} {
-		want(version, withoutCLI)
+		wantRefused(version)
 	}
 	s.run(0, `rm -rf "$ROOT/.git"`)
-	want("dev", withoutCLI)
+	wantRefused("dev")
 
 	s.script("go", `mkdir -p "$ROOT/bin" && cp "$HOME/bin/built" "$ROOT/bin/keyferry"`)
 	s.install("mkdir", "/bin/mkdir")
@@ -45,7 +46,9 @@ func TestOnlyTheCheckoutsCLIIsUsed(t *testing.T) {
 	s.script("built", "echo the built CLI ran >&2; exit 1")
 	harness.Contains(t, s.deploy(1, "-- --opt-in"), "+ go build", "the built CLI ran")
 	s.script("go", "exit 1")
-	harness.Contains(t, s.deploy(1, "-- --opt-in"), "Go could not build", "the flags after -- need")
+	for _, flags := range []string{"--apply", "-- --opt-in"} {
+		harness.Contains(t, s.deploy(1, flags), "Go could not build", "the flags after -- need")
+	}
 	s.wantSent(0, ".")
 }
 

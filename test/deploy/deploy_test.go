@@ -254,27 +254,6 @@ func TestFunctionWithoutInvokerCheckStaysPublic(t *testing.T) {
 	s.run(0, "curl --fail --silent "+s.google.serviceURL+"/health")
 }
 
-// With no CLI, the guard comes from deploy/guard.yaml.
-func TestGuardDeniesUnlessItWasSetToWarn(t *testing.T) {
-	s := newShell(t)
-	c := s.addCluster()
-	for _, guard := range []string{register.GuardDeny, register.GuardWarn} {
-		// The last check fails, since the API server does not trust the mock's certificate.
-		harness.Contains(t, s.deploy(1, "--apply"), `"Check that Pods get wrapped" failed`)
-		url := s.google.serviceURL + "/" + s.google.settings("keyferry")["KEYFERRY_TOKENS"]
-		r, err := register.New(register.Options{URL: url, Guard: guard})
-		harness.Check(t, err)
-		want, err := r.YAML()
-		harness.Check(t, err)
-		if diff := cmp.Diff(string(want), s.run(0, "cat keyferry-webhook.yaml")); diff != "" {
-			t.Errorf("want --guard %s (-want +got):\n%s", guard, diff)
-		}
-		_, err = c.Kubectl("", "patch", "validatingadmissionpolicybinding/keyferry-unresolved",
-			"--type=merge", `--patch={"spec": {"validationActions": ["Warn"]}}`)
-		harness.Check(t, err)
-	}
-}
-
 func TestFailuresNameTheStepAndTheFix(t *testing.T) {
 	s := newShell(t)
 	refuse := func(refusals map[string]string) {
@@ -291,7 +270,7 @@ func TestFailuresNameTheStepAndTheFix(t *testing.T) {
 	harness.Contains(t, s.deploy(1, "--apply"), "kubectl is not installed")
 	harness.Contains(t, s.deploy(0, "--dry-run --target function --apply"), "+ gcloud services enable",
 		"+ gcloud iam service-accounts create keyferry-webhook",
-		"+ gcloud builds submit", "+ gcloud functions deploy", "KEYFERRY_TOKENS=TOKEN;", "+ curl", "+ kubectl apply")
+		"+ gcloud builds submit", "+ gcloud functions deploy", "KEYFERRY_TOKENS=TOKEN;", "+ curl", "bin/keyferry install")
 	harness.Contains(t, s.deploy(0, "--dry-run --min-instances 012"), "--max-instances=12 ")
 	harness.Contains(t, s.deploy(0, "--dry-run --delete"), "+ kubectl delete", "+ gcloud run services delete",
 		"+ gcloud storage rm", "+ gcloud iam service-accounts delete")

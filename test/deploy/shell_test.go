@@ -35,8 +35,7 @@ func newShell(t *testing.T) *shell {
 		s.install(program, path)
 	}
 	s.install("gcloud", harness.Tool(gcloudTool, "gcloud"))
-	// sleep records every pause, and takes only the short one that a real API server needs.
-	s.script("sleep", `echo "$1" >>"$HOME/slept"; [ "$1" -gt 2 ] || exec /bin/sleep "$1"`)
+	s.script("sleep", `echo "$1" >>"$HOME/slept"`)
 	harness.Check(t, os.WriteFile(s.dir+"/ca.pem", harness.Cert.PEM, 0o600))
 
 	mock := s.google.URL

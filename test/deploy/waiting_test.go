@@ -40,7 +40,9 @@ func TestBuildsWaitForGrants(t *testing.T) {
 
 func TestRegistrationWaitsForTheURL(t *testing.T) {
 	s := newShell(t)
-	s.script("kubectl", `[ "$1" != apply ] || echo applied >>applied; echo /keyferry-runner`)
+	s.useRelease()
+	s.install("kubectl", "/bin/false")
+	s.script("keyferry", `[ "$1" != install ] || echo applied >>applied; echo `+release)
 	// Credentials that the API server would not have.
 	s.run(0, `: >applied; echo 'header = "Authorization: Bearer mine"' >.curlrc`)
 	deploy := func(exitCode, applied int, phrases ...string) {
@@ -79,7 +81,6 @@ func TestRegistrationWaitsForTheURL(t *testing.T) {
 	}
 
 	// The registration is checked as the flags after -- make it: with their CA, and at their URL.
-	s.useRelease()
 	url := s.google.serviceURL + "/" + s.google.settings("keyferry")["KEYFERRY_TOKENS"] + "/other"
 	s.script("keyferry", `[ "$1" != version ] || exec /bin/echo `+release+`; printf 'apiVersion: v1\n    url: `+url+`/mutate\n'`)
 	harness.Contains(t, s.deploy(0, "--apply -- --ca-bundle=ca.pem --url "+url), "--cacert ca.pem", "/TOKEN/other/mutate")
