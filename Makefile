@@ -78,4 +78,5 @@ lint:
 
 # Rewrites deploy/chart/generated and the golden files. make test fails while they are stale.
 generate:
-	go test ./internal/inject ./internal/cli ./internal/register -update
+	go test ./internal/inject ./internal/cli -update
+	go run ./deploy/generate
