@@ -10,7 +10,7 @@ caBundle: ""
 guard: deny
 # How Pods get the runner: init, image-volume, or auto for an image volume where every Linux node can mount one.
 # From Kubernetes 1.35, auto needs the right to list nodes. Empty is auto, except that it leaves the choice to the webhook
-# if webhook.settings has KEYFERRY_DELIVERY, or if the cluster has a registration that never had a delivery.
+# if webhook.settings has KEYFERRY_DELIVERY.
 delivery: ""
 # Send only Pods labelled keyferry/inject=true.
 optIn: false

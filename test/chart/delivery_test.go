@@ -72,13 +72,6 @@ func (s *site) want(route, why string, args ...string) {
 	}
 }
 
-// installWithoutDelivery leaves what a chart that had no delivery did.
-func (s *site) installWithoutDelivery() {
-	s.Helper()
-	s.want("", "only from Kubernetes 1.35", "--set-string=kubeVersion=1.34")
-	s.kubectl("", "annotate", "mutatingwebhookconfiguration/keyferry", "keyferry/delivery-detected-")
-}
-
 func (s *site) uninstall() {
 	s.Helper()
 	_, err := s.helm.Run(nil, "uninstall", "keyferry")
@@ -172,7 +165,6 @@ func TestUpgradesChooseAgain(t *testing.T) {
 	})
 }
 
-// The chart cannot see the KEYFERRY_DELIVERY of a webhook outside the cluster.
 func TestTheWebhooksSettingIsKept(t *testing.T) {
 	eachHelm(t, func(t *testing.T, helm harness.Helm) {
 		s := newSite(t, helm, cluster.Newest)
@@ -186,10 +178,9 @@ func TestTheWebhooksSettingIsKept(t *testing.T) {
 		harness.Check(t, err)
 		harness.Contains(t, out, "path: /mutate", "webhook.settings has it")
 
-		s.installWithoutDelivery()
-		s.want("", "set delivery=auto")
-		s.want("", "set delivery=auto")
-		s.want("/image-volume", "every Linux node", "--set=delivery=auto")
+		out, err = s.helm.Run(inCluster, "install", "keyferry", harness.Chart(), "--dry-run=server", "--set=delivery=auto")
+		harness.Check(t, err)
+		harness.Contains(t, out, "path: /image-volume/mutate", "every Linux node")
 	})
 }
 
@@ -205,8 +196,7 @@ func TestNodesAreListedOnlyWhereTheyMatter(t *testing.T) {
 		_, err := s.upgrade()
 		harness.Contains(t, fmt.Sprint(err), "nodes is forbidden", "if you may not list nodes, set delivery")
 
-		s.installWithoutDelivery()
-		s.want("", "the earlier registration left it so")
+		s.want("", "only from Kubernetes 1.35", "--set-string=kubeVersion=1.34")
 		s.want("/init", "the value delivery says so", "--set=delivery=init")
 	})
 }

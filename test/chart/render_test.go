@@ -85,10 +85,6 @@ func TestChartGivesWhatManifestGives(t *testing.T) {
 				}
 				r, err := register.New(options)
 				harness.Check(t, err)
-				if options.Delivery == "" { // the chart has seen no node, and will look again at the next upgrade
-					r.Mutating.Annotations["keyferry/delivery-detected"] = ""
-					r.Validating.Annotations["keyferry/delivery-detected"] = ""
-				}
 				want, err := r.YAML()
 				harness.Check(t, err)
 				text, err := render(helm, options.KubeVersion, c.values)

@@ -1,7 +1,7 @@
 {{/* How Pods get the runner. The rule is that of keyferry install, and test/chart compares the two. */}}
 
 {{/*
-Gives YAML with the "delivery" for the routes, "why", and whether it is "detected".
+Gives YAML with the keys "delivery", for the webhook's routes; "why", for the notes; and "detected", if the nodes decided.
 With an empty delivery the webhook's KEYFERRY_DELIVERY decides, and its default is the installer.
 */}}
 {{- define "keyferry.delivery" }}
@@ -9,36 +9,17 @@ With an empty delivery the webhook's KEYFERRY_DELIVERY decides, and its default 
 {{- if has $asked (list "init" "image-volume") }}
 delivery: {{ $asked }}
 why: the value delivery says so
-{{- else if eq $asked "auto" }}
-  {{- include "keyferry.detectDelivery" . }}
-{{- else if and .Values.webhook.enabled (hasKey (.Values.webhook.settings | default dict) "KEYFERRY_DELIVERY") }}
+{{- else if and (ne $asked "auto") .Values.webhook.enabled (hasKey (.Values.webhook.settings | default dict) "KEYFERRY_DELIVERY") }}
 why: webhook.settings has it
-{{- else if include "keyferry.isLeftToWebhook" . }}
-why: the earlier registration left it so. To have the chart choose, set delivery=auto
-{{- else }}
-  {{- include "keyferry.detectDelivery" . }}
-{{- end }}
-{{- end }}
-
-{{/* Not empty if a stored registration has never had a delivery. The chart cannot see what such a webhook is set to. */}}
-{{- define "keyferry.isLeftToWebhook" }}
-{{- with lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "keyferry" }}
-  {{- $annotations := .metadata.annotations | default dict }}
-  {{- $options := get $annotations "keyferry/manifest-options" | default "{}" | fromJson }}
-  {{- if not (or $options.delivery (hasKey $annotations "keyferry/delivery-detected")) }}true{{ end }}
-{{- end }}
-{{- end }}
-
-{{/* A refused lookup fails the release, so it lists the nodes only where they can matter. Helm's error quotes the template's name. */}}
-{{- define "keyferry.detectDelivery" }}
-detected: true
-{{- if lt (include "keyferry.minor" . | int) 35 }}
+{{- else if lt (include "keyferry.minor" . | int) 35 }}
 why: image volumes are on by default only from Kubernetes 1.35
 {{- else }}
+detected: true
   {{- include "keyferry.readNodes (if you may not list nodes, set delivery to init or image-volume)" . }}
 {{- end }}
 {{- end }}
 
+{{/* Helm fails the release if it may not list nodes, and its error quotes the template's name. So the name gives the fix. */}}
 {{- define "keyferry.readNodes (if you may not list nodes, set delivery to init or image-volume)" }}
 {{- $nodes := lookup "v1" "Node" "" "" }}
 {{- $autopilotWebhook := "sasecret-redacter.config.common-webhooks.networking.gke.io" }}

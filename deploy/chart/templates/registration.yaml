@@ -4,7 +4,7 @@
 {{- $service := printf "%s/keyferry" .Release.Namespace }}
 {{- $generated := .Files.Get "generated/patches.yaml" | fromYaml }}
 
-{{- /* $parts has the objects and their webhooks by name, so a patch of it changes them in place. */}}
+{{- /* $parts points to each object and each webhook by name, so patching $parts changes $objects too. */}}
 {{- $objects := list }}
 {{- $parts := dict }}
 {{- range print (.Files.Get "generated/webhook.yaml") (.Files.Get "generated/guard.yaml") (.Files.Get "generated/selection.yaml") | splitList "\n---\n" }}
@@ -42,7 +42,7 @@
   {{- if $webhooks }}
     {{- $_ := set . "webhooks" $webhooks }}
     {{- $_ := set .metadata.annotations "keyferry/manifest-options" (toJson $options) }}
-    {{- if $choice.detected }}{{ $_ := set .metadata.annotations "keyferry/delivery-detected" $delivery }}{{ end }}
+    {{- if and $delivery $choice.detected }}{{ $_ := set .metadata.annotations "keyferry/delivery-detected" $delivery }}{{ end }}
     {{- if $.Values.webhook.tls.certManager.enabled }}
       {{- $_ := set .metadata.annotations "cert-manager.io/inject-ca-from" $service }}
     {{- end }}

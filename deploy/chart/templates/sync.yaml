@@ -1,4 +1,4 @@
-{{- /* An upgrade with --reuse-values has none of these values, and so no namespace. */}}
+{{- /* helm upgrade --reuse-values leaves .Values.sync unset if the release was first installed from a chart without it. */}}
 {{- $sync := .Values.sync | default dict }}
 {{- range $namespace := $sync.namespaces }}
 ---
