@@ -1,9 +1,10 @@
 locals {
   # The files that .gcloudignore-function lets gcloud upload.
-  repository_root = "${path.module}/../.."
+  repository_root   = "${path.module}/../.."
+  function_packages = "{contract,decode,diag,image,inject,oci,pod,reference,setting,version,webhook}"
   function_files = [
-    for name in fileset(local.repository_root, "{go.mod,go.sum,function.go,cmd/**,internal/**}") : name
-    if !can(regex("_test\\.go$|/testdata/|^cmd/keyferry/|^internal/(analyze|cli|doctor|kube|objects|register|stale|sync|testing)/", name))
+    for name in fileset(local.repository_root, "{go.mod,go.sum,function.go,internal/${local.function_packages}/**}") : name
+    if !can(regex("_test\\.go$|/testdata/", name))
   ]
 }
 
@@ -49,7 +50,7 @@ resource "google_storage_bucket_object" "source" {
   source = data.archive_file.source[0].output_path
 }
 
-# It is apart from the runner's repository, so the function's build cannot replace the runner.
+# The function's build gets a repository of its own, so that it cannot replace the runner image.
 resource "google_artifact_registry_repository" "function" {
   count = local.is_function ? 1 : 0
 

@@ -195,9 +195,9 @@ func TestFunction(t *testing.T) {
 		`"serviceAccountEmail":"`+webhookAccount, buildAccount)
 
 	source := s.unpack()
-	for _, dir := range []string{"cmd/keyferry", "internal/cli"} {
-		if _, err := os.Stat(filepath.Join(source, dir)); err == nil {
-			t.Errorf("the function's upload has %s", dir)
+	for pkg := range strings.Lines(output(t, source, "go", "list", "-deps", "./...")) {
+		if strings.HasPrefix(pkg, "k8s.io/client-go") || strings.HasPrefix(pkg, "github.com/spf13/cobra") {
+			t.Fatalf("the function's builder would download %s", pkg)
 		}
 	}
 	binary, err := harness.CompileFunction(source, "GOTOOLCHAIN=go1.27.3")

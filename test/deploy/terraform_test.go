@@ -138,7 +138,7 @@ func (s *shell) wantSameSource(path string) {
 		got = append(got, f.Name)
 	}
 	want := slices.DeleteFunc(slices.Sorted(maps.Keys(s.google.uploads[len(s.google.uploads)-1])), func(name string) bool {
-		return strings.HasSuffix(name, "/") || strings.Contains(strings.ToLower(name), "docker")
+		return strings.HasSuffix(name, "/")
 	})
 	if slices.Sort(got); !slices.Equal(want, got) {
 		s.Errorf("the function's source (-script +module):\n%s", cmp.Diff(want, got))
