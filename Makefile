@@ -76,7 +76,9 @@ lint:
 	cd test && go mod tidy -diff && go vet -tags=e2e ./... && $(KEYFERRY_TOOLS)/$(LINT)/bin/golangci-lint run
 	shellcheck --external-sources .ci/run cmd/build.sh deploy/*.sh deploy/helm-plugin/*.sh test/scripts/*.sh test/syntax/*.sh test/syntax/testdata/*.sh
 
-# Rewrites deploy/chart/generated and the golden files. make test fails while they are stale.
+# Rewrites the golden files and the generated YAML. While they are stale, make test fails, or make e2e for what Helm renders.
 generate:
 	go test ./internal/inject ./internal/cli -update
 	go run ./deploy/generate
+	test/scripts/tools.sh kubernetes-helm-4.2.0
+	deploy/render.sh $(KEYFERRY_TOOLS)/kubernetes-helm-4.2.0/bin/helm

@@ -1,7 +1,9 @@
+# Generated from deploy/chart by make generate, which overwrites the lines below.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: keyferry
+  labels: {app.kubernetes.io/name: keyferry}
 spec:
   replicas: 2
   strategy:
@@ -12,6 +14,9 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: keyferry}
     spec:
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
       automountServiceAccountToken: false
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
@@ -19,28 +24,21 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
         labelSelector:
           matchLabels: {app.kubernetes.io/name: keyferry}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: webhook
         image: keyferry-image
         env:
-        - {name: KEYFERRY_RUNNER_IMAGE, value: keyferry-image}
-        - {name: KEYFERRY_TLS_CERT_FILE, value: /tls/tls.crt}
-        - {name: KEYFERRY_TLS_KEY_FILE, value: /tls/tls.key}
-        # A private GKE cluster's firewall lets the control plane reach only 443 and this port.
-        - {name: PORT, value: "10250"}
-        # With this, Pods get the runner image that was built with keyferry-image.
-        - {name: KEYFERRY_WEBHOOK_IMAGE, value: keyferry-image}
+        - {name: "KEYFERRY_RUNNER_IMAGE", value: keyferry-image}
+        - {name: "KEYFERRY_TLS_CERT_FILE", value: "/tls/tls.crt"}
+        - {name: "KEYFERRY_TLS_KEY_FILE", value: "/tls/tls.key"}
+        - {name: "KEYFERRY_WEBHOOK_IMAGE", value: keyferry-image}
+        - {name: "PORT", value: "10250"}
         ports:
         - {name: https, containerPort: 10250}
         readinessProbe:
           httpGet: {scheme: HTTPS, port: https, path: /health}
           periodSeconds: 5
-        resources:
-          requests: {cpu: 50m, memory: 64Mi}
-          limits: {memory: 256Mi}
+        resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"50m","memory":"64Mi"}}
         securityContext:
           allowPrivilegeEscalation: false
           capabilities: {drop: [ALL]}
@@ -49,4 +47,4 @@ spec:
         - {name: tls, mountPath: /tls, readOnly: true}
       volumes:
       - name: tls
-        secret: {secretName: keyferry-tls}
+        secret: {secretName: "keyferry-tls"}

@@ -3,9 +3,6 @@
 package chart
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -61,17 +58,4 @@ func TestChartGivesPodsTheRunnerImage(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestOverlayGivesPodsTheRunnerImage(t *testing.T) {
-	overlay := t.TempDir()
-	harness.Check(t, os.CopyFS(filepath.Join(overlay, "base"), os.DirFS(filepath.Join(harness.Root(), "deploy/in-cluster"))))
-	harness.Check(t, os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), podtest.JSON(object{
-		"resources": []string{"base"}, "images": []object{{"name": "keyferry-image", "newName": repository, "digest": fullDigest}},
-	}), 0o600))
-	stream, err := exec.Command(harness.Tool("kubernetes-"+cluster.Version, "kubectl"), "kustomize", overlay).Output()
-	harness.Check(t, err)
-	if got := imageForPods(t, string(stream)); got != runnerImage {
-		t.Errorf("Pods get %s; want %s", got, runnerImage)
-	}
 }

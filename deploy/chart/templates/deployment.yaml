@@ -2,7 +2,7 @@
 {{- /* A private GKE cluster's firewall lets the control plane reach only 443 and 10250. */}}
 {{- $fixed := dict "PORT" "10250" "KEYFERRY_METRICS_PORT" "9090" }}
 {{- $fixed = merge $fixed (dict "KEYFERRY_TLS_CERT_FILE" "/tls/tls.crt" "KEYFERRY_TLS_KEY_FILE" "/tls/tls.key") }}
-{{- /* Told that it runs from the image, the webhook gives Pods the runner image built with it. */}}
+{{- /* With KEYFERRY_WEBHOOK_IMAGE set, the webhook gives Pods the runner image that was built with its own image. */}}
 {{- $images := dict "KEYFERRY_RUNNER_IMAGE" .Values.image }}
 {{- if not (get .Values.webhook.settings "KEYFERRY_RUNNER_IMAGE") }}
   {{- $_ := set $images "KEYFERRY_WEBHOOK_IMAGE" .Values.image }}
@@ -55,27 +55,4 @@ spec:
       volumes:
       - name: tls
         secret: {secretName: {{ quote .Values.webhook.tls.secretName }}}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: keyferry
-  namespace: {{ quote .Release.Namespace }}
-  labels: {app.kubernetes.io/name: keyferry}
-spec:
-  selector: {app.kubernetes.io/name: keyferry}
-  ports:
-  - {name: https, port: 443, targetPort: https}
-  - {name: metrics, port: 9090, targetPort: metrics}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: keyferry
-  namespace: {{ quote .Release.Namespace }}
-  labels: {app.kubernetes.io/name: keyferry}
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app.kubernetes.io/name: keyferry}
 {{- end }}
