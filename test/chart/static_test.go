@@ -46,7 +46,7 @@ func TestStaticYAMLAppliesOverTheReleased(t *testing.T) {
 	}
 
 	stored := s.kubectl("", "get", "--kustomize", dir, "--output=yaml")
-	harness.Contains(t, stored, "replicas: 3", "port: 9100")
+	harness.Contains(t, stored, "replicas: 3", "port: 9100", "kubernetes.io/metadata.name: keyferry")
 	if strings.Contains(strings.ToLower(stored), "helm") || strings.Contains(stored, "managed-by") {
 		t.Errorf("an object looks managed by Helm:\n%s", stored)
 	}
