@@ -194,6 +194,7 @@ func TestFunction(t *testing.T) {
 		`"availableCpu":"1"`, `"availableMemory":"512Mi"`, `"minInstanceCount":1`, `"maxInstanceCount":10`,
 		`"serviceAccountEmail":"`+webhookAccount, buildAccount)
 
+	// If a package is missing here, add it to .gcloudignore-function and to deploy/terraform/function.tf.
 	source := s.unpack()
 	for pkg := range strings.Lines(output(t, source, "go", "list", "-deps", "./...")) {
 		if strings.HasPrefix(pkg, "k8s.io/client-go") || strings.HasPrefix(pkg, "github.com/spf13/cobra") {

@@ -43,7 +43,7 @@ func TestRegistrationWaitsForTheURL(t *testing.T) {
 	s.useRelease()
 	s.install("kubectl", "/bin/false")
 	s.script("keyferry", `[ "$1" != install ] || echo applied >>applied; echo `+release)
-	// Credentials that the API server would not have.
+	// The script must ignore these credentials, which the API server would not have.
 	s.run(0, `: >applied; echo 'header = "Authorization: Bearer mine"' >.curlrc`)
 	deploy := func(exitCode, applied int, phrases ...string) {
 		t.Helper()

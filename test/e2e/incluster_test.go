@@ -25,7 +25,7 @@ func TestInCluster(t *testing.T) {
 		harness.Check(t, os.WriteFile(filepath.Join(overlay, name), content, 0o600))
 	}
 
-	// It is registered before it runs, and without matchConditions, so only its namespace's exclusion lets its Pods start.
+	// The webhook is registered before it runs, with no matchConditions. Its own Pods start only because their namespace is left out.
 	harness.Check(t, registerAs(viaImage, "--service=keyferry/keyferry", "--ca-bundle="+overlay+"/tls.crt", "--kube-version=1.27"))
 	own := namespace{t, "keyferry"}
 	own.kubectl("create", "namespace", own.name, "--save-config")

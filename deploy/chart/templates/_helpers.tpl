@@ -35,7 +35,7 @@
 {{- include "keyferry.fillExcluded" (list $root $webhook.namespaceSelector) }}
 {{- end }}
 
-{{/* Not empty for an object that outlives its installer, if another installer has left it. It takes the root and the object. */}}
+{{/* Not empty if an object that no uninstall removes is stored already, outside this release. It takes the root and the object. */}}
 {{- define "keyferry.isKeptByOthers" }}
 {{- $release := (first .).Release }}
 {{- $object := last . }}

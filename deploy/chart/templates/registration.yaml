@@ -1,4 +1,4 @@
-{{- /* This gives what keyferry manifest gives. The files in generated/ come from its code, and only values are filled in here. */}}
+{{- /* This renders the objects of keyferry manifest. They come from the files in generated/, and only values are filled in here. */}}
 {{- $minor := include "keyferry.minor" . | int }}
 {{- $inCluster := .Values.webhook.enabled }}
 {{- $service := printf "%s/keyferry" .Release.Namespace }}

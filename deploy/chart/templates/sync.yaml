@@ -34,7 +34,7 @@ metadata:
   namespace: {{ quote $namespace }}
   labels: {app.kubernetes.io/name: keyferry-sync}
 spec:
-  # Two may overlap in a rollout. Each write names the version that it replaces, so that needs no leader.
+  # Two Pods may overlap in a rollout. They need no leader, since each write names the resourceVersion that it replaces.
   replicas: 1
   selector:
     matchLabels: {app.kubernetes.io/name: keyferry-sync}
