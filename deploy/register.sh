@@ -16,7 +16,7 @@ choose_cli() {
   [[ -n $apply ]] || ((${#manifest_flags[@]})) || return 0
   step "Find this checkout's keyferry CLI" "nothing was changed. --apply and the flags after -- need the CLI.
      Install Go from https://go.dev/dl/ and run this again, and the script builds it.
-     Or run make build in a clean clone of this commit elsewhere, and put its bin/keyferry on PATH here"
+     Or, if this is an unchanged git clone, run make build in a clone of the same commit elsewhere, and put its bin/keyferry on PATH"
   if command -v keyferry >/dev/null; then
     local version
     version=$(keyferry version 2>/dev/null) || version=''
@@ -112,16 +112,6 @@ await_webhook() {
   exit 1
 }
 
-install_registration() {
-  step "Register it in the cluster, and check it" "see above, and docs/troubleshooting.md"
-  local flags=(--url="$url") delivery
-  delivery=$(read_setting KEYFERRY_DELIVERY)
-  [[ -z $delivery ]] || flags+=(--delivery="$delivery")
-  # keyferry install keeps a setting whose flag is left out, but the flags after -- are the whole list. So clear the settings first.
-  [[ -z $flags_given ]] || flags+=(--opt-in=false --exclude-namespace= --review-versions= --ca-bundle=)
-  run "$cli" install "${flags[@]}" ${manifest_flags[@]+"${manifest_flags[@]}"}
-}
-
 register() {
   if [[ -z $apply ]]; then
     say "$output holds the token, so keep it out of version control."
@@ -134,5 +124,11 @@ register() {
     return
   fi
   await_webhook
-  install_registration
+  step "Register it in the cluster, and check it" "see above, and docs/troubleshooting.md"
+  local flags=(--url="$url") delivery
+  delivery=$(read_setting KEYFERRY_DELIVERY)
+  [[ -z $delivery ]] || flags+=(--delivery="$delivery")
+  # keyferry install keeps a setting whose flag is left out, but the flags after -- are the whole list. So clear the settings first.
+  [[ -z $flags_given ]] || flags+=(--opt-in=false --exclude-namespace= --review-versions= --ca-bundle=)
+  run "$cli" install "${flags[@]}" ${manifest_flags[@]+"${manifest_flags[@]}"}
 }
