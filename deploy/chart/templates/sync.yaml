@@ -1,4 +1,4 @@
-{{- /* An upgrade with --reuse-values has none of these values, and so no namespace. */}}
+{{- /* helm upgrade --reuse-values leaves .Values.sync unset if the release was first installed from a chart without it. */}}
 {{- $sync := .Values.sync | default dict }}
 {{- range $namespace := $sync.namespaces }}
 ---
@@ -34,7 +34,7 @@ metadata:
   namespace: {{ quote $namespace }}
   labels: {app.kubernetes.io/name: keyferry-sync}
 spec:
-  # Two may overlap in a rollout. Each write names the version that it replaces, so that needs no leader.
+  # Two Pods may overlap in a rollout. They need no leader, since each write names the resourceVersion that it replaces.
   replicas: 1
   selector:
     matchLabels: {app.kubernetes.io/name: keyferry-sync}
