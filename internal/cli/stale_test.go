@@ -33,7 +33,7 @@ func runningPod(name, value string, command ...string) podtest.Object {
 func runStale(t *testing.T, pods ...podtest.Object) string {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		page := podtest.Object{}
+		page := podtest.Object{"apiVersion": "v1", "kind": "PodList"}
 		if r.URL.Path == "/api/v1/namespaces/shop/pods" {
 			i, _ := strconv.Atoi(r.FormValue("continue"))
 			page["items"] = pods[i : i+1]

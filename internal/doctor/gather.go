@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/keyferry/keyferry/internal/inject/delivery"
@@ -26,29 +27,23 @@ func (e *exam) gather(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 
-	group := "/apis/admissionregistration.k8s.io/v1/"
-	if e.platform.IsBefore(16) {
-		group = "/apis/admissionregistration.k8s.io/v1beta1/"
+	if e.mutating, err = e.readConfiguration(ctx, c, register.MutatingKind); err != nil {
+		return err
 	}
-	read := map[string]*register.Configuration{}
-	for _, kind := range []string{register.MutatingKind, register.ValidatingKind} {
-		read[kind], err = kube.Get[register.Configuration](ctx, c, group+strings.ToLower(kind)+"s/"+register.Name)
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("cannot read the %s: %w", kind, err)
-		}
+	if e.validating, err = e.readConfiguration(ctx, c, register.ValidatingKind); err != nil {
+		return err
 	}
-	e.mutating, e.validating = read[register.MutatingKind], read[register.ValidatingKind]
-	namespace, err := kube.Get[corev1.Namespace](ctx, c, "/api/v1/namespaces/"+e.Namespace)
+	namespace, err := c.Core("", "Namespace").Get(ctx, e.Namespace, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("cannot read the namespace: %w; choose one with -n", err)
 	}
-	e.namespaceLabels = namespace.Labels
+	e.namespaceLabels = namespace.GetLabels()
 
 	if !e.platform.IsBefore(register.SincePolicies) {
-		e.missingGuard = findMissing(ctx, c, "validating", register.UnresolvedPolicy)
+		e.missingGuard = findMissing(ctx, c, register.ValidatingPolicyKind, register.UnresolvedPolicy)
 	}
 	if !e.platform.IsBefore(register.SinceSelection) {
-		e.missingSelection = findMissing(ctx, c, "mutating",
+		e.missingSelection = findMissing(ctx, c, register.MutatingPolicyKind,
 			register.LabelPolicy, register.SecretsPolicy, register.ConfigMapsPolicy)
 	}
 	if err := e.examineContents(ctx, c); err != nil {
@@ -56,7 +51,7 @@ func (e *exam) gather(ctx context.Context, config *rest.Config) error {
 	}
 
 	if e.platform.IsBefore(register.SinceDryRun) {
-		return nil // it might ignore dryRun, and create the Pod
+		return nil // such an API server might ignore dryRun, and create the Pod
 	}
 	if e.trial, err = e.try(ctx, c); err != nil {
 		return err
@@ -71,14 +66,28 @@ func (e *exam) gather(ctx context.Context, config *rest.Config) error {
 	return err
 }
 
+// readConfiguration returns nil if the cluster has none of ours.
+func (e *exam) readConfiguration(ctx context.Context, c kube.Client, kind string) (*register.Configuration, error) {
+	served := register.Kind(kind)
+	if e.platform.IsBefore(16) {
+		served.Version = "v1beta1"
+	}
+	stored, err := kube.Decode[register.Configuration](c.Resource(served).Get(ctx, register.Name, metav1.GetOptions{}))
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("cannot read the %s: %w", kind, err)
+	}
+	return stored, nil
+}
+
 // findMissing returns the policies and bindings that the cluster lacks, or nil if the user may not read them.
-func findMissing(ctx context.Context, c kube.Client, phase string, names ...string) []string {
+func findMissing(ctx context.Context, c kube.Client, policyKind string, names ...string) []string {
 	missing := []string{}
-	for _, resource := range []string{phase + "admissionpolicies", phase + "admissionpolicybindings"} {
+	for _, kind := range []schema.GroupVersionKind{register.Kind(policyKind), register.Kind(policyKind + register.Binding)} {
+		plural, _ := meta.UnsafeGuessKindToResource(kind)
 		for _, name := range names {
-			err := c.Get().AbsPath("/apis/admissionregistration.k8s.io/v1", resource, name).Do(ctx).Error()
+			_, err := c.Resource(kind).Get(ctx, name, metav1.GetOptions{})
 			if apierrors.IsNotFound(err) {
-				missing = append(missing, resource+"/"+name)
+				missing = append(missing, plural.Resource+"/"+name)
 			} else if err != nil {
 				return nil
 			}
@@ -92,7 +101,7 @@ var pluginMetric = regexp.MustCompile(`(?m)^apiserver_admission_controller_admis
 // readPlugins returns the admission plugins that have run. Few users may read metrics, so a failure gives an empty set.
 func readPlugins(ctx context.Context, c kube.Client) map[string]bool {
 	plugins := map[string]bool{}
-	metrics, _ := c.Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
+	metrics, _ := c.Metrics(ctx)
 	for _, match := range pluginMetric.FindAllSubmatch(metrics, -1) {
 		plugins[string(match[1])] = true
 	}

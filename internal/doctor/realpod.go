@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -58,18 +60,18 @@ func (e *exam) realPod(image string) *corev1.Pod {
 // runRealPod always deletes the Pod, also once ctx has ended. Its error means that it was interrupted.
 func (e *exam) runRealPod(ctx context.Context, c kube.Client, image string) (*realRun, error) {
 	p := e.realPod(image)
-	run, path := &realRun{name: p.Name}, e.podsPath()+"/"+p.Name
+	run, pods := &realRun{name: p.Name}, c.Core(e.Namespace, "Pod")
 	uninterrupted := context.WithoutCancel(ctx) // for the creation too, or the deletion could overtake it
-	run.last, run.refusal = kube.Decode[corev1.Pod](e.create(c, p).Do(uninterrupted))
+	run.last, run.refusal = kube.Decode[corev1.Pod](pods.Create(uninterrupted, kube.Encode(p), metav1.CreateOptions{}))
 	if apierrors.IsForbidden(run.refusal) {
 		return run, nil // it does not exist, and we may not be allowed to delete
 	}
-	err := run.follow(ctx, c, path)
+	err := run.follow(ctx, pods)
 	if err == nil && run.refusal == nil && run.ended() != nil {
-		log, err := c.Get().AbsPath(path, "log").Param("container", referenceContainer).DoRaw(ctx)
+		log, err := c.Log(ctx, e.Namespace, p.Name, referenceContainer)
 		run.log, run.unread = string(log), err
 	}
-	if failed := c.Delete().AbsPath(path).Do(uninterrupted).Error(); !apierrors.IsNotFound(failed) {
+	if failed := pods.Delete(uninterrupted, p.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(failed) {
 		run.left = failed
 	}
 	if err != nil && run.left != nil {
@@ -78,7 +80,7 @@ func (e *exam) runRealPod(ctx context.Context, c kube.Client, image string) (*re
 	return run, err
 }
 
-func (run *realRun) follow(ctx context.Context, c kube.Client, path string) error {
+func (run *realRun) follow(ctx context.Context, pods dynamic.ResourceInterface) error {
 	deadline := time.Now().Add(podTimeout)
 	for run.refusal == nil && !run.isOver() && time.Now().Before(deadline) {
 		select {
@@ -86,7 +88,7 @@ func (run *realRun) follow(ctx context.Context, c kube.Client, path string) erro
 			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		case <-time.After(500 * time.Millisecond):
 		}
-		if now, err := kube.Get[corev1.Pod](ctx, c, path); err == nil {
+		if now, err := kube.Decode[corev1.Pod](pods.Get(ctx, run.name, metav1.GetOptions{})); err == nil {
 			run.last = now
 		} else if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			return fmt.Errorf("cannot follow Pod %s: %w", run.name, err)
@@ -123,7 +125,7 @@ func (run *realRun) pullFailure() string {
 	return ""
 }
 
-// These checks read the outcome of the real Pod, in the order in which it meets each obstacle.
+// The steps below read the outcome of the real Pod, in the order in which it meets each obstacle.
 
 func (e *exam) podCreated() *Result {
 	switch {
@@ -188,7 +190,7 @@ func (e *exam) runnerStep(fix string, codes ...diag.Code) *Result {
 	return fail(e.run.code(), strings.TrimSpace(cmp.Or(problem, ended.Message)), fix)
 }
 
-// podRemoved reports only a failure. It comes before the others, so that theirs cannot hide it.
+// podRemoved reports only a failure. It comes before the other steps, since the report ends at the first of those that fails.
 func (e *exam) podRemoved() *Result {
 	if e.run.left == nil {
 		return nil

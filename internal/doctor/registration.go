@@ -104,7 +104,7 @@ func (e *exam) selectsLabels() *Result {
 	fix := "give the Pods labels that match " + selector +
 		", and try them with --labels; or register again without an objectSelector (--opt-in=false)"
 	if e.selects(e.podLabels()) {
-		cause := "a Pod is not selected unless it is labelled " + selector + "; the checks below use a Pod with that label"
+		cause := "a Pod is not selected unless it is labelled " + selector + "; the steps below use a Pod with that label"
 		return warn(diag.LabelsNotSelected, cause, fix)
 	}
 	cause := fmt.Sprintf("a Pod with labels %q does not match its objectSelector: %s", labels.Set(e.Labels), selector)

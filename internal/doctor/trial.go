@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -22,10 +20,10 @@ import (
 
 // A trial is the outcome of creating two Pods as a dry run.
 type trial struct {
-	admitted *pod.Pod // the one with a good reference, unless it was refused
-	refusal  error    // why it was
-	// malformed is why the one with a malformed reference was refused. Keyferry denies it before
-	// quotas and policies run, so this shows that Keyferry answers even where they refuse the other.
+	admitted *pod.Pod // the Pod with a good reference, unless it was refused
+	refusal  error    // why that Pod was refused
+	// malformed is why the Pod with a malformed reference was refused. Keyferry denies that Pod before
+	// quotas and policies run, so it shows that Keyferry answers even where they refuse the good one.
 	malformed error
 }
 
@@ -36,7 +34,8 @@ func denied(err error, code diag.Code) bool {
 
 func (e *exam) try(ctx context.Context, c kube.Client) (*trial, error) {
 	dryRun := func(value string) (*pod.Pod, error) {
-		return kube.Decode[pod.Pod](e.create(c, e.trialPod(value)).Param("dryRun", metav1.DryRunAll).Do(ctx))
+		options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+		return kube.Decode[pod.Pod](c.Core(e.Namespace, "Pod").Create(ctx, kube.Encode(e.trialPod(value)), options))
 	}
 	var t trial
 	t.admitted, t.refusal = dryRun("sm://keyferry-doctor/secret")
@@ -52,13 +51,6 @@ func (e *exam) try(ctx context.Context, c kube.Client) (*trial, error) {
 		_, t.malformed = dryRun("sm://keyferry-doctor")
 	}
 	return &t, nil
-}
-
-func (e *exam) podsPath() string { return "/api/v1/namespaces/" + e.Namespace + "/pods" }
-
-func (e *exam) create(c kube.Client, p *corev1.Pod) *rest.Request {
-	body, _ := json.Marshal(p) // a Pod always encodes
-	return c.Post().AbsPath(e.podsPath()).SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body)
 }
 
 // trialPod passes restricted Pod Security and a quota. It has a command, so no registry is asked.

@@ -1,24 +1,24 @@
-// Package kube is a small client for the API server.
-// It takes raw paths, since the typed clients would link every API group, and know only current versions.
+// Package kube is the one client for the API server. It is client-go's dynamic client, since the typed ones link every API group.
 package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/keyferry/keyferry/internal/objects"
 	"github.com/keyferry/keyferry/internal/pod"
-	"github.com/keyferry/keyferry/internal/register"
 )
 
 // A Client talks to one cluster.
-type Client struct{ rest.Interface }
+type Client struct{ rest rest.Interface }
 
 // New returns a client that prints no warnings.
 func New(config *rest.Config) (Client, error) {
@@ -31,60 +31,53 @@ func New(config *rest.Config) (Client, error) {
 	return Client{client}, nil
 }
 
-// Get reads the object at path into a view of it.
-func Get[T any](ctx context.Context, c Client, path string) (*T, error) {
-	return Decode[T](c.Get().AbsPath(path).Do(ctx))
+// Resource returns the client for a kind. Every kind that Keyferry uses has a regular plural, so it needs no discovery.
+func (c Client) Resource(kind schema.GroupVersionKind) dynamic.NamespaceableResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return dynamic.New(c.rest).Resource(resource)
 }
 
-// Decode reads a reply into a view of it.
-func Decode[T any](result rest.Result) (*T, error) {
-	if err := result.Error(); err != nil { // unlike Raw's, it has the server's own message
+// Core is Resource for a kind of the core API group. The namespace is empty for all, and for a kind that has none.
+func (c Client) Core(namespace, kind string) dynamic.ResourceInterface {
+	return c.Resource(corev1.SchemeGroupVersion.WithKind(kind)).Namespace(namespace)
+}
+
+// Decode turns the results of a request into a typed object, or a view of one.
+func Decode[T any](object *unstructured.Unstructured, err error) (*T, error) {
+	if err != nil {
+		return nil, err
+	}
+	data, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return pod.DecodeObject[T](data)
+}
+
+// Encode turns a typed object, which must have its TypeMeta, into the body of a request.
+func Encode(object runtime.Object) *unstructured.Unstructured {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object) // it cannot fail for a type of k8s.io/api
+	return &unstructured.Unstructured{Object: fields}
+}
+
+// The replies below are not API objects, so the dynamic client cannot ask for them.
+
+// Version returns the API server's version.
+func (c Client) Version(ctx context.Context) (*version.Info, error) {
+	result := c.rest.Get().AbsPath("/version").Do(ctx)
+	if err := result.Error(); err != nil { // unlike Raw's error, it has the server's own message
 		return nil, err
 	}
 	body, _ := result.Raw()
-	return pod.DecodeObject[T](body)
+	return pod.DecodeObject[version.Info](body)
 }
 
-// An Item is an object of a list.
-type Item struct {
-	*objects.Object
-	Metadata metav1.ObjectMeta
+// Metrics returns the API server's metrics, in Prometheus's text format.
+func (c Client) Metrics(ctx context.Context) ([]byte, error) {
+	return c.rest.Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
 }
 
-// List returns the objects of a core kind in a namespace, or in all if that is empty.
-// It leaves out the Secrets that no container is meant to resolve.
-func (c Client) List(ctx context.Context, namespace, kind string) (items []Item, err error) {
-	resource := strings.ToLower(kind) + "s"
-	path := "/api/v1/" + resource
-	if namespace != "" {
-		path = "/api/v1/namespaces/" + namespace + "/" + resource
-	}
-	for token := ""; ; {
-		request := c.Get().AbsPath(path).Param("limit", "200").Param("continue", token)
-		if kind == pod.KindSecret {
-			request.Param("fieldSelector", "type!="+strings.Join(register.UnguardedSecretTypes, ",type!="))
-		}
-		page, err := Decode[struct {
-			Metadata metav1.ListMeta   `json:"metadata"`
-			Items    []json.RawMessage `json:"items"`
-		}](request.Do(ctx))
-		if err != nil {
-			return nil, fmt.Errorf("cannot list %s: %w", resource, err)
-		}
-		for _, item := range page.Items {
-			view, err := pod.DecodeObject[struct {
-				Metadata metav1.ObjectMeta `json:"metadata"`
-			}](item)
-			if err != nil {
-				return nil, fmt.Errorf("cannot read one of the %s: %w", resource, err)
-			}
-			meta := view.Metadata
-			object := &objects.Object{Kind: kind, Namespace: meta.Namespace, Name: meta.Name, JSON: item, Place: "the cluster"}
-			items = append(items, Item{object, meta})
-		}
-		token = page.Metadata.Continue
-		if token == "" {
-			return items, nil
-		}
-	}
+// Log returns the log of one of a Pod's containers.
+func (c Client) Log(ctx context.Context, namespace, name, container string) ([]byte, error) {
+	return c.rest.Get().AbsPath("/api/v1/namespaces", namespace, "pods", name, "log").Param("container", container).DoRaw(ctx)
 }

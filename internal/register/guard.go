@@ -40,9 +40,9 @@ func (b builder) guard() []Policy {
 		return nil
 	}
 	var p Policy
-	p.TypeMeta, p.ObjectMeta = meta("ValidatingAdmissionPolicy", UnresolvedPolicy)
+	p.TypeMeta, p.ObjectMeta = meta(ValidatingPolicyKind, UnresolvedPolicy)
 	p.Spec = b.guardSpec()
-	p.Binding.TypeMeta, p.Binding.ObjectMeta = meta("ValidatingAdmissionPolicyBinding", UnresolvedPolicy)
+	p.Binding.TypeMeta, p.Binding.ObjectMeta = meta(ValidatingPolicyKind+Binding, UnresolvedPolicy)
 	p.Binding.Spec.PolicyName, p.Binding.Spec.ValidationActions = UnresolvedPolicy, []registrationv1.ValidationAction{action}
 	return []Policy{p}
 }

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -38,11 +39,19 @@ const (
 	timeoutSeconds = 10
 )
 
-// The kinds of the two configurations.
+// The kinds of a registration's objects. The kind of a policy's binding is the policy's, followed by Binding.
 const (
-	MutatingKind   = "MutatingWebhookConfiguration"
-	ValidatingKind = "ValidatingWebhookConfiguration"
+	MutatingKind         = "MutatingWebhookConfiguration"
+	ValidatingKind       = "ValidatingWebhookConfiguration"
+	MutatingPolicyKind   = "MutatingAdmissionPolicy"
+	ValidatingPolicyKind = "ValidatingAdmissionPolicy"
+	Binding              = "Binding"
 )
+
+// Kind returns one of those kinds in admissionregistration.k8s.io/v1.
+func Kind(kind string) schema.GroupVersionKind {
+	return registrationv1.SchemeGroupVersion.WithKind(kind)
+}
 
 // SystemNamespaces are never sent to the webhook, so that its outage cannot stop the cluster.
 var SystemNamespaces = []string{metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}

@@ -40,14 +40,14 @@ func (b builder) selection() []MutatingPolicy {
 }
 
 func newMutatingPolicy(name string, match *registrationv1.MatchResources, patch string) (p MutatingPolicy) {
-	p.TypeMeta, p.ObjectMeta = meta("MutatingAdmissionPolicy", name)
+	p.TypeMeta, p.ObjectMeta = meta(MutatingPolicyKind, name)
 	p.Spec = registrationv1.MutatingAdmissionPolicySpec{
 		FailurePolicy: new(registrationv1.Ignore), ReinvocationPolicy: registrationv1.NeverReinvocationPolicy, MatchConstraints: match,
 		Mutations: []registrationv1.Mutation{{
 			PatchType: registrationv1.PatchTypeJSONPatch, JSONPatch: &registrationv1.JSONPatch{Expression: patch},
 		}},
 	}
-	p.Binding.TypeMeta, p.Binding.ObjectMeta = meta("MutatingAdmissionPolicyBinding", name)
+	p.Binding.TypeMeta, p.Binding.ObjectMeta = meta(MutatingPolicyKind+Binding, name)
 	p.Binding.Spec.PolicyName = name
 	return p
 }

@@ -7,10 +7,11 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/keyferry/keyferry/internal/kube"
 )
@@ -29,12 +30,12 @@ func (o owner) canRoll() bool {
 	return o.isRollout() || o.group == apps && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, o.kind)
 }
 
-func (o owner) path() string {
-	version := "v1"
+func (o owner) resource(cluster kube.Client) dynamic.ResourceInterface {
+	kind := schema.GroupVersionKind{Group: o.group, Version: "v1", Kind: o.kind}
 	if o.isRollout() {
-		version = "v1alpha1"
+		kind.Version = "v1alpha1"
 	}
-	return path.Join("/apis", o.group, version, "namespaces", o.namespace, strings.ToLower(o.kind)+"s", o.name)
+	return cluster.Resource(kind).Namespace(o.namespace)
 }
 
 func controllerOf(object metav1.Object, otherwise owner) owner {
@@ -46,7 +47,7 @@ func controllerOf(object metav1.Object, otherwise owner) owner {
 
 type owners struct {
 	cluster   kube.Client
-	above     map[owner]owner // each ReplicaSet's
+	above     map[owner]owner // the controller of each ReplicaSet
 	workloads map[owner]*Workload
 }
 
@@ -59,10 +60,10 @@ func (all *owners) of(ctx context.Context, p *runningPod) (*Workload, error) {
 	o := controllerOf(p, owner{namespace: p.Namespace, kind: "Pod", name: p.Name})
 	if o.group == apps && o.kind == "ReplicaSet" {
 		if _, known := all.above[o]; !known {
-			set, err := kube.Get[controller](ctx, all.cluster, o.path())
+			set, err := o.resource(all.cluster).Get(ctx, o.name, metav1.GetOptions{})
 			all.above[o] = o
 			if err == nil {
-				all.above[o] = controllerOf(&set.Metadata, o)
+				all.above[o] = controllerOf(set, o)
 			} else if !apierrors.IsNotFound(err) {
 				return nil, fmt.Errorf("cannot find the owner of Pod %s/%s: %w", p.Namespace, p.Name, err)
 			}

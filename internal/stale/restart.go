@@ -15,10 +15,9 @@ import (
 // restartedAt is the annotation of a Pod template that kubectl rollout restart sets.
 const restartedAt = "kubectl.kubernetes.io/restartedAt"
 
-// A controller is the part of a ReplicaSet, a Deployment, a StatefulSet, a DaemonSet or an Argo Rollout that we read.
+// A controller is the part of a Deployment, a StatefulSet, a DaemonSet or an Argo Rollout that we read.
 type controller struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     struct {
+	Spec struct {
 		Paused         bool   `json:"paused"`
 		RestartAt      string `json:"restartAt"` // a Rollout's
 		UpdateStrategy struct {
@@ -41,7 +40,7 @@ func (c *controller) isStuck() bool {
 	return slices.ContainsFunc(c.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == "ProgressDeadlineExceeded" })
 }
 
-// lastRestart returns its time, and a test for the Pods that it has yet to replace.
+// lastRestart returns when the workload was last restarted, and a test for the Pods which that restart has yet to replace.
 func (c *controller) lastRestart(o owner) (at time.Time, willReplace func(*runningPod) bool) {
 	if o.isRollout() { // its controller evicts the Pods that are older
 		at, _ = time.Parse(time.RFC3339, c.Spec.RestartAt)
@@ -60,7 +59,7 @@ func (w *Workload) act(ctx context.Context, cluster kube.Client, restart bool) {
 		w.Obstacle = "only a Deployment, a StatefulSet, a DaemonSet or an Argo Rollout can be rolled; recreate its Pods"
 		return
 	}
-	c, err := kube.Get[controller](ctx, cluster, w.owner.path())
+	c, err := kube.Decode[controller](w.owner.resource(cluster).Get(ctx, w.owner.name, metav1.GetOptions{}))
 	if err != nil {
 		w.Obstacle = err.Error()
 		return
@@ -106,5 +105,6 @@ func roll(ctx context.Context, cluster kube.Client, o owner, created, last time.
 		patch = fmt.Sprintf(`{"spec":{"restartAt":%q}}`, at.UTC().Format(time.RFC3339))
 	}
 	// Flux undoes what a manager named kubectl-* writes, which would roll the workload again.
-	return cluster.Patch(types.MergePatchType).AbsPath(o.path()).Param("fieldManager", "keyferry").Body([]byte(patch)).Do(ctx).Error()
+	_, err := o.resource(cluster).Patch(ctx, o.name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "keyferry"})
+	return err
 }

@@ -2,23 +2,24 @@ package sync
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/kube"
+	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/sync/synced"
 )
 
@@ -26,30 +27,28 @@ import (
 type Cluster struct {
 	DryRun bool
 
-	client    *rest.RESTClient
+	client    kube.Client
 	namespace string
+	timeout   time.Duration // for each request but a watch, which has no end
 }
 
-// NewCluster knows only the core API group, since client-go's typed clients would link every other.
+// NewCluster makes no request. The config must have a Timeout.
 func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
-	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.WarningHandler, config.QPS, config.Timeout = rest.NoWarnings{}, -1, 0 // a watch has no end
-	client, err := rest.RESTClientFor(config)
-	return &Cluster{client: client, namespace: namespace}, err
+	untimed := rest.CopyConfig(config)
+	untimed.Timeout = 0
+	client, err := kube.New(untimed)
+	return &Cluster{client: client, namespace: namespace, timeout: config.Timeout}, err
 }
 
 // Account returns the NAMESPACE/NAME of the ServiceAccount that we run as, for the grant that an error suggests.
 // It is empty for any other user, and before Kubernetes 1.28.
 func (c *Cluster) Account(ctx context.Context) string {
-	request := c.client.Post().AbsPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").Timeout(requestTimeout).
-		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte("{}"))
-	review, err := kube.Decode[authenticationv1.SelfSubjectReview](request.Do(ctx))
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	kind := authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview")
+	request := &unstructured.Unstructured{}
+	request.SetGroupVersionKind(kind)
+	review, err := kube.Decode[authenticationv1.SelfSubjectReview](c.client.Resource(kind).Create(ctx, request, metav1.CreateOptions{}))
 	if err != nil {
 		return ""
 	}
@@ -59,40 +58,65 @@ func (c *Cluster) Account(ctx context.Context) string {
 	return ""
 }
 
-// listWatch leaves out Helm's releases, which are large.
-func (c *Cluster) listWatch() *cache.ListWatch {
-	return cache.NewListWatchFromClient(c.client, "secrets", c.namespace, fields.OneTermNotEqualSelector("type", "helm.sh/release.v1"))
+// notHelms is the field selector that leaves out Helm's releases, which are large.
+const notHelms = "type!=helm.sh/release.v1"
+
+func (c *Cluster) secrets() dynamic.ResourceInterface {
+	return c.client.Core(c.namespace, pod.KindSecret)
 }
 
-// trim keeps in memory only the data of sources and of the Secrets that we write.
-func trim(secret *corev1.Secret) *corev1.Secret {
-	if synced.IsSource(secret.Annotations) || synced.IsWritten(secret) {
-		return secret
+func (c *Cluster) listWatch() *cache.ListWatch {
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			o.FieldSelector = notHelms
+			return c.secrets().List(ctx, o)
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			o.FieldSelector = notHelms
+			return c.secrets().Watch(ctx, o)
+		},
+	}
+}
+
+// trim turns a listed object into the Secret to keep in memory. Only sources, and the Secrets that we write, keep their data.
+// It is an informer's transform, so it may be given its own result.
+func trim(object any) (any, error) {
+	listed, isListed := object.(*unstructured.Unstructured)
+	if !isListed {
+		return object, nil
+	}
+	secret, err := kube.Decode[corev1.Secret](listed, nil)
+	if err != nil || synced.IsSource(secret.Annotations) || synced.IsWritten(secret) {
+		return secret, err
 	}
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
 		Namespace: secret.Namespace, Name: secret.Name, ResourceVersion: secret.ResourceVersion,
-	}}
+	}}, nil
 }
 
 func (c *Cluster) list(ctx context.Context) (index, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	secrets := index{cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers), c.namespace}
-	err := pager.New(c.listWatch().ListWithContext).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		return secrets.Add(trim(object.(*corev1.Secret)))
+	return secrets, kube.Each(ctx, c.secrets(), notHelms, func(listed *unstructured.Unstructured) error {
+		secret, err := trim(listed)
+		if err != nil {
+			return err
+		}
+		return secrets.Add(secret)
 	})
-	return secrets, err
 }
 
-// patch is a server-side apply, which takes back the fields that someone else has changed.
-func (c *Cluster) patch(resource, name string, object runtime.Object) *rest.Request {
-	body, _ := json.Marshal(object)
-	request := c.client.Patch(types.ApplyPatchType).Namespace(c.namespace).Resource(resource).Name(name).Timeout(requestTimeout).
-		Param("fieldManager", contract.SyncAccount).Param("force", "true").Body(body)
+// write is a server-side apply, which takes back the fields that someone else has changed.
+func (c *Cluster) write(ctx context.Context, object runtime.Object) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	options := metav1.ApplyOptions{FieldManager: contract.SyncAccount, Force: true}
 	if c.DryRun {
-		request.Param("dryRun", metav1.DryRunAll)
+		options.DryRun = []string{metav1.DryRunAll}
 	}
-	return request
+	body := kube.Encode(object)
+	return c.client.Core(c.namespace, body.GetKind()).Apply(ctx, body.GetName(), body, options)
 }
 
 // apply fails with a conflict unless the Secret is still as we saw it, or does not exist. So it never takes over another's.
@@ -101,21 +125,26 @@ func (c *Cluster) apply(ctx context.Context, wanted, seen *corev1.Secret) (*core
 	if seen != nil {
 		wanted.ResourceVersion = seen.ResourceVersion
 	}
-	var written corev1.Secret
-	return &written, c.patch("secrets", wanted.Name, wanted).Do(ctx).Into(&written)
+	return kube.Decode[corev1.Secret](c.write(ctx, wanted))
 }
 
 // Failures returns what the Events say of the sources whose last sync has failed. It has none for a user who may not list Events.
-func Failures(ctx context.Context, client rest.Interface, namespace string) map[types.UID]string {
+func Failures(ctx context.Context, c kube.Client, namespace string) map[types.UID]string {
 	messages := map[types.UID]string{}
-	request := client.Get().AbsPath("/api/v1/namespaces", namespace, "events").Timeout(requestTimeout).
-		Param("fieldSelector", "reason="+contract.SyncFailedReason)
-	if events, err := kube.Decode[corev1.EventList](request.Do(ctx)); err == nil {
-		for _, event := range events.Items {
+	_ = kube.Each(ctx, c.Core(namespace, "Event"), "reason="+contract.SyncFailedReason, func(listed *unstructured.Unstructured) error {
+		event, err := kube.Decode[corev1.Event](listed, nil)
+		if err == nil {
 			messages[event.InvolvedObject.UID] = event.Message
 		}
-	}
+		return err
+	})
 	return messages
+}
+
+func (c *Cluster) failures(ctx context.Context) map[types.UID]string {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return Failures(ctx, c.client, c.namespace)
 }
 
 // announce keeps one Event for each source, which says why it has failed, or that it no longer does.
@@ -137,7 +166,7 @@ func (c *Cluster) announce(ctx context.Context, r *Result) diag.List {
 		event.Type, event.Reason = corev1.EventTypeWarning, contract.SyncFailedReason
 		event.Message = strings.ToValidUTF8(r.message[:min(len(r.message), maxMessage)], "")
 	}
-	if err := c.patch("events", event.Name, event).Do(ctx).Error(); err != nil {
+	if _, err := c.write(ctx, event); err != nil {
 		return diag.List{diag.Warningf(diag.WriteFailed, "cannot write the Event that says so: %v", err)}
 	}
 	return nil

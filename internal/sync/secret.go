@@ -6,7 +6,6 @@ import (
 	"errors"
 	"regexp"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,9 +14,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/sync/synced"
 )
-
-// requestTimeout outlasts two admission webhooks at their longest.
-const requestTimeout = 70 * time.Second
 
 // A fieldSet is one map's part of an entry in managedFields. Its keys are f:NAME.
 type fieldSet map[string]json.RawMessage
@@ -64,7 +60,7 @@ func isRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAl
 
 var othersWords = regexp.MustCompile(`(?s)(denied (?:the )?request|failed calling webhook "[^"]*").*`)
 
-// explain words a failed write. It leaves out the text of a validation, a policy or a webhook, which may quote a value.
+// explain describes a failed write. It leaves out the text of a validation, a policy or a webhook, which may quote a value.
 func explain(err error, wanted *corev1.Secret) diag.Diagnostic {
 	if isRace(err) {
 		return diag.Errorf(diag.SyncConflict, "someone else wrote Secret %s at the same time", wanted.Name).WithFix("sync again")

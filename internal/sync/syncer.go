@@ -27,7 +27,7 @@ type Syncer struct {
 	Retrier store.Retrier
 
 	mu       sync.Mutex
-	versions map[reference.Secret]string // the last that was read of each
+	versions map[reference.Secret]string // the version of each secret that was last read
 }
 
 // Once syncs every source. Its error means that the Secrets could not be listed.
@@ -37,7 +37,7 @@ func (s *Syncer) Once(ctx context.Context) (*Report, error) {
 		return nil, fmt.Errorf("cannot list the Secrets: %w", err)
 	}
 	report := &Report{DryRun: s.Cluster.DryRun, Sources: s.sync(ctx, secrets, secrets.sources()), namespace: s.Cluster.namespace}
-	failed := Failures(ctx, s.Cluster.client, s.Cluster.namespace)
+	failed := s.Cluster.failures(ctx)
 	for _, r := range report.Sources {
 		if (r.State == StateFailed || failed[r.source.UID] != "") && ctx.Err() == nil {
 			r.Problems = append(r.Problems, problemsOf(s.Cluster.announce(ctx, r))...)
@@ -82,7 +82,8 @@ func (s *Syncer) sync(ctx context.Context, secrets index, names []string) []*Res
 	return results
 }
 
-// read does not let a replica that lags undo a rotation. It believes a second such answer, since a secret may have been made anew.
+// read fails a secret whose version is older than the last one read, so that a lagging replica of Google's cannot undo a rotation.
+// It accepts the older version the second time, since the secret may have been deleted and made again.
 func (s *Syncer) read(ctx context.Context, requests []resolve.Request) resolve.Secrets {
 	values := s.Retrier.ReadAll(ctx, requests)
 	s.mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -39,7 +40,7 @@ type Watcher struct {
 	secrets  index
 	queue    workqueue.TypedRateLimitingInterface[string] // of sources, by name
 
-	failedBefore map[types.UID]string // by the Events that were there at the start
+	failedBefore map[types.UID]string // the failures that Events recorded before we started
 
 	mu     sync.Mutex
 	states map[string]*state
@@ -48,7 +49,8 @@ type Watcher struct {
 
 // A state is how a source's last pass ended.
 type state struct {
-	// settled is what versions returned after a success. Our own write comes back as an event, which then needs no read.
+	// settled holds the resourceVersions of the source and its Secret after a success.
+	// While they stay the same, a watch event is only the echo of our own write, and needs no read.
 	settled   string
 	failure   string
 	announced time.Time
@@ -57,7 +59,7 @@ type state struct {
 // NewWatcher returns a Watcher that reads every version again once an interval. It shows each write, each new failure and each recovery.
 func NewWatcher(s *Syncer, interval time.Duration, show func(*Result)) *Watcher {
 	s.Retrier.Rounds = 2 // the queue tries again
-	informer := cache.NewSharedIndexInformer(s.Cluster.listWatch(), &corev1.Secret{}, 0, indexers)
+	informer := cache.NewSharedIndexInformer(s.Cluster.listWatch(), &unstructured.Unstructured{}, 0, indexers)
 	return &Watcher{
 		syncer: s, interval: interval, show: show, states: map[string]*state{},
 		informer: informer, secrets: index{informer.GetIndexer(), s.Cluster.namespace},
@@ -73,9 +75,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 	if _, err := w.syncer.Cluster.listWatch().ListWithContext(ctx, metav1.ListOptions{Limit: 1}); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("cannot list the Secrets: %w", err) // the informer would only try again
 	}
-	w.failedBefore = Failures(ctx, w.syncer.Cluster.client, w.secrets.namespace)
+	w.failedBefore = w.syncer.Cluster.failures(ctx)
 	// These fail only once the informer has started.
-	_ = w.informer.SetTransform(func(object any) (any, error) { return trim(object.(*corev1.Secret)), nil })
+	_ = w.informer.SetTransform(trim)
 	handler, _ := w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: w.changed, DeleteFunc: w.changed, UpdateFunc: func(old, now any) { w.changed(old); w.changed(now) },
 	})

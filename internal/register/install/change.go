@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"reflect"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -90,33 +88,28 @@ func isSame(a, b object) bool {
 
 // send returns the object as the server has it afterwards.
 func (l *live) send(ctx context.Context, c change, dryRun bool) (result object, err error) {
-	resource, served := l.resources[c.object.GetKind()]
-	if !served {
+	if !l.isServed[c.object.GetKind()] {
 		return nil, fmt.Errorf("cannot %s: the cluster does not serve that kind", c)
 	}
-	request := func(method string, name ...string) *rest.Request {
-		r := l.Verb(method).AbsPath("/apis", c.object.GetAPIVersion(), resource).Suffix(name...)
-		if dryRun && method != http.MethodGet {
-			r.Param("dryRun", metav1.DryRunAll)
-		}
-		return r
+	var mode []string
+	if dryRun {
+		mode = []string{metav1.DryRunAll}
 	}
-
-	name := c.object.GetName()
-	result = &unstructured.Unstructured{}
+	resource, name := l.Resource(c.object.GroupVersionKind()), c.object.GetName()
 	switch c.verb {
 	case create:
-		err = request(http.MethodPost).Body(replacement(c.object, result)).Do(ctx).Into(result)
+		result, err = resource.Create(ctx, replacement(c.object, &unstructured.Unstructured{}), metav1.CreateOptions{DryRun: mode})
 	case update:
 		// A controller may write a policy's status, or a caBundle, at any time.
 		err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			if err := request(http.MethodGet, name).Do(ctx).Into(result); err != nil {
-				return err
+			stored, err := resource.Get(ctx, name, metav1.GetOptions{})
+			if err == nil {
+				result, err = resource.Update(ctx, replacement(c.object, stored), metav1.UpdateOptions{DryRun: mode})
 			}
-			return request(http.MethodPut, name).Body(replacement(c.object, result)).Do(ctx).Into(result)
+			return err
 		})
 	case remove:
-		err = request(http.MethodDelete, name).Do(ctx).Error()
+		err = resource.Delete(ctx, name, metav1.DeleteOptions{DryRun: mode})
 		if apierrors.IsNotFound(err) {
 			err = nil
 		}

@@ -3,9 +3,9 @@ package install
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keyferry/keyferry/internal/analyze/inventory"
@@ -39,8 +39,7 @@ func (p *Plan) findUnlabelled(ctx context.Context) (unlabelled []kube.Item, err 
 
 func (p *Plan) label(ctx context.Context, item kube.Item) error {
 	const patch = `{"metadata": {"labels": {"` + contract.ReferencesLabel + `": "true"}}}`
-	err := p.live.Patch(types.MergePatchType).AbsPath("/api/v1/namespaces", item.Namespace, strings.ToLower(item.Kind)+"s", item.Name).
-		Body([]byte(patch)).Do(ctx).Error()
+	_, err := p.live.Core(item.Namespace, item.Kind).Patch(ctx, item.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("cannot label %s in %s: %w", item, item.Namespace, err)
 	}

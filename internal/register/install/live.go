@@ -8,9 +8,7 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/register"
@@ -19,40 +17,33 @@ import (
 // An object is of any kind in the API group admissionregistration.k8s.io.
 type object = *unstructured.Unstructured
 
-// live is what a cluster has in that group.
+// live is the registration that a cluster has now.
 type live struct {
 	kube.Client
-	resources            map[string]string       // by kind
-	objects              []object                // those that are named as ours are
-	mutating, validating *register.Configuration // two of those; nil if absent
+	isServed             map[string]bool         // by kind
+	objects              []object                // those whose names start with keyferry
+	mutating, validating *register.Configuration // nil if absent
 }
 
 func readLive(ctx context.Context, c kube.Client) (*live, error) {
-	const group = "/apis/" + registrationv1.GroupName
-	served, err := kube.Get[metav1.APIResourceList](ctx, c, group+"/v1")
-	if apierrors.IsNotFound(err) {
-		served, err = kube.Get[metav1.APIResourceList](ctx, c, group+"/v1beta1")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the API group %s: %w", registrationv1.GroupName, err)
-	}
-
-	l := &live{Client: c, resources: map[string]string{}}
-	for _, resource := range served.APIResources {
-		if strings.Contains(resource.Name, "/") { // a subresource
-			continue
-		}
-		l.resources[resource.Kind] = resource.Name
-		list := &unstructured.UnstructuredList{}
-		if err := c.Get().AbsPath("/apis", served.GroupVersion, resource.Name).Do(ctx).Into(list); err != nil {
-			return nil, fmt.Errorf("cannot list %s: %w", resource.Name, err)
-		}
-		for _, o := range list.Items {
+	l := &live{Client: c, isServed: map[string]bool{}}
+	for _, kind := range []string{
+		register.MutatingKind, register.ValidatingKind,
+		register.MutatingPolicyKind, register.MutatingPolicyKind + register.Binding,
+		register.ValidatingPolicyKind, register.ValidatingPolicyKind + register.Binding,
+	} {
+		err := kube.Each(ctx, c.Resource(register.Kind(kind)), "", func(o object) error {
 			if strings.HasPrefix(o.GetName(), register.Name) {
-				l.objects = append(l.objects, &o)
+				l.objects = append(l.objects, o)
 			}
+			return nil
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("cannot list the kind %s: %w", kind, err)
 		}
+		l.isServed[kind] = err == nil
 	}
+	var err error
 	if l.mutating, err = l.configuration(register.MutatingKind); err != nil {
 		return nil, err
 	}
@@ -67,17 +58,16 @@ func find(objects []object, kind, name string) object {
 	return nil
 }
 
-func (l *live) configuration(kind string) (c *register.Configuration, err error) {
+func (l *live) configuration(kind string) (*register.Configuration, error) {
 	if o := find(l.objects, kind, register.Name); o != nil {
-		c = &register.Configuration{}
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, c)
+		return kube.Decode[register.Configuration](o, nil)
 	}
-	return c, err
+	return nil, nil
 }
 
 // guardMode is empty if nothing is installed.
 func (l *live) guardMode() string {
-	binding := find(l.objects, "ValidatingAdmissionPolicyBinding", register.UnresolvedPolicy)
+	binding := find(l.objects, register.ValidatingPolicyKind+register.Binding, register.UnresolvedPolicy)
 	if binding == nil && l.mutating == nil && l.validating == nil {
 		return ""
 	}

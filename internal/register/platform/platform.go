@@ -1,4 +1,4 @@
-// Package platform finds out what a cluster can do. install chooses by it, and doctor checks by it.
+// Package platform finds out what a cluster can do. install chooses its settings by that, and doctor judges them.
 package platform
 
 import (
@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
-	apiversion "k8s.io/apimachinery/pkg/version"
 
 	"github.com/keyferry/keyferry/internal/kube"
+	"github.com/keyferry/keyferry/internal/register"
 )
 
 // The signs of GKE Autopilot. The API group auto.gke.io is not one: Standard clusters serve it too.
@@ -19,9 +20,8 @@ const (
 	autopilotNodePrefix = "gk3-"
 	// autopilotNodeLabel also marks the nodes that Autopilot runs in a Standard cluster.
 	autopilotNodeLabel = "cloud.google.com/autopilot-managed-node"
-	// autopilotWebhook shows while the cluster has no nodes.
-	autopilotWebhook = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/" +
-		"sasecret-redacter.config.common-webhooks.networking.gke.io"
+	// autopilotWebhook names a mutating configuration, which is there even while the cluster has no nodes.
+	autopilotWebhook = "sasecret-redacter.config.common-webhooks.networking.gke.io"
 )
 
 // A Platform is what a cluster says of itself.
@@ -38,7 +38,7 @@ type Platform struct {
 
 // Read asks the cluster.
 func Read(ctx context.Context, c kube.Client) (p Platform, err error) {
-	info, err := kube.Get[apiversion.Info](ctx, c, "/version")
+	info, err := c.Version(ctx)
 	if err != nil {
 		return p, fmt.Errorf("cannot reach the cluster: %w; check that kubectl get nodes works", err)
 	}
@@ -51,7 +51,8 @@ func Read(ctx context.Context, c kube.Client) (p Platform, err error) {
 	}
 
 	p.Nodes, p.NodesErr = linuxNodes(ctx, c)
-	p.Autopilot = c.Get().AbsPath(autopilotWebhook).Do(ctx).Error() == nil
+	_, err = c.Resource(register.Kind(register.MutatingKind)).Get(ctx, autopilotWebhook, metav1.GetOptions{})
+	p.Autopilot = err == nil
 	for _, node := range p.Nodes {
 		if strings.HasPrefix(node.Name, autopilotNodePrefix) || node.Labels[autopilotNodeLabel] == "true" {
 			p.Autopilot = true
