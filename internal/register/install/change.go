@@ -2,23 +2,25 @@ package install
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/register"
 )
 
-// A change is one write. An object is replaced whole: server-side apply would keep the fields that an earlier
-// kubectl apply owns, such as a matchCondition that has since been renamed, and old clusters do not have it.
+// fieldManager makes install the same as keyferry manifest | kubectl apply --server-side, so that a user can go on with either.
+const fieldManager = "kubectl"
+
+// A change is one write.
 type change struct {
 	verb   string
 	object object
@@ -51,23 +53,49 @@ func removals(objects []object) (changes []change) {
 	return changes
 }
 
-// try makes the changes as dry runs, and returns those that would have an effect.
-// Its comparison is of what the server would store, so defaults and Autopilot's rewrites are no difference.
-func (l *live) try(ctx context.Context, changes []change) (needed []change, err error) {
+// needed tries the changes as dry runs, and returns those that would have an effect.
+func (l *live) needed(ctx context.Context, changes []change) (needed []change, err error) {
 	for _, c := range changes {
 		stored := find(l.objects, c.object.GetKind(), c.object.GetName())
 		if err := checkUnowned(stored); err != nil {
 			return nil, err
 		}
-		result, err := l.send(ctx, c, true)
+		hasEffect, err := l.try(ctx, c, stored)
 		if err != nil {
-			return nil, fmt.Errorf("%w; nothing has changed", err)
+			return nil, fmt.Errorf("cannot %s: %w; nothing has changed", c, err)
 		}
-		if c.verb != update || !isSame(stored, result) {
+		if hasEffect {
 			needed = append(needed, c)
 		}
 	}
 	return needed, nil
+}
+
+var dryRun = []string{metav1.DryRunAll}
+
+// try compares the stored object with what the API server would store, so defaults and Autopilot's rewrites are no difference.
+func (l *live) try(ctx context.Context, c change, stored object) (hasEffect bool, err error) {
+	if !l.isServed[c.object.GetKind()] {
+		return false, errors.New("the cluster does not serve that kind")
+	}
+	if c.verb == remove {
+		return true, l.remove(ctx, c.object, dryRun)
+	}
+	if c.verb == create {
+		_, err := l.apply(ctx, c.object, dryRun)
+		return true, err
+	}
+	_, needsTakeOver, err := takenOver(stored, c.object)
+	if err != nil {
+		return false, err
+	}
+	if needsTakeOver || len(stored.GetManagedFields()) == 0 {
+		// Until then, an apply would be merged with the other managers' fields, and might be invalid: a url beside a service.
+		_, err := l.withContentOf(ctx, stored, c.object)
+		return true, err
+	}
+	result, err := l.apply(ctx, c.object, dryRun)
+	return err == nil && !isSame(stored, result), err
 }
 
 func checkUnowned(stored object) error {
@@ -83,66 +111,56 @@ func checkUnowned(stored object) error {
 
 func isSame(a, b object) bool {
 	return maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations()) &&
-		reflect.DeepEqual(a.Object["webhooks"], b.Object["webhooks"]) && reflect.DeepEqual(a.Object["spec"], b.Object["spec"])
+		reflect.DeepEqual(a.Object[contentField(a)], b.Object[contentField(b)])
 }
 
-// send returns the object as the server has it afterwards.
-func (l *live) send(ctx context.Context, c change, dryRun bool) (result object, err error) {
-	if !l.isServed[c.object.GetKind()] {
-		return nil, fmt.Errorf("cannot %s: the cluster does not serve that kind", c)
+// contentField names the field that has all of an object but its metadata and status.
+func contentField(o object) string {
+	if isConfiguration(o) {
+		return "webhooks"
 	}
-	var mode []string
-	if dryRun {
-		mode = []string{metav1.DryRunAll}
-	}
-	resource, name := l.Resource(c.object.GroupVersionKind()), c.object.GetName()
-	switch c.verb {
-	case create:
-		result, err = resource.Create(ctx, replacement(c.object, &unstructured.Unstructured{}), metav1.CreateOptions{DryRun: mode})
-	case update:
-		// A controller may write a policy's status, or a caBundle, at any time.
-		err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			stored, err := resource.Get(ctx, name, metav1.GetOptions{})
-			if err == nil {
-				result, err = resource.Update(ctx, replacement(c.object, stored), metav1.UpdateOptions{DryRun: mode})
-			}
-			return err
-		})
-	case remove:
-		err = resource.Delete(ctx, name, metav1.DeleteOptions{DryRun: mode})
-		if apierrors.IsNotFound(err) {
-			err = nil
-		}
-	}
+	return "spec"
+}
+
+// withContentOf is a dry run. It returns the stored object as the API server would have it with the content of another.
+func (l *live) withContentOf(ctx context.Context, stored, other object) (object, error) {
+	field := contentField(stored)
+	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/" + field, "value": other.Object[field]}})
 	if err != nil {
-		return nil, fmt.Errorf("cannot %s: %w", c, err)
+		return nil, err
 	}
-	return result, nil
+	return l.Resource(other.GroupVersionKind()).Patch(ctx, stored.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{DryRun: dryRun})
 }
 
-// replacement returns the wanted object, with the metadata that others have given the stored one.
-// It records itself as kubectl apply would, so that doctor can tell drift, and a later kubectl apply knows what to remove.
-func replacement(wanted, stored object) object {
+// write makes a change.
+func (l *live) write(ctx context.Context, c change) error {
+	if c.verb == remove {
+		return l.remove(ctx, c.object, nil)
+	}
+	// A controller may write a policy's status, or a caBundle, at any time.
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		return takeOver(ctx, l.Resource(c.object.GroupVersionKind()), c.object)
+	})
+	if err == nil || apierrors.IsNotFound(err) {
+		_, err = l.apply(ctx, c.object, nil)
+	}
+	return err
+}
+
+func (l *live) apply(ctx context.Context, wanted object, mode []string) (object, error) {
+	// For kubectl's manager, the API server fills this annotation in if it is there. A client-side apply needs it to remove fields.
+	annotations := map[string]string{corev1.LastAppliedConfigAnnotation: "{}"}
+	maps.Copy(annotations, wanted.GetAnnotations())
 	o := wanted.DeepCopy()
-	o.SetAnnotations(merged(nil, wanted.GetAnnotations()))
-	applied, _ := o.MarshalJSON() // it holds only what JSON can
-
-	annotations := stored.GetAnnotations()
-	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, contract.KeyPrefix) })
-	annotations = merged(annotations, wanted.GetAnnotations())
-	annotations[corev1.LastAppliedConfigAnnotation] = string(applied)
-
 	o.SetAnnotations(annotations)
-	o.SetLabels(merged(stored.GetLabels(), wanted.GetLabels()))
-	o.SetFinalizers(stored.GetFinalizers())
-	o.SetOwnerReferences(stored.GetOwnerReferences())
-	o.SetResourceVersion(stored.GetResourceVersion())
-	return o
+	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: mode}
+	return l.Resource(o.GroupVersionKind()).Apply(ctx, o.GetName(), o, options)
 }
 
-func merged(base, over map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, base)
-	maps.Copy(all, over)
-	return all
+func (l *live) remove(ctx context.Context, o object, mode []string) error {
+	err := l.Resource(o.GroupVersionKind()).Delete(ctx, o.GetName(), metav1.DeleteOptions{DryRun: mode})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ const propagation = time.Second
 //  3. The validating webhook takes the Pods that are wrapped now.
 //  4. What is left over goes, now that its successor is at work.
 //
-// Each object is replaced in one write, and is never absent. It leaves out the stages that would change nothing.
+// An object's content changes in one write, and the object is never absent. Stages that would change nothing are left out.
 func (l *live) stages(ctx context.Context, r *register.Registration, o register.Options) (stages [][]change, err error) {
 	wanted, err := r.Objects()
 	if err != nil {
@@ -29,7 +30,7 @@ func (l *live) stages(ctx context.Context, r *register.Registration, o register.
 		return nil, err
 	}
 	policies := slices.DeleteFunc(slices.Clone(wanted), func(o object) bool {
-		// Any keeper will do, also one that helm uninstall has left.
+		// An existing keeper is left as it is, since it may be one that helm uninstall has left behind.
 		return isConfiguration(o) || o.GetName() == register.KeeperPolicy && find(l.objects, o.GetKind(), o.GetName()) != nil
 	})
 	mutating := find(wanted, register.MutatingKind, register.Name)
@@ -42,7 +43,7 @@ func (l *live) stages(ctx context.Context, r *register.Registration, o register.
 		removals(l.leftOver(wanted)),
 	}
 	for i := range stages {
-		if stages[i], err = l.try(ctx, stages[i]); err != nil {
+		if stages[i], err = l.needed(ctx, stages[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -73,11 +74,11 @@ func (l *live) narrowed(o register.Options) ([]object, error) {
 	return []object{find(objects, register.ValidatingKind, register.Name)}, err
 }
 
-// apply makes a stage's writes, and gives the API servers time to act on them.
-func (l *live) apply(ctx context.Context, stage []change) error {
+// writeStage makes a stage's changes, and gives the API servers time to act on them.
+func (l *live) writeStage(ctx context.Context, stage []change) error {
 	for _, c := range stage {
-		if _, err := l.send(ctx, c, false); err != nil {
-			return err
+		if err := l.write(ctx, c); err != nil {
+			return fmt.Errorf("cannot %s: %w", c, err)
 		}
 	}
 	time.Sleep(propagation)

@@ -16,6 +16,9 @@ import (
 	"github.com/keyferry/keyferry/internal/register/platform"
 )
 
+// sinceApply is the first minor version whose server-side apply keeps what a later kubectl apply needs to remove our fields.
+const sinceApply = 19
+
 // A Request is what the user asked for.
 type Request struct {
 	Options register.Options
@@ -51,9 +54,9 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 	if err != nil {
 		return err
 	}
-	if cluster.IsBefore(register.SinceDryRun) {
+	if cluster.IsBefore(sinceApply) {
 		return fmt.Errorf("install needs Kubernetes 1.%d; use keyferry manifest --kube-version %s with kubectl apply",
-			register.SinceDryRun, cluster.Version)
+			sinceApply, cluster.Version)
 	}
 	if p.live, err = readLive(ctx, c); err != nil {
 		return err
@@ -84,7 +87,7 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 // Apply makes the writes. If it stops halfway, the cluster still has a registration that works, and another run completes it.
 func (p *Plan) Apply(ctx context.Context) error {
 	for _, stage := range p.stages {
-		if err := p.live.apply(ctx, stage); err != nil {
+		if err := p.live.writeStage(ctx, stage); err != nil {
 			return p.withoutTokens(fmt.Errorf("%w; run keyferry install again with the same flags", err))
 		}
 	}
