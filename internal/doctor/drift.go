@@ -1,17 +1,12 @@
 package doctor
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 
-	registrationv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/objects"
@@ -19,16 +14,17 @@ import (
 )
 
 // unchanged looks for a controller or a person who rewrote the registration. The API server itself never does.
+// It makes no dry run, which would need the right to write the registration.
 func (e *exam) unchanged() *Result {
 	var changes string
 	var compared, serious, outdated bool
 	for _, stored := range e.configurations() {
 		applied, rebuilt := register.LastApplied(stored), register.Rebuild(stored)
 		if rebuilt != nil && rebuilt.Annotations[register.DigestAnnotation] != stored.Annotations[register.DigestAnnotation] {
-			outdated = outdated || diffWebhooks(rebuilt.Webhooks, stored.Webhooks) != ""
+			outdated = outdated || diffWebhooks(completed(rebuilt.Webhooks, stored), stored.Webhooks) != ""
 			rebuilt.Webhooks = undoOthers(stored, rebuilt.Webhooks)
 		}
-		if writer := writers(stored, "url", "service"); writer != "" && applied == nil && rebuilt != nil {
+		if writer := register.Writers(stored, "url", "service"); writer != "" && applied == nil && rebuilt != nil {
 			changes += fmt.Sprintf("the address in the %s was changed by field manager %s\n", stored.Kind, writer)
 			serious = true
 		}
@@ -37,13 +33,14 @@ func (e *exam) unchanged() *Result {
 			continue
 		}
 		compared = true
-		diff := diffWebhooks(applied.Webhooks, stored.Webhooks)
-		drift := diffWebhooks(applied.Webhooks, withoutPlatformExclusions(stored.Webhooks, applied.Webhooks))
-		if e.platform.Autopilot { // it does that to every webhook
+		expected := completed(applied.Webhooks, stored)
+		diff := diffWebhooks(expected, stored.Webhooks)
+		drift := diffWebhooks(expected, withoutPlatformExclusions(stored.Webhooks, expected))
+		if e.platform.Autopilot { // it leaves its namespaces out of every webhook
 			diff = drift
 		}
 		if diff != "" {
-			writer := cmp.Or(writers(stored, "webhooks"), "unknown (it only removed things)")
+			writer := cmp.Or(register.Writers(stored, "webhooks"), "unknown (it only removed things)")
 			changes += fmt.Sprintf("the %s was changed; its webhooks were last written by field manager %s:\n%s", stored.Kind, writer, diff)
 			serious = serious || drift != ""
 		}
@@ -67,12 +64,11 @@ func (e *exam) unchanged() *Result {
 func undoOthers(stored *register.Configuration, ours []webhook) (applied []webhook) {
 	for _, w := range stored.DeepCopy().Webhooks {
 		our := cmp.Or(register.Named(ours, w.Name), &webhook{})
-		for field, value := range reflect.ValueOf(&w).Elem().Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if writers(stored, name) != "" {
-				value.Set(reflect.ValueOf(*our).FieldByIndex(field.Index))
+		register.EachField(&w, our, func(name string, value, ourValue reflect.Value) {
+			if register.Writers(stored, name) != "" {
+				value.Set(ourValue)
 			}
-		}
+		})
 		applied = append(applied, w)
 	}
 	return applied
@@ -91,53 +87,24 @@ func withoutPlatformExclusions(stored, applied []webhook) (webhooks []webhook) {
 }
 
 func diffWebhooks(applied, stored []webhook) string {
-	for i := range applied {
-		if w := register.Named(stored, applied[i].Name); w != nil {
-			fillDefaults(&applied[i], w)
-		}
-	}
 	before, _ := json.Marshal(applied) // both were JSON a moment ago
 	after, _ := json.Marshal(stored)
 	diff, _ := objects.Diff("applied", "stored", before, after)
 	return diff
 }
 
-// fillDefaults takes from the stored webhook what a manifest written by hand left to the API server, or to a CA injector.
-func fillDefaults(applied, stored *webhook) {
-	applied.FailurePolicy = cmp.Or(applied.FailurePolicy, stored.FailurePolicy)
-	applied.MatchPolicy = cmp.Or(applied.MatchPolicy, stored.MatchPolicy)
-	applied.ReinvocationPolicy = cmp.Or(applied.ReinvocationPolicy, stored.ReinvocationPolicy)
-	applied.SideEffects = cmp.Or(applied.SideEffects, stored.SideEffects)
-	applied.TimeoutSeconds = cmp.Or(applied.TimeoutSeconds, stored.TimeoutSeconds)
-	for _, w := range []*webhook{applied, stored} { // an absent selector is an empty one
-		w.NamespaceSelector = cmp.Or(w.NamespaceSelector, &metav1.LabelSelector{})
-		w.ObjectSelector = cmp.Or(w.ObjectSelector, &metav1.LabelSelector{})
+// completed returns a manifest's webhooks with what it has left to the API server, or to a CA injector.
+// No manager writes a default, so an addition that has no other writer is one.
+func completed(manifest []webhook, stored *register.Configuration) (webhooks []webhook) {
+	for _, w := range manifest {
+		register.EachField(&w, cmp.Or(register.Named(stored.Webhooks, w.Name), &w), func(name string, value, storedValue reflect.Value) {
+			mayBeDefaulted := (value.IsZero() || name == "rules") && register.Writers(stored, name) == ""
+			onlyAdds := equality.Semantic.DeepDerivative(value.Interface(), storedValue.Interface())
+			if onlyAdds && (mayBeDefaulted || name == "clientConfig") {
+				value.Set(storedValue)
+			}
+		})
+		webhooks = append(webhooks, w)
 	}
-	if applied.AdmissionReviewVersions == nil {
-		applied.AdmissionReviewVersions = stored.AdmissionReviewVersions
-	}
-	if len(applied.ClientConfig.CABundle) == 0 {
-		applied.ClientConfig.CABundle = stored.ClientConfig.CABundle
-	}
-	if a, s := applied.ClientConfig.Service, stored.ClientConfig.Service; a != nil && s != nil {
-		a.Port = cmp.Or(a.Port, s.Port)
-	}
-	for i := range min(len(applied.Rules), len(stored.Rules)) {
-		if stored.Rules[i].Scope != nil {
-			applied.Rules[i].Scope = cmp.Or(applied.Rules[i].Scope, new(registrationv1.AllScopes))
-		}
-	}
-}
-
-// writers names the field managers that own one of the fields, except the manager that applied the object.
-// A manager that only removes fields owns none.
-func writers(stored *register.Configuration, fields ...string) string {
-	var others []string
-	for _, entry := range stored.ManagedFields {
-		owns := func(field string) bool { return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`)) }
-		if !owns(register.OptionsAnnotation) && !owns(corev1.LastAppliedConfigAnnotation) && slices.ContainsFunc(fields, owns) {
-			others = append(others, fmt.Sprintf("%q", entry.Manager))
-		}
-	}
-	return strings.Join(others, " or ")
+	return webhooks
 }

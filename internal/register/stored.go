@@ -1,10 +1,12 @@
 package register
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -14,13 +16,34 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 )
 
-// LastApplied returns what kubectl apply or keyferry install last sent, or nil if neither recorded it.
+// LastApplied returns kubectl's record of the manifest that was last applied, or nil if there is none.
 func LastApplied(stored *Configuration) *Configuration {
 	var applied Configuration
 	if json.Unmarshal([]byte(stored.Annotations[corev1.LastAppliedConfigAnnotation]), &applied) != nil {
 		return nil
 	}
 	return &applied
+}
+
+// Writers names the field managers that own one of the fields, except the manager that applied the configuration.
+// A manager that only removes fields owns none.
+func Writers(stored *Configuration, fields ...string) string {
+	var others []string
+	for _, entry := range stored.ManagedFields {
+		owns := func(field string) bool { return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`)) }
+		if !owns(OptionsAnnotation) && !owns(corev1.LastAppliedConfigAnnotation) && slices.ContainsFunc(fields, owns) {
+			others = append(others, fmt.Sprintf("%q", entry.Manager))
+		}
+	}
+	return strings.Join(others, " or ")
+}
+
+// EachField visits each field of two webhooks, with its name in JSON.
+func EachField(a, b *Webhook, visit func(name string, inA, inB reflect.Value)) {
+	for field, inA := range reflect.ValueOf(a).Elem().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		visit(name, inA, reflect.ValueOf(b).Elem().FieldByIndex(field.Index))
+	}
 }
 
 // Named returns nil if no webhook has that name.
@@ -31,7 +54,7 @@ func Named(webhooks []Webhook, name string) *Webhook {
 	return nil
 }
 
-// OptionsOf returns the options, but for the guard, that come closest to a stored configuration.
+// OptionsOf returns the options that come closest to a stored configuration. A configuration does not show the option Guard.
 // It reads the webhooks as well as OptionsAnnotation, since a manifest may have been written or edited by hand.
 func OptionsOf(stored *Configuration) (o Options) {
 	_ = json.Unmarshal([]byte(stored.Annotations[OptionsAnnotation]), &o) // one written by hand has none

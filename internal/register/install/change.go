@@ -91,7 +91,7 @@ func (l *live) try(ctx context.Context, c change, stored object) (hasEffect bool
 	}
 	if needsTakeOver || len(stored.GetManagedFields()) == 0 {
 		// Until then, an apply would be merged with the other managers' fields, and might be invalid: a url beside a service.
-		_, err := l.withContentOf(ctx, stored, c.object)
+		_, err := l.withContent(ctx, c.object)
 		return true, err
 	}
 	result, err := l.apply(ctx, c.object, dryRun)
@@ -122,14 +122,14 @@ func contentField(o object) string {
 	return "spec"
 }
 
-// withContentOf is a dry run. It returns the stored object as the API server would have it with the content of another.
-func (l *live) withContentOf(ctx context.Context, stored, other object) (object, error) {
-	field := contentField(stored)
-	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/" + field, "value": other.Object[field]}})
+// withContent is a dry run. It returns the stored object as the API server would have it with exactly the content of o.
+func (l *live) withContent(ctx context.Context, o object) (object, error) {
+	field := contentField(o)
+	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/" + field, "value": o.Object[field]}})
 	if err != nil {
 		return nil, err
 	}
-	return l.Resource(other.GroupVersionKind()).Patch(ctx, stored.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{DryRun: dryRun})
+	return l.Resource(o.GroupVersionKind()).Patch(ctx, o.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{DryRun: dryRun})
 }
 
 // write makes a change.

@@ -63,6 +63,9 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 	}
 
 	s := choose(request, cluster, p.live)
+	if edits := p.live.findEdits(ctx, s.earlier); len(edits) > 0 {
+		s.say("edits by hand", "dropped", strings.Join(edits, ", "))
+	}
 	p.choices, p.delivery = s.choices, s.Delivery
 	if p.Registration, err = s.build(); err != nil {
 		return err

@@ -49,7 +49,6 @@ func choose(request Request, cluster platform.Platform, l *live) *settings {
 	s.chooseDelivery(cluster, wasDetected)
 	s.chooseGuard(l.guardMode())
 	s.chooseSelection()
-	s.sayEdits(l)
 	return s
 }
 
