@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -16,10 +19,17 @@ const requestTimeout = 70 * time.Second
 func addCluster(cmd *cobra.Command) func() (config *rest.Config, namespace string, err error) {
 	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
 	flags := cmd.Flags()
-	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` (default $KUBECONFIG, else ~/.kube/config)")
-	flags.StringVar(&overrides.CurrentContext, "context", "", "the kubeconfig's context (default its current one)")
-	flags.StringVar(&overrides.AuthInfo.Impersonate, "as", "", "the `user` to act as")
-	flags.StringVarP(&overrides.Context.Namespace, "namespace", "n", "", "the namespace (default the context's)")
+	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "",
+		"the kubeconfig `file` (default $KUBECONFIG, else ~/.kube/config); kubectl's other connection flags, such as --server, work too")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.CurrentContext.Description = "the kubeconfig's context (default its current one)"
+	names.AuthOverrideFlags.Impersonate.Description = "the `user` to act as"
+	names.ContextOverrideFlags.Namespace.Description = "the namespace (default the context's)"
+	connection := pflag.NewFlagSet("", pflag.ContinueOnError)
+	clientcmd.BindOverrideFlags(overrides, connection, names)
+	usual := []string{clientcmd.FlagContext, clientcmd.FlagImpersonate, clientcmd.FlagNamespace}
+	connection.VisitAll(func(f *pflag.Flag) { f.Hidden = !slices.Contains(usual, f.Name) }) // the rest would bury the command's own
+	flags.AddFlagSet(connection)
 
 	return func() (*rest.Config, string, error) {
 		kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
@@ -29,7 +39,7 @@ func addCluster(cmd *cobra.Command) func() (config *rest.Config, namespace strin
 		} else if err != nil {
 			return nil, "", err
 		}
-		config.Timeout = requestTimeout
+		config.Timeout = cmp.Or(config.Timeout, requestTimeout)
 		namespace, _, err := kubeconfig.Namespace()
 		return config, namespace, err
 	}
