@@ -3,9 +3,11 @@ package cli
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/doctor"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/kube"
@@ -29,7 +31,7 @@ A flag that you leave out keeps its earlier value, --url too. To clear one, writ
 unless you chose one; --delivery auto takes that choice back.
 
 Running Pods keep what they have until they are replaced. It does not touch a registration that
-Helm, Argo CD or Flux manages.`,
+Helm, Argo CD or Flux manages. Before Kubernetes 1.19, use keyferry manifest.`,
 		Example: `  keyferry install --url https://keyferry-123.europe-west1.run.app/TOKEN
   keyferry install --guard deny --dry-run >/dev/null`,
 		Args: cobra.NoArgs,
@@ -60,10 +62,10 @@ Helm, Argo CD or Flux manages.`,
 			return err
 		}
 		if *dryRun {
-			defer cmd.PrintErr(plan, "\nThis was a dry run: nothing has changed.\n") // last, or the YAML would scroll it away
+			defer cmd.PrintErr(describePlan(plan), "\nThis was a dry run: nothing has changed.\n") // last, or the YAML would scroll it away
 			return printRegistration(cmd, plan.Registration)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), plan)
+		fmt.Fprintln(cmd.OutOrStdout(), describePlan(plan))
 		if err := plan.Apply(cmd.Context()); err != nil {
 			return err
 		}
@@ -83,4 +85,34 @@ Helm, Argo CD or Flux manages.`,
 		return nil
 	}
 	return cmd
+}
+
+// describePlan says what was chosen and why, and what changes.
+func describePlan(p *install.Plan) string {
+	var settings, changes []string
+	for _, c := range p.Choices {
+		settings = append(settings, fmt.Sprintf("%s: %s (%s)", c.Name, c.Value, c.Why))
+	}
+	for _, c := range p.Changes() {
+		changes = append(changes, c.String())
+	}
+	for _, item := range p.Unlabelled {
+		changes = append(changes, fmt.Sprintf("label %s in %s, which has a reference", item, item.Namespace))
+	}
+	text := section("Settings", settings) + section("Limits of this cluster", p.Registration.Notes)
+	if len(changes) == 0 {
+		return text + section("Running Pods, and Secrets to label", p.Effects) + "Nothing to change.\n"
+	}
+	return text + section("Changes", changes) + section("Running Pods, which keep what they have until they are replaced", p.Effects)
+}
+
+func section(title string, entries []string) string {
+	if len(entries) == 0 {
+		return ""
+	}
+	text := title + ":\n"
+	for line := range strings.SplitSeq(strings.Join(entries, "\n"), "\n") {
+		text += "  " + diag.Printable(line) + "\n"
+	}
+	return text
 }

@@ -20,8 +20,8 @@ import (
 // fieldManager makes install the same as keyferry manifest | kubectl apply --server-side, so that a user can go on with either.
 const fieldManager = "kubectl"
 
-// A change is one write.
-type change struct {
+// A Change is one write.
+type Change struct {
 	verb   string
 	object object
 }
@@ -33,28 +33,28 @@ const (
 	remove = "remove"
 )
 
-func (c change) String() string { return c.verb + " " + c.object.GetKind() + " " + c.object.GetName() }
+func (c Change) String() string { return c.verb + " " + c.object.GetKind() + " " + c.object.GetName() }
 
-func (l *live) puts(objects ...object) (changes []change) {
+func (l *live) puts(objects ...object) (changes []Change) {
 	for _, o := range objects {
 		verb := update
 		if find(l.objects, o.GetKind(), o.GetName()) == nil {
 			verb = create
 		}
-		changes = append(changes, change{verb, o})
+		changes = append(changes, Change{verb, o})
 	}
 	return changes
 }
 
-func removals(objects []object) (changes []change) {
+func removals(objects []object) (changes []Change) {
 	for _, o := range objects {
-		changes = append(changes, change{remove, o})
+		changes = append(changes, Change{remove, o})
 	}
 	return changes
 }
 
 // needed tries the changes as dry runs, and returns those that would have an effect.
-func (l *live) needed(ctx context.Context, changes []change) (needed []change, err error) {
+func (l *live) needed(ctx context.Context, changes []Change) (needed []Change, err error) {
 	for _, c := range changes {
 		stored := find(l.objects, c.object.GetKind(), c.object.GetName())
 		if err := checkUnowned(stored); err != nil {
@@ -74,7 +74,7 @@ func (l *live) needed(ctx context.Context, changes []change) (needed []change, e
 var dryRun = []string{metav1.DryRunAll}
 
 // try compares the stored object with what the API server would store, so defaults and Autopilot's rewrites are no difference.
-func (l *live) try(ctx context.Context, c change, stored object) (hasEffect bool, err error) {
+func (l *live) try(ctx context.Context, c Change, stored object) (hasEffect bool, err error) {
 	if !l.isServed[c.object.GetKind()] {
 		return false, errors.New("the cluster does not serve that kind")
 	}
@@ -133,7 +133,7 @@ func (l *live) withContent(ctx context.Context, o object) (object, error) {
 }
 
 // write makes a change.
-func (l *live) write(ctx context.Context, c change) error {
+func (l *live) write(ctx context.Context, c Change) error {
 	if c.verb == remove {
 		return l.remove(ctx, c.object, nil)
 	}

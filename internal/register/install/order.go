@@ -20,7 +20,7 @@ const propagation = time.Second
 //  4. What is left over goes, now that its successor is at work.
 //
 // An object's content changes in one write, and the object is never absent. Stages that would change nothing are left out.
-func (l *live) stages(ctx context.Context, r *register.Registration, o register.Options) (stages [][]change, err error) {
+func (l *live) stages(ctx context.Context, r *register.Registration, o register.Options) (stages [][]Change, err error) {
 	wanted, err := r.Objects()
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (l *live) stages(ctx context.Context, r *register.Registration, o register.
 	mutating := find(wanted, register.MutatingKind, register.Name)
 	validating := find(wanted, register.ValidatingKind, register.Name)
 
-	stages = [][]change{
+	stages = [][]Change{
 		l.puts(narrowed...),
 		l.puts(append(policies, mutating)...),
 		l.puts(validating),
@@ -50,7 +50,7 @@ func (l *live) stages(ctx context.Context, r *register.Registration, o register.
 	if len(stages[0]) > 0 { // the first stage makes the third necessary, whatever is stored now
 		stages[2] = l.puts(validating)
 	}
-	return slices.DeleteFunc(stages, func(stage []change) bool { return len(stage) == 0 }), nil
+	return slices.DeleteFunc(stages, func(stage []Change) bool { return len(stage) == 0 }), nil
 }
 
 // narrowed returns a validating configuration for the Pods that are wrapped both now and under the options.
@@ -75,7 +75,7 @@ func (l *live) narrowed(o register.Options) ([]object, error) {
 }
 
 // writeStage makes a stage's changes, and gives the API servers time to act on them.
-func (l *live) writeStage(ctx context.Context, stage []change) error {
+func (l *live) writeStage(ctx context.Context, stage []Change) error {
 	for _, c := range stage {
 		if err := l.write(ctx, c); err != nil {
 			return fmt.Errorf("cannot %s: %w", c, err)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/register"
@@ -30,14 +29,14 @@ type Request struct {
 // A Plan is a registration, and the writes that lead to it. The API server has accepted each as a dry run.
 type Plan struct {
 	Registration *register.Registration
+	Choices      []Choice
+	Unlabelled   []kube.Item // the Secrets and ConfigMaps that have a reference, and get the label that says so
+	Effects      []string    // on the running Pods
 
 	live       *live
-	choices    []choice
 	delivery   contract.Delivery
-	stages     [][]change
+	stages     [][]Change
 	namespaces namespaces
-	unlabelled []kube.Item
-	effects    []string
 }
 
 // NewPlan reads the cluster, and changes nothing.
@@ -66,7 +65,7 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 	if edits := p.live.findEdits(ctx, s.earlier); len(edits) > 0 {
 		s.say("edits by hand", "dropped", strings.Join(edits, ", "))
 	}
-	p.choices, p.delivery = s.choices, s.Delivery
+	p.Choices, p.delivery = s.choices, s.Delivery
 	if p.Registration, err = s.build(); err != nil {
 		return err
 	}
@@ -76,13 +75,13 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 
 	p.namespaces, err = readNamespaces(ctx, c)
 	if err == nil {
-		p.unlabelled, err = p.findUnlabelled(ctx)
+		p.Unlabelled, err = p.findUnlabelled(ctx)
 	}
 	if err == nil && len(p.stages) > 0 {
-		p.effects, err = p.findEffects(ctx, c, request.Injection)
+		p.Effects, err = p.findEffects(ctx, c, request.Injection)
 	}
 	if err != nil { // whoever may register need not be allowed to see every Pod and Secret
-		p.effects = []string{"unknown: " + err.Error()}
+		p.Effects = []string{"unknown: " + err.Error()}
 	}
 	return nil
 }
@@ -95,7 +94,7 @@ func (p *Plan) Apply(ctx context.Context) error {
 		}
 	}
 	var errs []error
-	for _, item := range p.unlabelled {
+	for _, item := range p.Unlabelled {
 		errs = append(errs, p.label(ctx, item))
 	}
 	return errors.Join(errs...)
@@ -112,34 +111,12 @@ func (p *Plan) withoutTokens(err error) error {
 	return errors.New(register.HideTokens(err.Error(), configurations...))
 }
 
-// String says what was chosen and why, and what changes.
-func (p *Plan) String() string {
-	var settings, changes []string
-	for _, c := range p.choices {
-		settings = append(settings, fmt.Sprintf("%s: %s (%s)", c.name, c.value, c.why))
-	}
+// Changes returns each object's change once, in order.
+func (p *Plan) Changes() (changes []Change) {
 	for _, c := range slices.Concat(p.stages...) {
-		if !slices.Contains(changes, c.String()) {
-			changes = append(changes, c.String())
+		if !slices.ContainsFunc(changes, func(earlier Change) bool { return earlier.String() == c.String() }) {
+			changes = append(changes, c)
 		}
 	}
-	for _, item := range p.unlabelled {
-		changes = append(changes, fmt.Sprintf("label %s in %s, which has a reference", item, item.Namespace))
-	}
-	text := section("Settings", settings) + section("Limits of this cluster", p.Registration.Notes)
-	if len(changes) == 0 {
-		return text + section("Running Pods, and Secrets to label", p.effects) + "Nothing to change.\n"
-	}
-	return text + section("Changes", changes) + section("Running Pods, which keep what they have until they are replaced", p.effects)
-}
-
-func section(title string, entries []string) string {
-	if len(entries) == 0 {
-		return ""
-	}
-	text := title + ":\n"
-	for line := range strings.SplitSeq(strings.Join(entries, "\n"), "\n") {
-		text += "  " + diag.Printable(line) + "\n"
-	}
-	return text
+	return changes
 }

@@ -23,15 +23,15 @@ const (
 	asKept  = "kept from the earlier install"
 )
 
-// A choice is a setting, as the user is told of it.
-type choice struct{ name, value, why string }
+// A Choice is a setting, its value, and the reason for that value.
+type Choice struct{ Name, Value, Why string }
 
 // settings are the options to install. Each is the user's, or else the earlier install's, or else what suits the cluster.
 type settings struct {
 	register.Options
-	choices    []choice
+	choices    []Choice
 	minor      int
-	isDetected bool // the delivery
+	isDetected bool // the delivery was detected, and not chosen by the user
 
 	isGiven func(flag string) bool
 	earlier register.Options
@@ -62,10 +62,10 @@ func (s *settings) build() (*register.Registration, error) {
 }
 
 func (s *settings) say(name, value, why string) {
-	s.choices = append(s.choices, choice{name, value, why})
+	s.choices = append(s.choices, Choice{name, value, why})
 }
 
-// sayFlag tells of a setting that is empty by default, unless it was empty and stays so.
+// sayFlag records the choice for a flag that is empty by default, unless it was empty and stays so.
 func (s *settings) sayFlag(flag, value, earlier string) {
 	switch {
 	case value == "" && earlier == "":
