@@ -8,6 +8,7 @@ package analyze
 import (
 	"cmp"
 	"errors"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,8 +28,8 @@ type Options struct {
 	AllowSkipped bool   // a skipped container reads its references itself
 	Selects      bool   // the cluster selects the volumes that have references
 
-	// NamespaceLabels has the labels of namespaces that are not among the objects.
-	NamespaceLabels map[string]map[string]string
+	// Namespaces has the labels of each, by its name. An Analysis adds those of the Namespaces among its objects.
+	Namespaces map[string]map[string]string
 
 	// The webhook's settings.
 	Lookups   image.Policy
@@ -45,7 +46,6 @@ type Analysis struct {
 	Sources   []*Source
 
 	others      []*objects.Object // the kinds that may have references outside any container
-	namespaces  map[string]map[string]string
 	accounts    map[account]*corev1.ServiceAccount
 	byName      map[objectName]*Object
 	firstByName map[pod.Object]*Object // in any namespace
@@ -60,9 +60,11 @@ type objectName struct {
 // New analyses the objects. Its error names all those that it cannot read.
 func New(all []*objects.Object, o Options) (*Analysis, error) {
 	a := &Analysis{
-		Options: o, namespaces: map[string]map[string]string{}, accounts: map[account]*corev1.ServiceAccount{},
+		Options: o, accounts: map[account]*corev1.ServiceAccount{},
 		byName: map[objectName]*Object{}, firstByName: map[pod.Object]*Object{}, unseen: map[pod.Object]bool{},
 	}
+	a.Namespaces = map[string]map[string]string{}
+	maps.Copy(a.Namespaces, o.Namespaces)
 	var errs []error
 	for _, object := range all {
 		errs = append(errs, a.read(object))
@@ -85,7 +87,7 @@ func (a *Analysis) read(object *objects.Object) error {
 	case object.Is("Namespace"):
 		view, err := objects.Decode[metav1.PartialObjectMetadata](object)
 		if err == nil {
-			a.namespaces[object.Name] = view.Labels
+			a.Namespaces[object.Name] = view.Labels
 		}
 		return err
 	case object.Is("ServiceAccount"):
@@ -97,17 +99,9 @@ func (a *Analysis) read(object *objects.Object) error {
 	return a.readWorkloads(object, namespace)
 }
 
-// LabelsOf returns a namespace's labels, as far as they are known.
-func (a *Analysis) LabelsOf(namespace string) map[string]string {
-	if labels, found := a.namespaces[namespace]; found {
-		return labels
-	}
-	return a.NamespaceLabels[namespace]
-}
-
 // IsAuto reports whether a namespace is labelled keyferry/wrap: auto.
 func (a *Analysis) IsAuto(namespace string) bool {
-	return a.Auto || a.LabelsOf(namespace)[contract.WrapKey] == contract.Auto
+	return a.Auto || a.Namespaces[namespace][contract.WrapKey] == contract.Auto
 }
 
 // find returns nil if the input lacks the object. Charts name the namespace on some objects and not on others.

@@ -19,11 +19,11 @@ func (r checkReport) String() string {
 	for _, same := range groupBy(r.Findings, analyze.Finding.Verdict) {
 		verdict, lines := same[0].Verdict(), groupBy(same, heading)
 		for i, line := range lines {
-			entry := diag.Diagnostic{Severity: verdict.Severity}
+			shown := diag.Diagnostic{Severity: verdict.Severity}
 			if i == len(lines)-1 {
-				entry = verdict
+				shown = verdict
 			}
-			b.WriteString(entry.Entry(diag.Printable(heading(line[0]) + places(line))))
+			b.WriteString(entry(diag.Printable(heading(line[0])+places(line)), shown))
 		}
 	}
 	if len(r.Findings) == 0 {
@@ -108,3 +108,25 @@ func groupBy[K comparable](findings []analyze.Finding, key func(analyze.Finding)
 }
 
 func qualify(namespace, name string) string { return strings.TrimPrefix(namespace+"/"+name, "/") }
+
+// entry returns a verdict as check and doctor print it: the severity and a subject, and under them the cause and the fix.
+func entry(subject string, d diag.Diagnostic) string {
+	label := string(d.Severity)
+	if d.Severity == diag.Error {
+		label = strings.ToUpper(label)
+	}
+	body := d.Cause
+	if d.Cause != "" && d.Code != "" {
+		body = diag.Diagnostic{Code: d.Code, Cause: d.Cause}.Message()
+	}
+	if d.Fix != "" {
+		body += "\nfix: " + d.Fix
+	}
+	text := fmt.Sprintf("%-5s %s\n", label, subject)
+	for line := range strings.Lines(body) {
+		if line = strings.TrimSuffix(line, "\n"); line != "" {
+			text += "      " + diag.Printable(line) + "\n"
+		}
+	}
+	return text
+}

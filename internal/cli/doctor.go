@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/doctor"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/reference"
@@ -87,7 +88,17 @@ the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
 		if err != nil {
 			return err
 		}
-		return show(report)
+		return show(doctorReport{report})
 	}
 	return cmd
+}
+
+type doctorReport struct{ *doctor.Report }
+
+func (r doctorReport) String() string {
+	var b strings.Builder
+	for _, c := range r.Checks {
+		b.WriteString(entry(c.Title, diag.Diagnostic{Code: c.Code, Severity: c.Status, Cause: c.Cause, Fix: c.Fix}))
+	}
+	return b.String()
 }

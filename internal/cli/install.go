@@ -29,7 +29,7 @@ A flag that you leave out keeps its earlier value, --url too. To clear one, writ
 unless you chose one; --delivery auto takes that choice back.
 
 Running Pods keep what they have until they are replaced. It does not touch a registration that
-Helm, Argo CD or Flux manages.`,
+Helm, Argo CD or Flux manages. Before Kubernetes 1.19, use keyferry manifest.`,
 		Example: `  keyferry install --url https://keyferry-123.europe-west1.run.app/TOKEN
   keyferry install --guard deny --dry-run >/dev/null`,
 		Args: cobra.NoArgs,
@@ -60,10 +60,10 @@ Helm, Argo CD or Flux manages.`,
 			return err
 		}
 		if *dryRun {
-			defer cmd.PrintErr(plan, "\nThis was a dry run: nothing has changed.\n") // last, or the YAML would scroll it away
+			defer cmd.PrintErr(describePlan(plan), "\nThis was a dry run: nothing has changed.\n") // last, or the YAML would scroll it away
 			return printRegistration(cmd, plan.Registration)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), plan)
+		fmt.Fprintln(cmd.OutOrStdout(), describePlan(plan))
 		if err := plan.Apply(cmd.Context()); err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ Helm, Argo CD or Flux manages.`,
 		if err != nil {
 			return err
 		}
-		fmt.Fprint(cmd.OutOrStdout(), report)
+		fmt.Fprint(cmd.OutOrStdout(), doctorReport{report})
 		if report.Failed() {
 			return errFaults
 		}

@@ -8,12 +8,14 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/google"
 	"github.com/keyferry/keyferry/internal/store/stores"
 	"github.com/keyferry/keyferry/internal/sync"
@@ -66,7 +68,7 @@ Without --watch, it exits with 1 if any source has failed.`,
 			if err != nil {
 				return err
 			}
-			return show(report)
+			return show(syncReport{report, namespace})
 		}
 
 		if os.Getenv(contract.TimeoutVariable) == "" {
@@ -95,6 +97,35 @@ func printResult(cmd *cobra.Command, r *sync.Result) {
 		// A log that cannot be written is no reason to stop.
 		_ = json.NewEncoder(cmd.OutOrStdout()).Encode(r) //nolint:gosec // Secret is a name
 	} else {
-		fmt.Fprint(cmd.OutOrStdout(), r)
+		fmt.Fprint(cmd.OutOrStdout(), describeResult(r))
 	}
+}
+
+func describeResult(r *sync.Result) string {
+	text := fmt.Sprintf("%-10s%s\n", r.State, diag.Printable("Secret/"+r.Secret+", from "+r.Source))
+	for _, p := range r.Problems {
+		for line := range strings.SplitSeq(diag.Diagnostic{Code: p.Code, Cause: p.Problem, Fix: p.Fix}.Message(), "\n") {
+			text += fmt.Sprintf("%-10s%s\n", "", diag.Printable(line))
+		}
+	}
+	return text
+}
+
+type syncReport struct {
+	*sync.Report
+	namespace string
+}
+
+func (r syncReport) String() string {
+	var b strings.Builder
+	for _, result := range r.Sources {
+		b.WriteString(describeResult(result))
+	}
+	if len(r.Sources) == 0 {
+		b.WriteString("No Secret in namespace " + diag.Printable(r.namespace) + " has the annotation keyferry/sync.\n")
+	}
+	if r.DryRun {
+		b.WriteString("This was a dry run: nothing has changed.\n")
+	}
+	return b.String()
 }

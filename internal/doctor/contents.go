@@ -26,13 +26,13 @@ func (e *exam) examineContents(ctx context.Context, c kube.Client) error {
 	}
 	a, err := analyze.New(contents.Objects, analyze.Options{
 		AllowSkipped: true, Injection: e.Injection, Selects: !e.platform.IsBefore(register.SinceSelection),
-		NamespaceLabels: map[string]map[string]string{e.Namespace: e.namespaceLabels},
+		Namespaces: map[string]map[string]string{e.Namespace: e.namespaceLabels},
 	})
 	if err != nil {
 		return err
 	}
 	sends := func(w *analyze.Workload) bool {
-		return e.mutating == nil || register.Selects(e.mutating, a.LabelsOf(w.Namespace), w.Pod.Labels())
+		return e.mutating == nil || register.Selects(e.mutating, a.Namespaces[w.Namespace], w.Pod.Labels())
 	}
 	e.sawPod, e.changes = len(a.Workloads) > 0, a.Changes(analyze.Registration{Sends: sends, Sent: sends})
 	e.stored, e.sources = findStored(a), examineSources(ctx, c, a.Sources)
@@ -102,9 +102,10 @@ type storedReferences struct {
 
 // findStored returns nil if there is no such reference. It passes over the objects and the namespaces that turn the guard off.
 func findStored(a *analyze.Analysis) (stored *storedReferences) {
+	isOff := func(marks map[string]string) bool { return marks[contract.GuardKey] == contract.GuardOff }
 	for _, f := range a.Findings() {
 		o := f.Key.Object
-		if o == nil || o.Annotations[contract.GuardKey] == contract.GuardOff || a.LabelsOf(o.Namespace)[contract.GuardKey] == contract.GuardOff {
+		if o == nil || isOff(o.Annotations) || isOff(a.Namespaces[o.Namespace]) {
 			continue
 		}
 		stored = cmp.Or(stored, &storedReferences{isAuto: a.IsAuto})

@@ -126,8 +126,8 @@ func TestDiagnosis(t *testing.T) {
 				}
 			}
 		}
-		if got != c.want || strings.Contains(report.String(), token) {
-			t.Errorf("got %q; want %q, and no token in:\n%s", got, c.want, report)
+		if got != c.want || strings.Contains(fmt.Sprint(report), token) {
+			t.Errorf("got %q; want %q, and no token in:\n%+v", got, c.want, report)
 		}
 	}
 }
@@ -141,16 +141,16 @@ func TestNodesSuitTheDelivery(t *testing.T) {
 		want             string
 	}{
 		{"v1.35.0-gke.1", "containerd://2.1.4", false, "", installer, `^ok .*sooner: keyferry install --delivery auto`},
-		{"v1.35.0-gke.1", "containerd://2.1.4", false, volume, volume, `^ok +nodes $`},
+		{"v1.35.0-gke.1", "containerd://2.1.4", false, volume, volume, `^ok$`},
 		{"v1.35.0-gke.1", "containerd://2.1.4", false, volume, installer, `^warn .*fix: deploy this release's webhook`},
-		{"v1.35.0-gke.1", "containerd://2.1.4", true, "", installer, `^ok .*Autopilot does not allow image volumes $`},
-		{"v1.35.0-gke.1", "containerd://2.1.4", true, volume, volume, `^FAIL .*Autopilot.*fix: keyferry install `},
+		{"v1.35.0-gke.1", "containerd://2.1.4", true, "", installer, `^ok .*Autopilot does not allow image volumes$`},
+		{"v1.35.0-gke.1", "containerd://2.1.4", true, volume, volume, `^fail .*Autopilot.*fix: keyferry install `},
 		{"v1.34.3", "containerd://2.1.4", false, installer, installer, `^ok .*1 of 1 Linux nodes may be unable`},
 		{"v1.34.3", "containerd://2.1.4", false, "", volume, `^warn .*feature gate`},
 		{"v1.35.0", "docker://28.2.2", false, volume, volume, `^warn .*docker://28.2.2`},
 		{"v1.35.0", "containerd://1.7.27", false, installer, installer, `^ok .*1 of 1 Linux nodes cannot`},
-		{"v1.35.0", "containerd://1.7.27", false, volume, volume, `^FAIL .*node-too-old.*fix: keyferry install `},
-		{"v1.35.0", "containerd://1.7.27", false, installer, volume, `^FAIL .*fix: deploy this release's webhook`},
+		{"v1.35.0", "containerd://1.7.27", false, volume, volume, `^fail node-too-old.*fix: keyferry install `},
+		{"v1.35.0", "containerd://1.7.27", false, installer, volume, `^fail .*fix: deploy this release's webhook`},
 	} {
 		e := healthy(t)
 		e.mutating.Webhooks[0].ClientConfig.URL = new("https://" + path.Join("example.com", token, string(c.registered), "mutate"))
@@ -164,8 +164,10 @@ func TestNodesSuitTheDelivery(t *testing.T) {
 			}}
 		}
 		result := e.nodesSuitDelivery()
-		result.Title = "nodes"
-		got := strings.ReplaceAll((&Report{[]Result{*result}}).String(), "\n", " ")
+		got := strings.TrimSpace(fmt.Sprint(result.Status, " ", result.Code, " ", result.Cause))
+		if result.Fix != "" {
+			got += " fix: " + result.Fix
+		}
 		if !regexp.MustCompile(c.want).MatchString(got) {
 			t.Errorf("%+v: %s", c, got)
 		}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -147,13 +146,4 @@ func (e *exam) diagnose() *Report {
 // Failed reports whether any check failed.
 func (r *Report) Failed() bool {
 	return slices.ContainsFunc(r.Checks, func(c Result) bool { return c.Status == diag.Error })
-}
-
-// String returns the report for people.
-func (r *Report) String() string {
-	var b strings.Builder
-	for _, c := range r.Checks {
-		b.WriteString(diag.Diagnostic{Code: c.Code, Severity: c.Status, Cause: c.Cause, Fix: c.Fix}.Entry(c.Title))
-	}
-	return b.String()
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -21,9 +22,9 @@ func TestRealPodsIdentityAndRoute(t *testing.T) {
 		unread                 error
 		want, never            string
 	}{
-		{want: `ok    the Pod has a Google identity of its own`, never: "warn"},
-		{log: asNode, want: `warn  the Pod uses its node's Google identity.*\[node-identity\].*ok    the Pod may read`, never: "of its own"},
-		{log: asNode, failure: unreachable, want: `warn  the Pod uses its node's.*FAIL  the Pod reaches Google`, never: "of its own"},
+		{want: `ok the Pod has a Google identity of its own`, never: "warn"},
+		{log: asNode, want: `warn the Pod uses its node's Google identity.*node-identity.*ok the Pod may read`, never: "of its own"},
+		{log: asNode, failure: unreachable, want: `warn the Pod uses its node's.*fail the Pod reaches Google`, never: "of its own"},
 		{unread: errors.New("forbidden"), want: `warn .*may be its node's.*pods/log`, never: "of its own"},
 		{failure: unreachable, want: `Private Google Access`, never: "Private Service Connect"},
 		{location: "europe-west1", failure: unreachable, want: `Private Service Connect`, never: "Private Google Access"},
@@ -36,7 +37,11 @@ func TestRealPodsIdentityAndRoute(t *testing.T) {
 		e := healthy(t)
 		e.Secret = reference.Secret{Project: "p", Location: c.location, Name: "s"}
 		e.run = &realRun{last: &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: statuses}}, log: c.log, unread: c.unread}
-		if got := e.diagnose().String(); !regexp.MustCompile("(?s)"+c.want).MatchString(got) || strings.Contains(got, c.never) {
+		var got string
+		for _, r := range e.diagnose().Checks {
+			got += fmt.Sprintln(r.Status, r.Title, r.Code, r.Cause, r.Fix)
+		}
+		if !regexp.MustCompile("(?s)"+c.want).MatchString(got) || strings.Contains(got, c.never) {
 			t.Errorf("want %q and not %q in:\n%s", c.want, c.never, got)
 		}
 	}

@@ -1,9 +1,7 @@
 package sync
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,8 +13,6 @@ import (
 type Report struct {
 	DryRun  bool      `json:"dryRun,omitzero"`
 	Sources []*Result `json:"sources"`
-
-	namespace string
 }
 
 // What has become of a source's Secret. After a failure it is as it was.
@@ -62,33 +58,7 @@ func (r *Result) fail(problems diag.List) bool {
 	return len(problems) > 0
 }
 
-// String returns the result for people.
-func (r *Result) String() string {
-	text := fmt.Sprintf("%-10s%s\n", r.State, diag.Printable("Secret/"+r.Secret+", from "+r.Source))
-	for _, p := range r.Problems {
-		for line := range strings.SplitSeq(diag.Diagnostic{Code: p.Code, Cause: p.Problem, Fix: p.Fix}.Message(), "\n") {
-			text += fmt.Sprintf("%-10s%s\n", "", diag.Printable(line))
-		}
-	}
-	return text
-}
-
 // Failed reports whether any source has failed.
 func (r *Report) Failed() bool {
 	return slices.ContainsFunc(r.Sources, func(r *Result) bool { return r.State == StateFailed })
-}
-
-// String returns the report for people.
-func (r *Report) String() string {
-	var b strings.Builder
-	for _, result := range r.Sources {
-		b.WriteString(result.String())
-	}
-	if len(r.Sources) == 0 {
-		b.WriteString("No Secret in namespace " + diag.Printable(r.namespace) + " has the annotation keyferry/sync.\n")
-	}
-	if r.DryRun {
-		b.WriteString("This was a dry run: nothing has changed.\n")
-	}
-	return b.String()
 }

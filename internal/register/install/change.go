@@ -2,26 +2,26 @@ package install
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"reflect"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/register"
 )
 
-// A change is one write. An object is replaced whole: server-side apply would keep the fields that an earlier
-// kubectl apply owns, such as a matchCondition that has since been renamed, and old clusters do not have it.
-type change struct {
+// fieldManager makes install the same as keyferry manifest | kubectl apply --server-side, so that a user can go on with either.
+const fieldManager = "kubectl"
+
+// A Change is one write.
+type Change struct {
 	verb   string
 	object object
 }
@@ -33,43 +33,69 @@ const (
 	remove = "remove"
 )
 
-func (c change) String() string { return c.verb + " " + c.object.GetKind() + " " + c.object.GetName() }
+func (c Change) String() string { return c.verb + " " + c.object.GetKind() + " " + c.object.GetName() }
 
-func (l *live) puts(objects ...object) (changes []change) {
+func (l *live) puts(objects ...object) (changes []Change) {
 	for _, o := range objects {
 		verb := update
 		if find(l.objects, o.GetKind(), o.GetName()) == nil {
 			verb = create
 		}
-		changes = append(changes, change{verb, o})
+		changes = append(changes, Change{verb, o})
 	}
 	return changes
 }
 
-func removals(objects []object) (changes []change) {
+func removals(objects []object) (changes []Change) {
 	for _, o := range objects {
-		changes = append(changes, change{remove, o})
+		changes = append(changes, Change{remove, o})
 	}
 	return changes
 }
 
-// try makes the changes as dry runs, and returns those that would have an effect.
-// Its comparison is of what the server would store, so defaults and Autopilot's rewrites are no difference.
-func (l *live) try(ctx context.Context, changes []change) (needed []change, err error) {
+// needed tries the changes as dry runs, and returns those that would have an effect.
+func (l *live) needed(ctx context.Context, changes []Change) (needed []Change, err error) {
 	for _, c := range changes {
 		stored := find(l.objects, c.object.GetKind(), c.object.GetName())
 		if err := checkUnowned(stored); err != nil {
 			return nil, err
 		}
-		result, err := l.send(ctx, c, true)
+		hasEffect, err := l.try(ctx, c, stored)
 		if err != nil {
-			return nil, fmt.Errorf("%w; nothing has changed", err)
+			return nil, fmt.Errorf("cannot %s: %w; nothing has changed", c, err)
 		}
-		if c.verb != update || !isSame(stored, result) {
+		if hasEffect {
 			needed = append(needed, c)
 		}
 	}
 	return needed, nil
+}
+
+var dryRun = []string{metav1.DryRunAll}
+
+// try compares the stored object with what the API server would store, so defaults and Autopilot's rewrites are no difference.
+func (l *live) try(ctx context.Context, c Change, stored object) (hasEffect bool, err error) {
+	if !l.isServed[c.object.GetKind()] {
+		return false, errors.New("the cluster does not serve that kind")
+	}
+	if c.verb == remove {
+		return true, l.remove(ctx, c.object, dryRun)
+	}
+	if c.verb == create {
+		_, err := l.apply(ctx, c.object, dryRun)
+		return true, err
+	}
+	_, needsTakeOver, err := takenOver(stored, c.object)
+	if err != nil {
+		return false, err
+	}
+	if needsTakeOver || len(stored.GetManagedFields()) == 0 {
+		// Until then, an apply would be merged with the other managers' fields, and might be invalid: a url beside a service.
+		_, err := l.withContent(ctx, c.object)
+		return true, err
+	}
+	result, err := l.apply(ctx, c.object, dryRun)
+	return err == nil && !isSame(stored, result), err
 }
 
 func checkUnowned(stored object) error {
@@ -85,71 +111,56 @@ func checkUnowned(stored object) error {
 
 func isSame(a, b object) bool {
 	return maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations()) &&
-		reflect.DeepEqual(a.Object["webhooks"], b.Object["webhooks"]) && reflect.DeepEqual(a.Object["spec"], b.Object["spec"])
+		reflect.DeepEqual(a.Object[contentField(a)], b.Object[contentField(b)])
 }
 
-// send returns the object as the server has it afterwards.
-func (l *live) send(ctx context.Context, c change, dryRun bool) (result object, err error) {
-	resource, served := l.resources[c.object.GetKind()]
-	if !served {
-		return nil, fmt.Errorf("cannot %s: the cluster does not serve that kind", c)
+// contentField names the field that has all of an object but its metadata and status.
+func contentField(o object) string {
+	if isConfiguration(o) {
+		return "webhooks"
 	}
-	request := func(method string, name ...string) *rest.Request {
-		r := l.Verb(method).AbsPath("/apis", c.object.GetAPIVersion(), resource).Suffix(name...)
-		if dryRun && method != http.MethodGet {
-			r.Param("dryRun", metav1.DryRunAll)
-		}
-		return r
-	}
+	return "spec"
+}
 
-	name := c.object.GetName()
-	result = &unstructured.Unstructured{}
-	switch c.verb {
-	case create:
-		err = request(http.MethodPost).Body(replacement(c.object, result)).Do(ctx).Into(result)
-	case update:
-		// A controller may write a policy's status, or a caBundle, at any time.
-		err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			if err := request(http.MethodGet, name).Do(ctx).Into(result); err != nil {
-				return err
-			}
-			return request(http.MethodPut, name).Body(replacement(c.object, result)).Do(ctx).Into(result)
-		})
-	case remove:
-		err = request(http.MethodDelete, name).Do(ctx).Error()
-		if apierrors.IsNotFound(err) {
-			err = nil
-		}
-	}
+// withContent is a dry run. It returns the stored object as the API server would have it with exactly the content of o.
+func (l *live) withContent(ctx context.Context, o object) (object, error) {
+	field := contentField(o)
+	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/" + field, "value": o.Object[field]}})
 	if err != nil {
-		return nil, fmt.Errorf("cannot %s: %w", c, err)
+		return nil, err
 	}
-	return result, nil
+	return l.Resource(o.GroupVersionKind()).Patch(ctx, o.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{DryRun: dryRun})
 }
 
-// replacement returns the wanted object, with the metadata that others have given the stored one.
-// It records itself as kubectl apply would, so that doctor can tell drift, and a later kubectl apply knows what to remove.
-func replacement(wanted, stored object) object {
+// write makes a change.
+func (l *live) write(ctx context.Context, c Change) error {
+	if c.verb == remove {
+		return l.remove(ctx, c.object, nil)
+	}
+	// A controller may write a policy's status, or a caBundle, at any time.
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		return takeOver(ctx, l.Resource(c.object.GroupVersionKind()), c.object)
+	})
+	if err == nil || apierrors.IsNotFound(err) {
+		_, err = l.apply(ctx, c.object, nil)
+	}
+	return err
+}
+
+func (l *live) apply(ctx context.Context, wanted object, mode []string) (object, error) {
+	// For kubectl's manager, the API server fills this annotation in if it is there. A client-side apply needs it to remove fields.
+	annotations := map[string]string{corev1.LastAppliedConfigAnnotation: "{}"}
+	maps.Copy(annotations, wanted.GetAnnotations())
 	o := wanted.DeepCopy()
-	o.SetAnnotations(merged(nil, wanted.GetAnnotations()))
-	applied, _ := o.MarshalJSON() // it holds only what JSON can
-
-	annotations := stored.GetAnnotations()
-	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, contract.KeyPrefix) })
-	annotations = merged(annotations, wanted.GetAnnotations())
-	annotations[corev1.LastAppliedConfigAnnotation] = string(applied)
-
 	o.SetAnnotations(annotations)
-	o.SetLabels(merged(stored.GetLabels(), wanted.GetLabels()))
-	o.SetFinalizers(stored.GetFinalizers())
-	o.SetOwnerReferences(stored.GetOwnerReferences())
-	o.SetResourceVersion(stored.GetResourceVersion())
-	return o
+	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: mode}
+	return l.Resource(o.GroupVersionKind()).Apply(ctx, o.GetName(), o, options)
 }
 
-func merged(base, over map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, base)
-	maps.Copy(all, over)
-	return all
+func (l *live) remove(ctx context.Context, o object, mode []string) error {
+	err := l.Resource(o.GroupVersionKind()).Delete(ctx, o.GetName(), metav1.DeleteOptions{DryRun: mode})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

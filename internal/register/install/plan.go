@@ -10,12 +10,14 @@ import (
 
 	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/contract"
-	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/register/platform"
 )
+
+// sinceApply is the first minor version whose server-side apply keeps what a later kubectl apply needs to remove our fields.
+const sinceApply = 19
 
 // A Request is what the user asked for.
 type Request struct {
@@ -28,14 +30,18 @@ type Request struct {
 // A Plan is a registration, and the writes that lead to it. The API server has accepted each as a dry run.
 type Plan struct {
 	Registration *register.Registration
+	Choices      []Choice
+	// Unlabelled are the Secrets and ConfigMaps that have a reference, and get the label that says so.
+	Unlabelled []*analyze.Object
+	// Replacements says how the running Pods' replacements will differ from them.
+	Replacements []analyze.Change
+	// Unread says why those two may be incomplete. Whoever may register need not be allowed to list every Pod and Secret.
+	Unread error
 
 	live       *live
-	choices    []choice
 	delivery   contract.Delivery
-	stages     [][]change
-	namespaces namespaces
-	unlabelled []*analyze.Object
-	effects    []string
+	stages     [][]Change
+	namespaces map[string]map[string]string // the labels of each
 }
 
 // NewPlan reads the cluster, and changes nothing.
@@ -52,16 +58,19 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 	if err != nil {
 		return err
 	}
-	if cluster.IsBefore(register.SinceDryRun) {
+	if cluster.IsBefore(sinceApply) {
 		return fmt.Errorf("install needs Kubernetes 1.%d; use keyferry manifest --kube-version %s with kubectl apply",
-			register.SinceDryRun, cluster.Version)
+			sinceApply, cluster.Version)
 	}
 	if p.live, err = readLive(ctx, c); err != nil {
 		return err
 	}
 
 	s := choose(request, cluster, p.live)
-	p.choices, p.delivery = s.choices, s.Delivery
+	if edits := p.live.findEdits(ctx, s.earlier); len(edits) > 0 {
+		s.say("edits by hand", "dropped", strings.Join(edits, ", "))
+	}
+	p.Choices, p.delivery = s.choices, s.Delivery
 	if p.Registration, err = s.build(); err != nil {
 		return err
 	}
@@ -69,25 +78,19 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 		return err
 	}
 
-	p.namespaces, err = readNamespaces(ctx, c)
-	if err == nil {
-		err = p.readContents(ctx, c, request.Injection)
-	}
-	if err != nil { // whoever may register need not be allowed to see every Pod and Secret
-		p.effects = append(p.effects, "unknown: "+err.Error())
-	}
+	p.Unread = p.readContents(ctx, c, request.Injection)
 	return nil
 }
 
 // Apply makes the writes. If it stops halfway, the cluster still has a registration that works, and another run completes it.
 func (p *Plan) Apply(ctx context.Context) error {
 	for _, stage := range p.stages {
-		if err := p.live.apply(ctx, stage); err != nil {
+		if err := p.live.writeStage(ctx, stage); err != nil {
 			return p.withoutTokens(fmt.Errorf("%w; run keyferry install again with the same flags", err))
 		}
 	}
 	var errs []error
-	for _, item := range p.unlabelled {
+	for _, item := range p.Unlabelled {
 		errs = append(errs, p.label(ctx, item))
 	}
 	return errors.Join(errs...)
@@ -104,34 +107,12 @@ func (p *Plan) withoutTokens(err error) error {
 	return errors.New(register.HideTokens(err.Error(), configurations...))
 }
 
-// String says what was chosen and why, and what changes.
-func (p *Plan) String() string {
-	var settings, changes []string
-	for _, c := range p.choices {
-		settings = append(settings, fmt.Sprintf("%s: %s (%s)", c.name, c.value, c.why))
-	}
+// Changes returns each object's change once, in order.
+func (p *Plan) Changes() (changes []Change) {
 	for _, c := range slices.Concat(p.stages...) {
-		if !slices.Contains(changes, c.String()) {
-			changes = append(changes, c.String())
+		if !slices.ContainsFunc(changes, func(earlier Change) bool { return earlier.String() == c.String() }) {
+			changes = append(changes, c)
 		}
 	}
-	for _, item := range p.unlabelled {
-		changes = append(changes, fmt.Sprintf("label %s in %s, which has a reference", item, item.Namespace))
-	}
-	text := section("Settings", settings) + section("Limits of this cluster", p.Registration.Notes)
-	if len(changes) == 0 {
-		return text + section("Running Pods, and Secrets to label", p.effects) + "Nothing to change.\n"
-	}
-	return text + section("Changes", changes) + section("Running Pods, which keep what they have until they are replaced", p.effects)
-}
-
-func section(title string, entries []string) string {
-	if len(entries) == 0 {
-		return ""
-	}
-	text := title + ":\n"
-	for line := range strings.SplitSeq(strings.Join(entries, "\n"), "\n") {
-		text += "  " + diag.Printable(line) + "\n"
-	}
-	return text
+	return changes
 }

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keyferry/keyferry/internal/analyze"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/register/install"
+)
+
+// describePlan says what was chosen and why, and what changes.
+func describePlan(p *install.Plan) string {
+	var settings, changes []string
+	for _, c := range p.Choices {
+		settings = append(settings, fmt.Sprintf("%s: %s (%s)", c.Name, c.Value, c.Why))
+	}
+	for _, c := range p.Changes() {
+		changes = append(changes, c.String())
+	}
+	for _, item := range p.Unlabelled {
+		changes = append(changes, fmt.Sprintf("label %s in %s, which has a reference", item, item.Namespace))
+	}
+	text := section("Settings", settings) + section("Limits of this cluster", p.Registration.Notes)
+	effects := describeChanges(p.Replacements)
+	if p.Unread != nil {
+		effects = append(effects, "not all are known: "+p.Unread.Error())
+	} else if effects == nil && changes != nil {
+		effects = []string{"none is affected"}
+	}
+	text += section("Changes", changes) + section("Running Pods, which keep what they have until they are replaced", effects)
+	if changes == nil {
+		text += "Nothing to change.\n"
+	}
+	return text
+}
+
+func section(title string, entries []string) string {
+	if len(entries) == 0 {
+		return ""
+	}
+	text := title + ":\n"
+	for line := range strings.SplitSeq(strings.Join(entries, "\n"), "\n") {
+		text += "  " + diag.Printable(line) + "\n"
+	}
+	return text
+}
+
+var effectPhrases = [...]string{
+	analyze.Unwrapped:     "will no longer be wrapped, and will get references as text",
+	analyze.Denied:        "will be refused; keyferry check says why",
+	analyze.Refused:       "will not start; keyferry check says why",
+	analyze.LeftAsText:    "will get a reference as text; keyferry check says why",
+	analyze.Resolved:      "will read a secret that they do not read now, and need its grant",
+	analyze.Wrapped:       "will be wrapped",
+	analyze.ToInstaller:   "will get the installer in place of an image volume",
+	analyze.ToImageVolume: "will get an image volume in place of the installer",
+}
+
+// describeChanges gives a line such as "3 in billing, shop: their replacements will be wrapped" for each effect, the worst first.
+func describeChanges(changes []analyze.Change) (lines []string) {
+	const maxListed = 10
+	for effect, phrase := range effectPhrases {
+		pods, namespaces := map[*analyze.Workload]bool{}, map[string]bool{}
+		for _, c := range changes {
+			hasFinished := c.Pod.Phase == corev1.PodSucceeded || c.Pod.Phase == corev1.PodFailed
+			if c.Effect == analyze.Effect(effect) && !hasFinished {
+				pods[c.Pod], namespaces[c.Pod.Namespace] = true, true
+			}
+		}
+		places := slices.Sorted(maps.Keys(namespaces))
+		if len(places) > maxListed {
+			places = append(places[:maxListed], fmt.Sprintf("and %d more namespaces", len(places)-maxListed))
+		}
+		if len(pods) > 0 {
+			lines = append(lines, fmt.Sprintf("%d in %s: their replacements %s", len(pods), strings.Join(places, ", "), phrase))
+		}
+	}
+	return lines
+}
