@@ -158,6 +158,20 @@ func TestDoctorTellsFaultsApart(t *testing.T) {
 	harness.Contains(t, shared.kubectl("", "get", "pods", "--all-namespaces"), "No resources found")
 }
 
+func TestDoctorNamesAWriterWithoutTheRightToWrite(t *testing.T) {
+	t.Parallel()
+	k := start(t, cluster.Version)
+	k.install(to(k.serve(newHandler())), "exit 0")
+	k.kubectl("", "create", "clusterrole", "reader", "--verb=get", "--resource=namespaces,"+configurations)
+	k.kubectl("", "create", "clusterrolebinding", "reader", "--clusterrole=reader", "--group=readers")
+	k.kubectl("", "create", "role", "trial", "-n=shop", "--verb=create", "--resource=pods")
+	k.kubectl("", "create", "rolebinding", "trial", "-n=shop", "--role=trial", "--group=readers")
+	doctor := k.doctor("--as=someone", "--as-group=readers", "--request-timeout=30s")
+	k.eventually(doctor, "ok    the registration is as it was applied", "exit 0")
+	k.kubectl(theirsAlone, "apply", "--server-side", "--field-manager=operator", "-f", "-")
+	harness.Contains(t, doctor(), `field manager "operator"`, "+  name: added.example.com", "exit 1")
+}
+
 func TestDoctorListsPipelinesBeforeAnUpgrade(t *testing.T) {
 	t.Parallel()
 	k := start(t, cluster.Version)

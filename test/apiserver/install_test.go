@@ -128,7 +128,9 @@ func TestInstallFollowsTheNodes(t *testing.T) {
 }
 
 func TestInstallOnOlderClusters(t *testing.T) {
-	for version, guard := range map[string]string{"1.17.5": "off (it needs", "1.29.4": "off (it needs", cluster.Version: "deny"} {
+	for version, guard := range map[string]string{
+		"1.21.2": "off (it needs", "1.25.3": "off (it needs", "1.29.4": "off (it needs", cluster.Version: "deny",
+	} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			k := start(t, version)
@@ -143,6 +145,12 @@ func TestInstallOnOlderClusters(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestInstallPointsTheOldestClustersToManifest(t *testing.T) {
+	t.Parallel()
+	k := start(t, "1.17.5")
+	k.install(to(k.serve(newHandler())), "install needs Kubernetes 1.19; use keyferry manifest --kube-version 1.17.5", "exit 2")
 }
 
 func TestInstallOverAnEarlierRegistration(t *testing.T) {

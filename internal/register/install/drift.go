@@ -40,6 +40,9 @@ func editsOf(stored *register.Configuration, unedited []register.Webhook, isSame
 			edits = append(edits, "the webhook "+w.Name)
 			continue
 		}
+		if register.DiffersOnlyInPlatformNamespaces(ours.NamespaceSelector, w.NamespaceSelector) {
+			w.NamespaceSelector = ours.NamespaceSelector
+		}
 		register.EachField(ours, &w, func(name string, ours, theirs reflect.Value) {
 			mayBeTheReleases := !isSameRelease && slices.Contains(byRelease, name) && register.Writers(stored, name) == ""
 			if !mayBeTheReleases && !reflect.DeepEqual(ours.Interface(), theirs.Interface()) {

@@ -49,6 +49,9 @@ func takeOver(ctx context.Context, resource dynamic.ResourceInterface, wanted ob
 	return err
 }
 
+// metadataMaps get no owner as a whole. Kubernetes 1.21 gives every key of a map back to a manager that owns only the map.
+var metadataMaps = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("metadata", "annotations"))
+
 // takenOver returns the stored managedFields as takeOver leaves them.
 func takenOver(stored, wanted object) (entries []metav1.ManagedFieldsEntry, isChanged bool, err error) {
 	ours, taken := ourFields(stored, wanted), fieldpath.NewSet()
@@ -57,6 +60,7 @@ func takenOver(stored, wanted object) (entries []metav1.ManagedFieldsEntry, isCh
 		if err := owned.FromJSON(entry.FieldsV1.GetRawReader()); err != nil {
 			return nil, false, fmt.Errorf("cannot read the fields of manager %s: %w", entry.Manager, err)
 		}
+		owned = owned.Difference(metadataMaps)
 		rest := owned.RecursiveDifference(ours)
 		taken = taken.Union(owned.Difference(rest))
 		if entry.Manager == fieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
