@@ -51,8 +51,8 @@ type Options struct {
 	Service           string            `json:"service,omitzero"` // NAMESPACE/NAME
 }
 
-// check returns the cluster's minor version, or all that is wrong with the options.
-func (o *Options) check() (minor int, err error) {
+// validate returns the cluster's minor version, or all that is wrong with the options.
+func (o *Options) validate() (minor int, err error) {
 	minor, versionErr := ParseMinor(o.KubeVersion)
 	errs := []error{versionErr, checkReviewVersions(o.ReviewVersions, minor)}
 	switch {

@@ -81,7 +81,7 @@ type builder struct {
 
 // New builds the registration, or refuses options that the API server would.
 func New(o Options) (*Registration, error) {
-	minor, err := o.check()
+	minor, err := o.validate()
 	if err != nil {
 		return nil, err
 	}

@@ -81,10 +81,10 @@ func (b builder) labelPolicy() MutatingPolicy {
 	return p
 }
 
-// A source is a kind of object that a volume can hold.
-type source struct {
+// A mountable is a kind of object that a volume can hold.
+type mountable struct {
 	kind        string
-	field, name string // of a volume: its source, and the object's name in that
+	field, name string // the volume's field for this kind, and the field in that which names the object
 	// mayHold tests whether the parameter's key item.key may hold a reference. It reads no long value.
 	mayHold string
 }
@@ -92,19 +92,19 @@ type source struct {
 const mayHoldInData = "has(params.data) && item.key in params.data &&\n" +
 	"  [string(params.data[item.key])].exists(value, size(value) > 8192 || value.matches(r'%s'))"
 
-func secrets() source {
-	return source{"Secret", "secret", "secretName", fmt.Sprintf(mayHoldInData, strings.Join(encodedHints(), "|"))}
+func secrets() mountable {
+	return mountable{"Secret", "secret", "secretName", fmt.Sprintf(mayHoldInData, strings.Join(encodedHints(), "|"))}
 }
 
-func configMaps() source {
+func configMaps() mountable {
 	inData := fmt.Sprintf(mayHoldInData, "(?i)"+strings.Join(plainHints(families()...), "|"))
-	return source{"ConfigMap", "configMap", "name", inData + " ||\n  has(params.binaryData) && item.key in params.binaryData"}
+	return mountable{"ConfigMap", "configMap", "name", inData + " ||\n  has(params.binaryData) && item.key in params.binaryData"}
 }
 
 var podCreation = rule("", "v1", []string{"pods"}, registrationv1.Create)
 
-func (b builder) selectPolicy(name string, from source) MutatingPolicy {
-	// holders lists the parts of a volume v that hold the parameter: its own source, or some of its projected ones.
+func (b builder) selectPolicy(name string, from mountable) MutatingPolicy {
+	// holders lists the parts of a volume v that hold the parameter: its secret or configMap field, or items of its projection.
 	holders := fmt.Sprintf(`(has(v.%[1]s) && has(v.%[1]s.%[2]s) && v.%[1]s.%[2]s == params.metadata.name ? [v.%[1]s] :
   !has(v.projected) || !has(v.projected.sources) ? [] :
   v.projected.sources.filter(s, has(s.%[1]s) && has(s.%[1]s.name) && s.%[1]s.name == params.metadata.name).map(s, s.%[1]s))`,

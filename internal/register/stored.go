@@ -111,7 +111,7 @@ func OwnerOf(o metav1.Object) *Owner {
 		namespace := annotations["meta.helm.sh/release-namespace"]
 		return &Owner{"Helm", fmt.Sprintf("helm upgrade %s deploy/chart -n %s --reuse-values", release, namespace)}
 	}
-	const regenerate = "render the registration again in its source, and sync "
+	const regenerate = "render the registration again in its repository, and sync "
 	if application, _, found := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":"); found {
 		return &Owner{"Argo CD", regenerate + "the Application " + application}
 	}
