@@ -235,15 +235,15 @@ func (m mention) read(word string) Match {
 // BeforeBerglas returns how many items of a command line come before the arguments of a command such as "berglas access".
 func BeforeBerglas(argv []string) int {
 	for i := range argv {
-		if slices.Contains(berglasCommands, argv[i]) && isBerglasArgument(strings.Join(argv[max(0, i-8):i+1], " ")) {
+		if slices.Contains(BerglasCommands, argv[i]) && isBerglasArgument(strings.Join(argv[max(0, i-8):i+1], " ")) {
 			return i + 1
 		}
 	}
 	return len(argv)
 }
 
-// berglasCommands are those that take a secret's name as an argument.
-var berglasCommands = []string{"access", "create", "delete", "edit", "grant", "list", "revoke", "update"}
+// BerglasCommands are those that take a secret's name as an argument.
+var BerglasCommands = []string{"access", "create", "delete", "edit", "grant", "list", "revoke", "update"}
 
 // isBerglasArgument reports whether the text before a mention ends in a command such as "berglas access".
 func isBerglasArgument(before string) bool {
@@ -255,7 +255,7 @@ func isBerglasArgument(before string) bool {
 	before = strings.ReplaceAll(before, "\\\n", " ")
 	words := strings.FieldsFunc(before[strings.LastIndexAny(before, ";|&(\n")+1:], isDelimiter)
 	program := slices.IndexFunc(words, func(word string) bool { return path.Base(word) == "berglas" })
-	return program >= 0 && slices.ContainsFunc(words[program:], func(word string) bool { return slices.Contains(berglasCommands, word) })
+	return program >= 0 && slices.ContainsFunc(words[program:], func(word string) bool { return slices.Contains(BerglasCommands, word) })
 }
 
 // guess reads the longest start of text that could name a secret.

@@ -21,8 +21,8 @@ const maxContext = 160
 
 // The words that decide, in lower case.
 var (
-	// sentenceWords are common in English, and rare in settings and commands.
-	sentenceWords = strings.Fields("the an that this these is are was were been has have " +
+	// SentenceWords are common in English, and rare in settings and commands.
+	SentenceWords = strings.Fields("the an that this these is are was were been has have " +
 		"its it your our we you please see should must will cannot could not failed")
 	// leadingWords come before a name that is talked of, and never before a token as Bearer does.
 	leadingWords = strings.Fields("at in of on to for from into via with about against and or like " +
@@ -240,7 +240,7 @@ func isCapitalised(word string) bool {
 	return unicode.IsUpper(initial) && isPlainWord(word) && width < len(word) && word[width:] == strings.ToLower(word[width:])
 }
 
-func hasSentenceWord(words []string) bool { return hasAny(words, sentenceWords) }
+func hasSentenceWord(words []string) bool { return hasAny(words, SentenceWords) }
 
 func hasAny(words, list []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(list, normal(word)) })

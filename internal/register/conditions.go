@@ -13,12 +13,12 @@ import (
 )
 
 // The conditions select at least every Pod that the handler would patch, deny or warn about; test/conformance checks that.
-// They keep to the CEL of 1.28, where only [value].exists(name, …) can name a value. The API server ANDs a webhook's
+// They keep to the CEL of 1.28, which binds a name only with [value].exists(name, …). The API server ANDs a webhook's
 // conditions, so all the reasons to send a Pod are one expression, in which a comment names each.
 
-// A reason is a test of the container c, one of the list all. An expression may cost a million, and an error
-// denies the Pod, so a container that has more than its share of a limit is sent to the webhook unread.
-// Telling our schemes from others costs the most, so it has lower limits, which only text with a mention meets.
+// A reason is a CEL test of one container, c, in the list all. An expression that passes CEL's cost limit fails, which denies the Pod.
+// So the containers share each size limit, and one that is over its share is sent to the webhook unread.
+// Telling our schemes from others costs the most, so text that mentions a scheme has lower limits.
 const (
 	manyValues = `// It has too many values to read.
 size({{env}}) + size({{argv}}) +
@@ -89,10 +89,16 @@ func needsKeyferry(pod, podTest, containers string, reasons ...string) string {
 		"{{keyPrefix}}", contract.KeyPrefix, "{{commandPrefix}}", contract.CommandAnnotationPrefix,
 		"{{fileSuffix}}", contract.FileSuffix, "{{runner}}", contract.Runner, "{{scheme}}", reference.Schemes[0],
 		"{{mention}}", anyMention(),
-		"{{reference}}", ours(eachScheme(referenceStart), encodedStart+`|%3a/?[$]`), // which $(VAR) may complete
+		"{{reference}}", referenceInPod(),
 		"{{inline}}", `([(]|%28)`+eachScheme(schemeName)+`(:|%3[Aa](/|%2[Ff]|[$]))`, // $(REFERENCE), also percent-encoded
 		"{{fragment}}", `(^|[^!-(*-~])`+eachScheme(namePrefix)+`[:/]*([$][(]|[^ -~]| *(\x00|$))`, // which $(VAR) may complete
 	).Replace(podTest + " ||\n" + anyContainer)
+}
+
+// referenceInPod matches a reference in a Pod's own text, also where the kubelet's $(VAR) may give what is before or after the scheme.
+func referenceInPod() string {
+	const afterVariable = `|[)](\w+[+.-]|-[A-Za-z])`
+	return ours(afterVariable, eachScheme(referenceStart), encodedStart+`|%3a/?[$]`)
 }
 
 // hasEntry tests that the map at field, which may be absent, gives key this value.
@@ -112,7 +118,7 @@ var (
 	}
 )
 
-// checkConditions take a Pod that mounts a Secret or a ConfigMap, unless the webhook before has wrapped it.
+// checkConditions take a Pod that mounts a Secret or a ConfigMap, unless an earlier webhook of ours has wrapped it.
 func checkConditions() []registrationv1.MatchCondition {
 	const unwrapped = `has(object.spec.volumes) && !object.spec.volumes.exists(v, v.name == '` + contract.BinVolume + `')`
 	const mounts = `has(object.spec.volumes) && object.spec.volumes.exists(v, has(v.secret) || has(v.configMap) ||

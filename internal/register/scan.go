@@ -33,8 +33,12 @@ const (
 	encodedStart  = `%3a(/[/%]|%2f)|:%2f|:/%2f`
 )
 
-func referenceIn(encoded string) string {
-	return ours(eachScheme(schemeName)+`://[[:alnum:]$/]`, encoded)
+// cutName matches the end of a shell variable's name whose ${ may lie before the window, as in ${PASSWORD-sm://.
+// Only its upper case tells it from another tool's scheme.
+const cutName = `|[{A-Z0-9_][A-Z0-9_]{4}[+.-]`
+
+func referenceIn(moreBefore, encoded string) string {
+	return ours(moreBefore, eachScheme(schemeName)+`://[[:alnum:]$/]`, encoded)
 }
 
 // A scan is the variables of a policy that looks for references. The API server evaluates one only when it is used.
@@ -94,7 +98,7 @@ func (s *scan) findInPlain(f family) string {
 	hint := s.add(f.name+"Hint", "%s.exists(hint, variables.lowerText.contains(hint))", celList(plainHints(f)))
 	window := fmt.Sprintf(`(?i).{0,%d}%s[:%%][/3%%]a?[%%2f/]*.?`, bytesBefore+1, f.name[1:])
 	windows := s.addWindows(f.name+"Windows", "plainText", hint, window)
-	return s.add(f.name, "%s.filter(window,\n  window.matches(r'%s'))", windows, referenceIn(encodedInFull))
+	return s.add(f.name, "%s.filter(window,\n  window.matches(r'%s'))", windows, referenceIn(cutName, encodedInFull))
 }
 
 // plainHints returns texts in lower case, one of which is in every reference of the families.
@@ -123,7 +127,7 @@ func encodedHints() (hints []string) {
 
 func (s *scan) findInBase64(f family, offset int) string {
 	name, hints := fmt.Sprint(f.name, offset), f.base64Hints(offset)
-	p := placed{offset: offset + 3} // a group further on, which leaves room for the bytes before
+	p := placed{offset: offset + bytesBefore} // whole groups further on, which leaves room for the bytes before
 	hintStart := p.firstWholeChar(f.hintedByte(offset))
 	before := hintStart - p.firstChar(1-bytesBefore)
 	after := p.firstWholeChar(1+len(f.name)+len("%3A%2F")) - hintStart - hintChars
@@ -137,7 +141,7 @@ func (s *scan) findInBase64(f family, offset int) string {
 	aligned := fmt.Sprintf("'AAAA'.substring((window.indexOf(window.find(r'%s')) + %d) %% 4) + window",
 		strings.Join(hints, "|"), 4-hintStart%4)
 	return s.add(name, "(%s).filter(window,\n%s\n.matches(r'%s'))",
-		strings.Join(windows, " +\n"), decoded(aligned), referenceIn(encodedStart))
+		strings.Join(windows, " +\n"), decoded(aligned), referenceIn(cutName, encodedStart))
 }
 
 // hintedByte returns the byte of a placed name at which its hints start.

@@ -21,21 +21,24 @@ func eachScheme(pattern func(scheme string) string) string {
 	return "(?i:" + strings.Join(alternatives, "|") + ")"
 }
 
-// These say what stands before a scheme that is ours, as the grammar does. They keep out of (?i), under which ſ is a letter.
+// These expressions match what stands before a scheme that is ours. They mirror isBare in package reference.
+// They do not use (?i), under which ſ would count as a letter.
 const (
 	beforeAny = `^|[^[:alnum:]{+.-]|%24%28` + // not ssm://
 		`|(^|[^[:alnum:]])[+.-]` + // ${X:-sm://, and not aws+sm://
+		`|[$][{]\w+[+.-]` + // the shell's ${X-sm://
 		`|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])` + // not Spring's ${sm://, whose $ may be %24
 		`|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]` // mysql -psm://, where a word or a value starts
 	beforeEncoded = `[+]` + // a space
-		`|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.` + // an escape, and not aws%2Bsm%3A
+		`|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.` + // an escape, and not aws%2Bsm%3A
 		`|00[23].` // JSON's \u003d
 )
 
-// ours returns a regular expression for a scheme that is not someone else's. plain matches one
-// with its :// and what follows, and encoded matches the ways to percent-encode the :// after a name.
-func ours(plain, encoded string) string {
-	return fmt.Sprintf("(%[1]s)%[2]s|(%[1]s|%[3]s)%[4]s(?i:%[5]s)", beforeAny, plain, beforeEncoded, eachScheme(schemeName), encoded)
+// ours returns a regular expression for a scheme that is not someone else's. moreBefore adds alternatives to beforeAny.
+// plain matches a scheme with its :// and what follows, and encoded matches the ways to percent-encode the :// after a name.
+func ours(moreBefore, plain, encoded string) string {
+	return fmt.Sprintf("(%[1]s)%[2]s|(%[1]s|%[3]s)%[4]s(?i:%[5]s)",
+		beforeAny+moreBefore, plain, beforeEncoded, eachScheme(schemeName), encoded)
 }
 
 // anyMention is a short expression that matches wherever a scheme is, and in some other places.

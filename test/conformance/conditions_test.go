@@ -95,6 +95,7 @@ func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
 		"x$(sm://p/s)", "$(sm://", "a%24%28SM%3a%2F%2Fp%2Fs%29", "%24(berglas%3A//b/o)", "$$(sm://p/s)",
 		"u:sm%3A%2F%2Fp%2Fs@h", "--a=sm:%2F%2Fp%2Fs", "redis://sm://p/s:x@h",
 		"--a=sm://p/s", "-psm://p/s", "${A:-sm://p/s}", "a+sm%3A%2F%2Fp%2Fs", "aws+sm://p/s", "sm%3A$(A)", "%28sm:$(A)",
+		"${A-sm://p/s}", "${A+sm://p/s}",
 	}
 	for _, e := range entries(t) {
 		spared, acted := 0, 0
@@ -177,6 +178,36 @@ func TestConditionsTellOurSchemesFromOthers(t *testing.T) {
 		}
 		if outcomes[true] < 30 || outcomes[false] < 30 {
 			t.Errorf("the generator has drifted: %v", outcomes)
+		}
+	}
+}
+
+func TestConditionsSendAShellsDefault(t *testing.T) {
+	for _, e := range entries(t) {
+		for _, text := range []string{"${X-sm://p/s}", "${X+sm://p/s}", "a ${DB_PASSWORD-berglas://b/o}", "${X-sm%3A%2F%2Fp%2Fs}"} {
+			if e.name == "wrap.pods.keyferry" && !e.acts(podOfSize(1, 1, text)) {
+				t.Errorf("%s: the handler ignores %q", e.name, text)
+			}
+			for place, pod := range placesOf(text) {
+				if !e.selects(pod) {
+					t.Errorf("%s: a Pod with %q as its %s is not sent", e.name, text, place)
+				}
+			}
+		}
+	}
+}
+
+// The kubelet joins a variable's value to the text after $(VAR), so the cut may fall anywhere in a reference or before it.
+func TestConditionsSendAReferenceThatAVariableStarts(t *testing.T) {
+	for _, e := range entries(t) {
+		for _, text := range []string{"${AB-sm://p/s}", "${A:-sm://p/s}", "mysql -psm://p/s", "u:sm://p/s@h", "a=sm%3A%2F%2Fp%2Fs"} {
+			for cut := range len(text) {
+				pod := podOfSize(1, 2, text[:cut])
+				pod.Spec.Containers[0].Env[1].Value = "$(V0)" + text[cut:]
+				if e.acts(pod) && !e.selects(pod) {
+					t.Errorf("%s: the handler acts on %q joined to %q, which is not sent", e.name, text[:cut], text[cut:])
+				}
+			}
 		}
 	}
 }

@@ -152,6 +152,29 @@ func TestGuardTellsOurSchemesFromOthers(t *testing.T) {
 	}
 }
 
+// A variable's name may be longer than the window that the scan cuts out before a scheme.
+func TestGuardFindsAShellsDefault(t *testing.T) {
+	const name = "DB_PASSWORD"
+	guard := newGuard(t)
+	for length := 1; length <= len(name); length++ {
+		for _, before := range []string{"a=", "ab=", "abc="} { // base64's three alignments
+			for _, after := range []string{"-sm://p/s}", "+berglas://b/o}"} {
+				value := before + "${" + name[:length] + after
+				for _, object := range holders(map[string]string{"a": value}) {
+					if guard(object) == "" || !reference.IsInFile(value) {
+						t.Errorf("%q in a %T is not found", value, object)
+					}
+				}
+			}
+		}
+	}
+	for _, object := range holders(map[string]string{"a": "SECRETS+sm://prod/db"}) {
+		if got := guard(object); got != "" {
+			t.Errorf("another tool's long scheme in a %T: %s", object, got)
+		}
+	}
+}
+
 func TestGuardTellsTalkFromValues(t *testing.T) {
 	talk := []string{
 		"# see R", "  #password = R", "; R", "// was $(R)", "-- R", "port: 80 # not R", "berglas access R", "A=$(berglas access 'R')",

@@ -94,23 +94,23 @@ spec:
     name: smWindows
   - expression: |-
       (variables.smHint ? variables.smWindows : []).filter(window,
-        window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
+        window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
     name: sm
   - expression: variables.encodedText.matches(r'NJTN[Bh]')
     name: sm0Hint0
-  - expression: variables.encodedText.findAll(r'.{0,9}NJTN[Bh].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NJTN[Bh].{0,4}', 200)
     name: sm0Windows0
   - expression: variables.encodedText.matches(r'NO(i8l|i8v|iUy)')
     name: sm0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,9}NO(i8l|i8v|iUy).{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NO(i8l|i8v|iUy).{0,4}', 200)
     name: sm0Windows1
   - expression: variables.encodedText.matches(r'tJTN[Bh]')
     name: sm0Hint2
-  - expression: variables.encodedText.findAll(r'.{0,9}tJTN[Bh].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tJTN[Bh].{0,4}', 200)
     name: sm0Windows2
   - expression: variables.encodedText.matches(r'tO(i8l|i8v|iUy)')
     name: sm0Hint3
-  - expression: variables.encodedText.findAll(r'.{0,9}tO(i8l|i8v|iUy).{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tO(i8l|i8v|iUy).{0,4}', 200)
     name: sm0Windows3
   - expression: |-
       ((variables.sm0Hint0 ? variables.sm0Windows0 : []) +
@@ -121,23 +121,23 @@ spec:
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
-      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: sm0
   - expression: variables.encodedText.matches(r'TSUz[QY]')
     name: sm1Hint0
-  - expression: variables.encodedText.findAll(r'.{0,9}TSUz[QY].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TSUz[QY].{0,5}', 200)
     name: sm1Windows0
   - expression: variables.encodedText.matches(r'TT(olM|ovJ|ovL)')
     name: sm1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,9}TT(olM|ovJ|ovL).{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TT(olM|ovJ|ovL).{0,5}', 200)
     name: sm1Windows1
   - expression: variables.encodedText.matches(r'bSUz[QY]')
     name: sm1Hint2
-  - expression: variables.encodedText.findAll(r'.{0,9}bSUz[QY].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bSUz[QY].{0,5}', 200)
     name: sm1Windows2
   - expression: variables.encodedText.matches(r'bT(olM|ovJ|ovL)')
     name: sm1Hint3
-  - expression: variables.encodedText.findAll(r'.{0,9}bT(olM|ovJ|ovL).{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bT(olM|ovJ|ovL).{0,5}', 200)
     name: sm1Windows3
   - expression: |-
       ((variables.sm1Hint0 ? variables.sm1Windows0 : []) +
@@ -148,7 +148,7 @@ spec:
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
-      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: sm1
   - expression: variables.encodedText.matches(r'06(JTJ|Ly[89U])')
     name: sm2Hint0
@@ -165,7 +165,7 @@ spec:
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
-      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: sm2
   - expression: '[''erglas''].exists(hint, variables.lowerText.contains(hint))'
     name: berglasHint
@@ -174,15 +174,15 @@ spec:
     name: berglasWindows
   - expression: |-
       (variables.berglasHint ? variables.berglasWindows : []).filter(window,
-        window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
+        window.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'))
     name: berglas
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
-  - expression: variables.encodedText.findAll(r'.{0,8}JF[Uc][km]d.{0,12}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,9}JF[Uc][km]d.{0,12}', 200)
     name: berglas0Windows0
   - expression: variables.encodedText.matches(r'Jl[Uc][km]d')
     name: berglas0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,8}Jl[Uc][km]d.{0,12}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,9}Jl[Uc][km]d.{0,12}', 200)
     name: berglas0Windows1
   - expression: |-
       ((variables.berglas0Hint0 ? variables.berglas0Windows0 : []) +
@@ -191,15 +191,15 @@ spec:
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
-      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: berglas0
   - expression: variables.encodedText.matches(r'JH[Tb][EG]F')
     name: berglas1Hint0
-  - expression: variables.encodedText.findAll(r'.{0,11}JH[Tb][EG]F.{0,9}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,12}JH[Tb][EG]F.{0,9}', 200)
     name: berglas1Windows0
   - expression: variables.encodedText.matches(r'Jn[Tb][EG]F')
     name: berglas1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,11}Jn[Tb][EG]F.{0,9}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,12}Jn[Tb][EG]F.{0,9}', 200)
     name: berglas1Windows1
   - expression: |-
       ((variables.berglas1Hint0 ? variables.berglas1Windows0 : []) +
@@ -208,7 +208,7 @@ spec:
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
-      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: berglas1
   - expression: variables.encodedText.matches(r'VS[RZ][02]x')
     name: berglas2Hint0
@@ -225,7 +225,7 @@ spec:
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join()
-      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
+      .matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[{A-Z0-9_][A-Z0-9_]{4}[+.-]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f)'))
     name: berglas2
   - expression: |-
       size(variables.sm0) > 0 ||
@@ -252,13 +252,13 @@ spec:
     name: text
   - expression: 'variables.text.findAll(r''(?m)^[ \t]*(#([^d\n]|d[^e\n])|;|// |--
       ).*\n|^([^\n"\x27\x60<:%]|: )*[ \t]# .*\n|(^|[\s/("\x27\x60])berglas( -[\w=-]+)*
-      (access|create|delete|edit|grant|list|revoke|update)( [\w=./-]+)* ["\x27]?(?i:sm|pm|berglas)://|(^|[\s"])(?i:the|an|that|this|is|are|was|has|have|its|your|our|see)
+      (access|create|delete|edit|grant|list|revoke|update)( [\w=./-]+)* ["\x27]?(?i:sm|pm|berglas)://|(^|[\s"])(?i:the|an|that|this|these|is|are|was|were|been|has|have|its|it|your|our|we|you|please|see|should|must|will|cannot|could|not|failed)
       (?i:sm|pm|berglas)://[\w/#-]+(,? [a-z]+[\s.,"]|\.[\s"])|(^|[\s"])[A-Z][a-z]+
-      (?i:sm|pm|berglas)://[A-Z][A-Z_/]+ [a-z]+[\s.,"]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'')'
+      (?i:sm|pm|berglas)://[A-Z][A-Z_/]+ [a-z]+[\s.,"]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm|pm|berglas)://[[:alnum:]$/]|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:(%3a(/|%2f)|:%2f)(/|%2f)|:/%2f)'')'
     name: pieces
   - expression: |-
       variables.inBase64 && size(variables.encodedText) > 20000 || size(variables.text) > 20000 ||
-      variables.pieces.exists(piece, !piece.matches(r'(?m)^[ \t]*(#([^d\n]|d[^e\n])|;|// |-- ).*\n|^([^\n"\x27\x60<:%]|: )*[ \t]# .*\n|(^|[\s/("\x27\x60])berglas( -[\w=-]+)* (access|create|delete|edit|grant|list|revoke|update)( [\w=./-]+)* ["\x27]?(?i:sm|pm|berglas)://|(^|[\s"])(?i:the|an|that|this|is|are|was|has|have|its|your|our|see) (?i:sm|pm|berglas)://[\w/#-]+(,? [a-z]+[\s.,"]|\.[\s"])|(^|[\s"])[A-Z][a-z]+ (?i:sm|pm|berglas)://[A-Z][A-Z_/]+ [a-z]+[\s.,"]'))
+      variables.pieces.exists(piece, !piece.matches(r'(?m)^[ \t]*(#([^d\n]|d[^e\n])|;|// |-- ).*\n|^([^\n"\x27\x60<:%]|: )*[ \t]# .*\n|(^|[\s/("\x27\x60])berglas( -[\w=-]+)* (access|create|delete|edit|grant|list|revoke|update)( [\w=./-]+)* ["\x27]?(?i:sm|pm|berglas)://|(^|[\s"])(?i:the|an|that|this|these|is|are|was|were|been|has|have|its|it|your|our|we|you|please|see|should|must|will|cannot|could|not|failed) (?i:sm|pm|berglas)://[\w/#-]+(,? [a-z]+[\s.,"]|\.[\s"])|(^|[\s"])[A-Z][a-z]+ (?i:sm|pm|berglas)://[A-Z][A-Z_/]+ [a-z]+[\s.,"]'))
     name: isMoreThanTalk
   - expression: size(variables.plainText) + size(variables.encodedText) + 10 * (size(variables.plain)
       + size(variables.encoded))

@@ -5,7 +5,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: f425cae1e2bb3422
+          keyferry/manifest-digest: 0e075736b3cfcd67
     auto.pods.keyferry:
       clientConfig:
         url: https://WEBHOOK_HOST/TOKEN/selects/auto/mutate
@@ -41,11 +41,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 2e12de2b3dd563c8
+          keyferry/manifest-digest: 644a822806b1cdff
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 13537b252276d0de
+          keyferry/manifest-digest: 0b880e578d295a6f
     auto.pods.keyferry:
       objectSelector:
         matchLabels:
@@ -74,7 +74,7 @@ patches:
           has(pod.metadata) && has(pod.metadata.annotations) && [pod.metadata.annotations].exists(notes, size(notes) > 200 ||
             notes.exists(key, key.startsWith('keyferry/') || key.startsWith('command.keyferry/')) ||
             [notes.map(key, key == 'kubectl.kubernetes.io/last-applied-configuration' ? '' : notes[key]).join('\x00')].exists(text,
-              size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
+              size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
           // Or one of its containers needs us.
           [(has(pod.spec.containers) ? pod.spec.containers : []) +
             (has(pod.spec.initContainers) ? pod.spec.initContainers : [])].exists(all, all.exists(c,
@@ -86,7 +86,7 @@ patches:
               (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
               size(text) >= 80000 / size(all) ||
               text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))') ||
-              text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
+              text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
               text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
               text.contains('/keyferry/bin/keyferry-runner')) ||
             // A probe or a hook has a reference. Too many headers to read count as one.
@@ -99,7 +99,7 @@ patches:
                 size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
                 h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
               .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
-                text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])'))))))
+                text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])'))))))
         name: needs-keyferry
       - expression: |-
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(pod,
@@ -124,7 +124,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 004e50828ac7b5b7
+          keyferry/manifest-digest: d39e1dc13ebbdc85
     auto.pods.keyferry:
       clientConfig:
         url: https://WEBHOOK_HOST/TOKEN/auto/mutate
@@ -137,7 +137,7 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 2de36146a3636b46
+          keyferry/manifest-digest: 270847168bc373e1
   when:
     before: 36
     optIn: true
@@ -150,11 +150,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 3530e59734bef803
+          keyferry/manifest-digest: 6b1c87221a8de1a0
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 1e94b323047d6ea3
+          keyferry/manifest-digest: f3ab1ec1861878ba
     auto.pods.keyferry:
       matchConditions: null
     check.pods.keyferry: null
@@ -172,11 +172,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 4a4cfbbc44fb4ef6
+          keyferry/manifest-digest: 862d1eeaac1fff9b
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 292f270b35d1bbcf
+          keyferry/manifest-digest: e0b3480bc1d38d39
     validate.workloads.keyferry:
       objectSelector:
         matchLabels:
@@ -188,11 +188,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: af2e4385c48443f0
+          keyferry/manifest-digest: 984dde5f262e86f5
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 6c799c90c747ca8e
+          keyferry/manifest-digest: 9d642553a088fb7e
     auto.pods.keyferry:
       rules:
       - apiGroups:
@@ -232,11 +232,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 2bb5fe49fd925d03
+          keyferry/manifest-digest: 273d3dcd1821a57c
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 588d255a4ba9dfd9
+          keyferry/manifest-digest: 3ba66acd89558d39
   when:
     before: 22
     optIn: true

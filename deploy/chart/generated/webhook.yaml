@@ -5,7 +5,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   annotations:
-    keyferry/manifest-digest: 004e50828ac7b5b7
+    keyferry/manifest-digest: d39e1dc13ebbdc85
     keyferry/manifest-options: '{}'
   labels:
     app.kubernetes.io/name: keyferry
@@ -47,7 +47,7 @@ webhooks:
       has(object.metadata) && has(object.metadata.annotations) && [object.metadata.annotations].exists(notes, size(notes) > 200 ||
         notes.exists(key, key.startsWith('keyferry/') || key.startsWith('command.keyferry/')) ||
         [notes.map(key, key == 'kubectl.kubernetes.io/last-applied-configuration' ? '' : notes[key]).join('\x00')].exists(text,
-          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
+          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
       // Or one of its containers needs us.
       [request.operation == 'UPDATE' ? (has(object.spec.ephemeralContainers) ? object.spec.ephemeralContainers : []) :
         (has(object.spec.containers) ? object.spec.containers : []) +
@@ -60,7 +60,7 @@ webhooks:
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 80000 / size(all) ||
           text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))') ||
-          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
+          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has a reference. Too many headers to read count as one.
@@ -73,7 +73,7 @@ webhooks:
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
           .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
-            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))))
+            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: wrap.pods.keyferry
@@ -151,7 +151,7 @@ webhooks:
       has(object.metadata) && has(object.metadata.annotations) && [object.metadata.annotations].exists(notes, size(notes) > 200 ||
         notes.exists(key, key.startsWith('keyferry/') || key.startsWith('command.keyferry/')) ||
         [notes.map(key, key == 'kubectl.kubernetes.io/last-applied-configuration' ? '' : notes[key]).join('\x00')].exists(text,
-          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
+          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
       // Or one of its containers needs us.
       [request.operation == 'UPDATE' ? (has(object.spec.ephemeralContainers) ? object.spec.ephemeralContainers : []) :
         (has(object.spec.containers) ? object.spec.containers : []) +
@@ -167,7 +167,7 @@ webhooks:
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 80000 / size(all) ||
           text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))') ||
-          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
+          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has a reference. Too many headers to read count as one.
@@ -180,7 +180,7 @@ webhooks:
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
           .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
-            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))))
+            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: auto.pods.keyferry
@@ -311,7 +311,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
-    keyferry/manifest-digest: 510b7896c8df99ca
+    keyferry/manifest-digest: b00cab0fcfb5d74c
     keyferry/manifest-options: '{}'
   labels:
     app.kubernetes.io/name: keyferry
@@ -353,7 +353,7 @@ webhooks:
       has(object.metadata) && has(object.metadata.annotations) && [object.metadata.annotations].exists(notes, size(notes) > 200 ||
         notes.exists(key, key.startsWith('keyferry/') || key.startsWith('command.keyferry/')) ||
         [notes.map(key, key == 'kubectl.kubernetes.io/last-applied-configuration' ? '' : notes[key]).join('\x00')].exists(text,
-          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
+          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
       // Or one of its containers needs us.
       [request.operation == 'UPDATE' ? (has(object.spec.ephemeralContainers) ? object.spec.ephemeralContainers : []) :
         (has(object.spec.containers) ? object.spec.containers : []) +
@@ -366,7 +366,7 @@ webhooks:
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 80000 / size(all) ||
           text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))') ||
-          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
+          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has a reference. Too many headers to read count as one.
@@ -379,7 +379,7 @@ webhooks:
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
           .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
-            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))))
+            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: validate.pods.keyferry
@@ -426,7 +426,7 @@ webhooks:
       has(pod.metadata) && has(pod.metadata.annotations) && [pod.metadata.annotations].exists(notes, size(notes) > 200 ||
         notes.exists(key, key.startsWith('keyferry/') || key.startsWith('command.keyferry/')) ||
         [notes.map(key, key == 'kubectl.kubernetes.io/last-applied-configuration' ? '' : notes[key]).join('\x00')].exists(text,
-          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
+          size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
       // Or one of its containers needs us.
       [(has(pod.spec.containers) ? pod.spec.containers : []) +
         (has(pod.spec.initContainers) ? pod.spec.initContainers : [])].exists(all, all.exists(c,
@@ -438,7 +438,7 @@ webhooks:
           (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
           size(text) >= 80000 / size(all) ||
           text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))') ||
-          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
+          text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
           text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
           text.contains('/keyferry/bin/keyferry-runner')) ||
         // A probe or a hook has a reference. Too many headers to read count as one.
@@ -451,7 +451,7 @@ webhooks:
             size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
             h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
           .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
-            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z])(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]])%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])'))))))
+            text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])'))))))
     name: needs-keyferry
   matchPolicy: Equivalent
   name: validate.workloads.keyferry
