@@ -38,7 +38,7 @@ func TestStaticYAMLAppliesOverTheReleased(t *testing.T) {
 	s, dir := newSite(t, harness.Helm{}, cluster.Newest), t.TempDir()
 	s.kubectl("", "create", "namespace", "shop")
 	shell(t, dir, "cat >kustomization.yaml <<'END'\n"+overlay+"\nEND")
-	shell(t, dir, `git -C "$ROOT" archive a9d1f0b deploy/in-cluster examples | tar -x`)
+	shell(t, dir, `cp -r "$ROOT"/test/chart/testdata/released/* .`)
 	s.kubectl("", "apply", "--kustomize", dir)
 	shell(t, dir, `rm -r deploy examples; cp -r "$ROOT"/{deploy,examples} .`)
 	if out := s.kubectl("", "apply", "--kustomize", dir); strings.Contains(out, "created") || strings.Contains(out, "Warning") {

@@ -1,0 +1,62 @@
+# Every hour, rolls the workloads of namespace shop that started before a secret's current version.
+#
+# Replace shop, and replace keyferry-image with the image that the webhook runs. Then let it read the versions' metadata,
+# which gives it no value:
+#
+#   gcloud projects add-iam-policy-binding SECRETS_PROJECT --condition=None --role=roles/secretmanager.viewer \
+#     --member=principal://iam.googleapis.com/projects/CLUSTER_PROJECT_NUMBER/locations/global/workloadIdentityPools/CLUSTER_PROJECT.svc.id.goog/subject/ns/shop/sa/keyferry-stale
+#
+# For pm:// it needs roles/parametermanager.parameterViewer too. For berglas:// it needs roles/storage.legacyObjectReader on each
+# object, which it cannot decrypt, through a linked Google service account. If a grant is missing, its log has the command.
+#
+# For every namespace, add -A, and use a ClusterRole and a ClusterRoleBinding.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: keyferry-stale, namespace: shop}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: keyferry-stale, namespace: shop}
+rules:
+# Listing Secrets shows their data. Without that right it still runs, and misses the references in them.
+- {apiGroups: [""], resources: [pods, secrets, configmaps], verbs: [list]}
+- {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+- {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, patch]}
+- {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: keyferry-stale, namespace: shop}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keyferry-stale}
+subjects:
+- {kind: ServiceAccount, name: keyferry-stale, namespace: shop}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: keyferry-stale, namespace: shop}
+spec:
+  schedule: "17 * * * *"
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      # It fails if something stale cannot be rolled, which an immediate retry would not change.
+      backoffLimit: 0
+      activeDeadlineSeconds: 900
+      template:
+        spec:
+          serviceAccountName: keyferry-stale
+          restartPolicy: Never
+          securityContext:
+            runAsNonRoot: true
+            seccompProfile: {type: RuntimeDefault}
+          containers:
+          - name: stale
+            image: keyferry-image
+            command: [/usr/local/bin/keyferry, stale, --restart]
+            resources:
+              requests: {cpu: 50m, memory: 64Mi}
+              limits: {memory: 512Mi}
+            securityContext:
+              allowPrivilegeEscalation: false
+              capabilities: {drop: [ALL]}
+              readOnlyRootFilesystem: true
