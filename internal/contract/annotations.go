@@ -18,6 +18,10 @@ const (
 	ReferencesLabel = KeyPrefix + "references"
 	// FoundAnnotation lists a Pod's volumes that have such an object. Admission policies write it for the webhook.
 	FoundAnnotation = KeyPrefix + "found-files"
+	// ResolvedLabel is the webhook's own. It is "true" on a Pod that takes no Secret or ConfigMap unresolved, so the policies pass over it.
+	ResolvedLabel = KeyPrefix + "resolved"
+	// UnresolvedAnnotation is the webhook's own. It says what the webhook has left unresolved on purpose, and why.
+	UnresolvedAnnotation = KeyPrefix + "unresolved"
 	// RefreshAnnotation is how often a container's secrets are read again.
 	RefreshAnnotation = KeyPrefix + "refresh"
 	// OnChangeAnnotation is a signal or Restart, for every container or as NAME=ACTION.

@@ -5,10 +5,11 @@ import (
 	"slices"
 )
 
-// The path segments of the webhook's routes, which are [DELIVERY/][selects/][auto/]mutate, the same for validate, and health.
+// The path segments of the webhook's routes, which are [DELIVERY/][policies/][auto/]mutate, the same for validate, and health.
 // Others, such as a function's name or a token, may come before them.
 const (
-	SegmentSelects  = "selects" // the registration has the policies that write FoundAnnotation
+	SegmentPolicies = "policies" // the registration has the policies that keep a reference from a Pod that takes it unresolved
+	SegmentSelects  = "selects"  // stored registrations have it in that place, and it means nothing
 	SegmentAuto     = "auto"
 	SegmentMutate   = "mutate"
 	SegmentValidate = "validate"
@@ -38,6 +39,6 @@ func ParseDelivery(text string) (Delivery, error) {
 
 // IsRouteSegment reports whether a segment of a URL's path is part of a route, and so cannot be a token.
 func IsRouteSegment(segment string) bool {
-	fixed := []string{SegmentSelects, SegmentAuto, SegmentMutate, SegmentValidate, SegmentHealth}
+	fixed := []string{SegmentPolicies, SegmentSelects, SegmentAuto, SegmentMutate, SegmentValidate, SegmentHealth}
 	return slices.Contains(fixed, segment) || Delivery(segment).IsKnown()
 }
