@@ -120,7 +120,7 @@ register() {
     printf '  keyferry install --url "%s"' "\$(grep -m 1 -o 'https://.*/mutate' $(printf %q "$output"))"
     [[ -z $flags_given ]] || printf ' %q' ${manifest_flags[@]+"${manifest_flags[@]}"}
     printf '\n\n'
-    say "Without the CLI, run kubectl apply -f $output. Before Kubernetes 1.30, its last two objects fail, and can be left out."
+    say "Without the CLI, run kubectl apply -f $output. That needs Kubernetes 1.30 or later."
     return
   fi
   await_webhook

@@ -19,10 +19,9 @@ func newInstall() *cobra.Command {
 		Long: `Read the cluster's version and nodes, choose the settings, and say why. Then apply the
 registration, remove what an earlier one left, and run doctor. It is safe to run again.
 
-A new install gets the guard, set to deny, from Kubernetes 1.30. From 1.36 it adds the policies that
-select volumes, and labels the Secrets and ConfigMaps that have references already. Pods get the
-runner from an image volume where every Linux node can mount one, except on GKE Autopilot, and else
-from an init container.
+From Kubernetes 1.30 it adds the policies that keep a reference from a Pod that would get its text,
+and a new install gets the guard, set to deny. Pods get the runner from an image volume where every
+Linux node can mount one, except on GKE Autopilot, and else from an init container.
 
 A flag that you leave out keeps its earlier value, --url too. To clear one, write --opt-in=false,
 --exclude-namespace= or --ca-bundle=. The version is read afresh each time, and so is the delivery

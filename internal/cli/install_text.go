@@ -22,8 +22,8 @@ func describePlan(p *install.Plan) string {
 	for _, c := range p.Changes() {
 		changes = append(changes, c.String())
 	}
-	for _, item := range p.Unlabelled {
-		changes = append(changes, fmt.Sprintf("label %s in %s, which has a reference", item, item.Namespace))
+	for _, o := range p.Labelled {
+		changes = append(changes, fmt.Sprintf("take the label %s off %s", install.OldLabel, o))
 	}
 	text := section("Settings", settings) + section("Limits of this cluster", p.Registration.Notes)
 	effects := describeChanges(p.Replacements)

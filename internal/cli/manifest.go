@@ -19,9 +19,9 @@ It asks no cluster; keyferry install does, and applies what suits it.
 Only Pods that need Keyferry are sent to it, and those are refused while it is
 down. kube-system, kube-public and kube-node-lease are always left out.
 
-The guard is an admission policy that denies the references which the webhook cannot see.
-It assumes Kubernetes 1.30. Give --kube-version for an older cluster, and from 1.36 to get the
-policies that select volumes. Without --delivery, the webhook's KEYFERRY_DELIVERY decides.`,
+Admission policies follow, which deny the references that the webhook cannot see. The guard is those
+for namespaces without the label keyferry/wrap=auto. They need Kubernetes 1.30, so give --kube-version
+for an older cluster. Without --delivery, the webhook's KEYFERRY_DELIVERY decides.`,
 		Example: `  keyferry manifest --url https://keyferry-123.europe-west1.run.app/TOKEN | kubectl apply -f -
   keyferry manifest --service keyferry/keyferry --ca-bundle ca.pem --kube-version 1.25`,
 		Args: cobra.NoArgs,

@@ -42,6 +42,17 @@ const (
 	NotWrapped           Code = "not-wrapped"
 )
 
+// The admission policies.
+const (
+	PodNeedsRestart     Code = "pod-needs-restart"
+	WebhookMissed       Code = "webhook-missed"
+	VolumeNotCopied     Code = "volume-not-copied"
+	VolumeHasToken      Code = "volume-has-token" //nolint:gosec // a code
+	VariablesNotWrapped Code = "variables-not-wrapped"
+	WriterNotAllowed    Code = "writer-not-allowed"
+	SecretNotSource     Code = "secret-not-source"
+)
+
 // Reading a secret.
 const (
 	SecretNotFound      Code = "secret-not-found"
@@ -116,7 +127,7 @@ const (
 	RegistrationOutdated Code = "registration-outdated"
 	NodeTooOld           Code = "node-too-old"
 	GuardMissing         Code = "guard-missing"
-	SelectionMissing     Code = "selection-missing"
+	PoliciesMissing      Code = "policies-missing"
 	ReplacementsDiffer   Code = "replacements-differ"
 	NotSynced            Code = "not-synced"
 	PluginOff            Code = "plugin-off"

@@ -36,9 +36,6 @@ func (e *exam) examineContents(ctx context.Context, c kube.Client) error {
 	}
 	e.sawPod, e.changes = len(a.Workloads) > 0, a.Changes(analyze.Registration{Sends: sends, Sent: sends})
 	e.stored, e.sources = findStored(a), examineSources(ctx, c, a.Sources)
-	for _, o := range a.Unlabelled() {
-		e.unlabelled = append(e.unlabelled, o.Namespace+"/"+o.String())
-	}
 	return nil
 }
 

@@ -81,8 +81,7 @@ func TestDiagnosis(t *testing.T) {
 		}},
 		{"guard warn guard-missing", func(e *exam) { e.missingGuard = []string{"a"} }},
 		{"", func(e *exam) { e.missingGuard, e.stored = []string{}, &storedReferences{} }},
-		{"selection warn selection-missing", func(e *exam) { e.missingSelection = []string{"a"} }},
-		{"selection warn selection-missing", func(e *exam) { e.missingSelection, e.unlabelled = []string{}, []string{"a"} }},
+		{"policies warn policies-missing", func(e *exam) { e.missingPolicies = []string{"a"} }},
 		{"stored fail not-wrapped", func(e *exam) {
 			e.stored = &storedReferences{[]analyze.Finding{{Code: diag.NotWrapped, Namespace: "shop"}}, func(string) bool { return true }}
 		}},

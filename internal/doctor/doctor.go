@@ -77,7 +77,7 @@ var checks = []struct {
 	{"wrapped", "a Pod with a reference gets wrapped", hasTrial, (*exam).wraps, true},
 	{"nodes", "the nodes can take the runner as it is delivered", hasTrial, (*exam).nodesSuitDelivery, false},
 	{"guard", "the guard is installed", mayHaveGuard, (*exam).guarded, false},
-	{"selection", "the cluster selects the volumes that have references", maySelect, (*exam).selectsVolumes, false},
+	{"policies", "the policies for labelled namespaces are installed", mayHavePolicies, (*exam).hasPolicies, false},
 	{"stored", "references in Secrets and ConfigMaps get resolved", nil, (*exam).resolvesStored, false},
 	{"pod-removed", "the real Pod is removed", hasRun, (*exam).podRemoved, false},
 	{"pod", "a real Pod is created", wantsRun, (*exam).podCreated, true},
@@ -92,7 +92,7 @@ func hasPods(e *exam) bool         { return e.sawPod }
 func hasSources(e *exam) bool      { return e.sources != nil }
 func hasTrial(e *exam) bool        { return e.trial != nil }
 func mayHaveGuard(e *exam) bool    { return e.missingGuard != nil }
-func maySelect(e *exam) bool       { return e.missingSelection != nil }
+func mayHavePolicies(e *exam) bool { return e.missingPolicies != nil }
 func wantsRun(e *exam) bool        { return e.Secret != (reference.Secret{}) }
 func hasRun(e *exam) bool          { return e.run != nil }
 
@@ -105,8 +105,7 @@ type exam struct {
 	trial                *trial            // nil if the cluster has no dry run
 	run                  *realRun          // nil unless a real Pod was tried
 	missingGuard         []string          // nil if the cluster cannot have the guard, or does not say
-	missingSelection     []string          // likewise for the policies that select volumes
-	unlabelled           []string          // the objects that those have not seen
+	missingPolicies      []string          // likewise for the other policies
 	sawPod               bool              // the namespaces have one, and the user may list it
 	changes              []analyze.Change  // how the Pods' replacements will differ
 	stored               *storedReferences // nil if there are none, or they may not be listed

@@ -40,11 +40,8 @@ func (e *exam) gather(ctx context.Context, config *rest.Config) error {
 	e.namespaceLabels = namespace.GetLabels()
 
 	if !e.platform.IsBefore(register.SincePolicies) {
-		e.missingGuard = findMissing(ctx, c, register.ValidatingPolicyKind, register.UnresolvedPolicy)
-	}
-	if !e.platform.IsBefore(register.SinceSelection) {
-		e.missingSelection = findMissing(ctx, c, register.MutatingPolicyKind,
-			register.LabelPolicy, register.SecretsPolicy, register.ConfigMapsPolicy)
+		e.missingGuard = findMissing(ctx, c, register.UnresolvedPolicy)
+		e.missingPolicies = findMissing(ctx, c, register.PolicyNames...)
 	}
 	if err := e.examineContents(ctx, c); err != nil {
 		return err
@@ -80,7 +77,8 @@ func (e *exam) readConfiguration(ctx context.Context, c kube.Client, kind string
 }
 
 // findMissing returns the policies and bindings that the cluster lacks, or nil if the user may not read them.
-func findMissing(ctx context.Context, c kube.Client, policyKind string, names ...string) []string {
+func findMissing(ctx context.Context, c kube.Client, names ...string) []string {
+	const policyKind = register.ValidatingPolicyKind
 	missing := []string{}
 	for _, kind := range []schema.GroupVersionKind{register.Kind(policyKind), register.Kind(policyKind + register.Binding)} {
 		plural, _ := meta.UnsafeGuessKindToResource(kind)

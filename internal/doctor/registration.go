@@ -124,17 +124,12 @@ func (e *exam) caBundle() *Result {
 const fixCA = "for Cloud Run or a function, register with none: keyferry install --ca-bundle=\n" +
 	"otherwise give that flag the PEM of the CA that signed the webhook's certificate"
 
-func (e *exam) selectsVolumes() *Result {
-	const consequence = "a Pod that mounts a reference needs the annotation " + contract.FilesAnnotation + ", or its start is refused\n"
-	switch {
-	case len(e.missingSelection) > 0:
-		return warn(diag.SelectionMissing, consequence+"missing: "+strings.Join(e.missingSelection, ", "), e.fixRegister())
-	case len(e.unlabelled) > 0:
-		cause := "these were stored before their namespace or the policies were ready, so " + consequence + listed(e.unlabelled)
-		return warn(diag.SelectionMissing, cause, "write each once, as with: kubectl label -n NAMESPACE KIND/NAME "+
-			contract.ReferencesLabel+"=true; keyferry install does that for all")
+func (e *exam) hasPolicies() *Result {
+	if len(e.missingPolicies) == 0 {
+		return ok()
 	}
-	return ok()
+	const cause = "a Pod that is not wrapped may get a reference's text, and whoever may edit a ConfigMap may name a secret\nmissing: "
+	return warn(diag.PoliciesMissing, cause+strings.Join(e.missingPolicies, ", "), e.fixRegister())
 }
 
 func (e *exam) guarded() *Result {

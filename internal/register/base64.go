@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
-	"strings"
 )
 
 // An admission policy sees a Secret's data as base64, and CEL has no function that decodes it. Decoding by hand is too costly for
@@ -73,40 +72,41 @@ func (p placed) class(char int) (set uint64) {
 	return set
 }
 
-// chars returns the expression for the characters from index from up to index to.
-func (p placed) chars(from, to int) (expression string) {
-	for char := from; char < to; char++ {
-		expression += classExpression(p.class(char))
-	}
-	return expression
-}
-
-// byLiteralStart returns expressions for some characters of the patterns, from their byte start.
-// There is one for each pair of characters that these can begin with, such as tO(i8v|iUy).
-func byLiteralStart(patterns []placed, start, chars int) (expressions []string) {
-	rests := map[string][]string{}
+// byLiteralStart returns expressions for hintChars characters of the patterns, from their byte start.
+// There is one for each literal of that length which these can begin with, such as tOi[89U][clvy].
+func byLiteralStart(patterns []placed, start, length int) (expressions []string) {
+	rests := map[string][hintChars]uint64{}
 	for _, p := range patterns {
 		from := p.firstWholeChar(start)
-		for _, first := range charsOf(p.class(from)) {
-			for _, second := range charsOf(p.class(from + 1)) {
-				literal := string(first) + string(second)
-				rests[literal] = append(rests[literal], p.chars(from+2, from+chars))
+		for _, literal := range p.literals(from, from+length) {
+			rest := rests[literal]
+			for i := length; i < hintChars; i++ {
+				rest[i] |= p.class(from + i)
 			}
+			rests[literal] = rest
 		}
 	}
 	for _, literal := range slices.Sorted(maps.Keys(rests)) {
-		alternatives := slices.Compact(slices.Sorted(slices.Values(rests[literal])))
-		rest := strings.Join(alternatives, "|")
-		// A window's expression has no character to spare.
-		if factored, _ := syntax.Parse(rest, syntax.Perl); len(factored.String()) < len(rest) {
-			rest = factored.String()
+		expression := regexp.QuoteMeta(literal)
+		for i := length; i < hintChars; i++ {
+			expression += classExpression(rests[literal][i])
 		}
-		if len(alternatives) > 1 {
-			rest = "(" + rest + ")"
-		}
-		expressions = append(expressions, regexp.QuoteMeta(literal)+rest)
+		expressions = append(expressions, expression)
 	}
 	return expressions
+}
+
+// literals returns every text that the characters from index from up to index to can be.
+func (p placed) literals(from, to int) (texts []string) {
+	if from == to {
+		return []string{""}
+	}
+	for _, first := range charsOf(p.class(from)) {
+		for _, rest := range p.literals(from+1, to) {
+			texts = append(texts, string(first)+rest)
+		}
+	}
+	return texts
 }
 
 func charsOf(set uint64) (chars string) {

@@ -25,7 +25,7 @@ size({{env}}) + size({{argv}}) +
   ({{hasHandlers}} ? 5 : 0) >= 5000 / size(all)`
 
 	hiddenValues = `// It takes values that may be references from elsewhere.
-has(c.envFrom) || {{env}}.exists(e, has(e.name) && e.name.endsWith('{{fileSuffix}}') ||
+has(c.envFrom) || {{env}}.exists(e,
   has(e.valueFrom) && (has(e.valueFrom.secretKeyRef) || has(e.valueFrom.configMapKeyRef) || has(e.valueFrom.fileKeyRef)))`
 
 	hasRunner = `// It mounts a volume of ours, or has too many mounts to read.
@@ -55,9 +55,17 @@ has(c.volumeMounts) && (size(c.volumeMounts) >= 5000 / size(all) ||
 )
 
 const (
+	// isSetting tests an annotation's key. The webhook's note on what it has left asks nothing of it.
+	isSetting = `key.startsWith('` + contract.KeyPrefix + `') && key != '` + contract.UnresolvedAnnotation + `' ||
+    key.startsWith('` + contract.CommandAnnotationPrefix + `')`
+
+	claimsResolved = `// The new Pod has the label for which the policies pass over it, and that may be false.
+request.operation == 'CREATE' && has(object.metadata.labels) && '` + contract.ResolvedLabel + `' in object.metadata.labels ||
+`
+
 	annotated = `// The Pod has an annotation of ours, one with a reference that a fieldRef may read, or too many to read.
 has({{pod}}.metadata) && has({{pod}}.metadata.annotations) && [{{pod}}.metadata.annotations].exists(notes, size(notes) > 200 ||
-  notes.exists(key, key.startsWith('{{keyPrefix}}') || key.startsWith('{{commandPrefix}}')) ||
+  notes.exists(key, {{isSetting}}) ||
   [notes.map(key, key == '` + corev1.LastAppliedConfigAnnotation + `' ? '' : notes[key]).join('\x00')].exists(text,
     size(text) > 20000 || text.matches(r'{{mention}}') && (size(text) > 8000 || text.matches(r'{{inline}}|{{reference}}'))))`
 
@@ -65,7 +73,7 @@ has({{pod}}.metadata) && has({{pod}}.metadata.annotations) && [{{pod}}.metadata.
 	notOnlyData = `// The Pod's own text may have references, or it has another annotation of ours.
 !(%s) || size({{pod}}.metadata.annotations) > 200 ||
   {{pod}}.metadata.annotations.exists(key, key != '` + contract.EnvAnnotation + `' &&
-    (key.startsWith('{{keyPrefix}}') || key.startsWith('{{commandPrefix}}')))`
+    ({{isSetting}}))`
 
 	podContainers = `(has({{pod}}.spec.containers) ? {{pod}}.spec.containers : []) +
   (has({{pod}}.spec.initContainers) ? {{pod}}.spec.initContainers : [])`
@@ -86,8 +94,8 @@ func needsKeyferry(pod, podTest, containers string, reasons ...string) string {
 		"{{env}}", "(has(c.env) ? c.env : [])",
 		"{{argv}}", "(has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])",
 		"{{hasHandlers}}", "has(c.startupProbe) || has(c.livenessProbe) || has(c.readinessProbe) || has(c.lifecycle)",
-		"{{keyPrefix}}", contract.KeyPrefix, "{{commandPrefix}}", contract.CommandAnnotationPrefix,
-		"{{fileSuffix}}", contract.FileSuffix, "{{runner}}", contract.Runner, "{{scheme}}", reference.Schemes[0],
+		"{{isSetting}}", isSetting,
+		"{{runner}}", contract.Runner, "{{scheme}}", reference.Schemes[0],
 		"{{mention}}", anyMention(),
 		"{{reference}}", referenceInPod(),
 		"{{inline}}", `([(]|%28)`+eachScheme(schemeName)+`(:|%3[Aa](/|%2[Ff]|[$]))`, // $(REFERENCE), also percent-encoded
@@ -118,13 +126,22 @@ var (
 	}
 )
 
-// checkConditions take a Pod that mounts a Secret or a ConfigMap, unless an earlier webhook of ours has wrapped it.
+// checkConditions take a Pod that mounts a Secret or a ConfigMap. They spare it a second call if an earlier webhook of ours has
+// wrapped every container and copied every mount. If a later webhook adds to the Pod, they hold again.
 func checkConditions() []registrationv1.MatchCondition {
-	const unwrapped = `has(object.spec.volumes) && !object.spec.volumes.exists(v, v.name == '` + contract.BinVolume + `')`
-	const mounts = `has(object.spec.volumes) && object.spec.volumes.exists(v, has(v.secret) || has(v.configMap) ||
-  has(v.projected) && has(v.projected.sources) && !v.projected.sources.exists(s, has(s.serviceAccountToken)))`
+	const expression = `has(object.spec.volumes) && [object.spec.volumes.filter(v, has(v.secret) || has(v.configMap) ||
+  has(v.projected) && has(v.projected.sources) && v.projected.sources.exists(s, has(s.secret) || has(s.configMap)))
+  .map(v, v.name)].exists(objects, (%s).exists(c,
+  %s))`
+	containers := strings.ReplaceAll(podContainers, "{{pod}}", "object")
+	mounts := func(test string) string {
+		return "has(c.volumeMounts) && c.volumeMounts.exists(m, m.name in objects &&\n  " + test + ")"
+	}
+	isLeft := "!" + isOurOwn() + " && (!(" + isWrapped + ") ||\n  " + mounts(isUnresolved) + ")"
 	return []registrationv1.MatchCondition{
-		notMirror, notSkipped, {Name: "unwrapped", Expression: unwrapped}, {Name: "mounts", Expression: mounts},
+		notMirror, notSkipped,
+		{Name: "mounts", Expression: fmt.Sprintf(expression, containers, mounts(isNotToken))},
+		{Name: "unresolved", Expression: fmt.Sprintf(expression, containers, isLeft)},
 	}
 }
 
@@ -138,8 +155,8 @@ func podConditions(auto bool) []registrationv1.MatchCondition {
 	mayBeRead := fmt.Sprintf(notOnlyData, hasEntry(annotations, contract.EnvAnnotation, ""))
 	return []registrationv1.MatchCondition{
 		notMirror, notSkipped,
-		{Name: "not-only-data", Expression: needsKeyferry("object", mayBeRead, admittedContainers, reasonsBesideText...)},
-		{Name: "needs-keyferry", Expression: needsKeyferry("object", annotated, admittedContainers, reasons...)},
+		{Name: "not-only-data", Expression: needsKeyferry("object", claimsResolved+mayBeRead, admittedContainers, reasonsBesideText...)},
+		{Name: "needs-keyferry", Expression: needsKeyferry("object", claimsResolved+annotated, admittedContainers, reasons...)},
 	}
 }
 

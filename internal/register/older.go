@@ -47,6 +47,7 @@ func (b builder) notes() (notes []string) {
 		}
 	}
 	lacks(SincePolicies, "there is no guard; run keyferry check before you deploy")
+	lacks(SincePolicies, "no policy keeps a reference from a Pod that is not wrapped, nor limits who may write one")
 	lacks(sinceMatchConditions,
 		"there are no matchConditions: every selected Pod is sent to the webhook, and none can be created while it is down")
 	lacks(sinceMatchConditions, "a second kubectl apply of a wrapped bare Pod is refused; workloads are not affected")

@@ -30,10 +30,12 @@ const (
 	sinceMatchConditions = 28
 	// SinceDryRun is the first that can try a write without making it.
 	SinceDryRun = 13
-	// SincePolicies is the first with v1 ValidatingAdmissionPolicies, which the guard needs.
+	// SincePolicies is the first with v1 ValidatingAdmissionPolicies.
 	SincePolicies = 30
-	// SinceSelection is the first with v1 MutatingAdmissionPolicies, which select the volumes that have references.
+	// SinceSelection is the first with v1 MutatingAdmissionPolicies.
 	SinceSelection = 36
+	// SinceLastingCache is the first that needs no KeeperPolicy.
+	SinceLastingCache = 38
 )
 
 // Options are the flags of keyferry manifest. They are stored in OptionsAnnotation, except those that may hold a token.
@@ -87,7 +89,7 @@ func (o *Options) validate() (minor int, err error) {
 	return minor, errors.Join(errs...)
 }
 
-// ParseMinor reads --kube-version. Without one, it assumes a cluster that can have the guard, and no more.
+// ParseMinor reads --kube-version. Without one, it assumes the oldest cluster that can have the policies.
 func ParseMinor(text string) (int, error) {
 	if text == "" {
 		return SincePolicies, nil
@@ -96,7 +98,7 @@ func ParseMinor(text string) (int, error) {
 	if err != nil || v.Major() != 1 || v.Minor() < sinceWebhooks {
 		return SincePolicies, fmt.Errorf("--kube-version: %q is not a version of Kubernetes from 1.9 on; write it like 1.21", text)
 	}
-	return int(min(v.Minor(), SinceSelection)), nil
+	return int(min(v.Minor(), SinceLastingCache)), nil
 }
 
 func checkReviewVersions(versions []string, minor int) error {
@@ -128,7 +130,7 @@ func checkURL(text string) error {
 	case strings.ContainsAny(text, "?#"):
 		problem = "the API server refuses a query or a fragment in it; put the token in the path"
 	case contract.IsRouteSegment(path.Base(baseURL(u.Path))):
-		problem = "give the webhook's base, without /auto, /selects, /validate, /health or a delivery; the routes are added to it"
+		problem = "give the webhook's base, without /auto, /policies, /validate, /health or a delivery; the routes are added to it"
 	default:
 		return nil
 	}

@@ -66,10 +66,8 @@ type Webhook = registrationv1.MutatingWebhook
 // A Registration is what keyferry manifest prints.
 type Registration struct {
 	Mutating, Validating Configuration
-	// Guard is empty if it is off.
-	Guard []Policy
-	// Selection is empty before SinceSelection.
-	Selection []MutatingPolicy
+	// Policies is empty before SincePolicies.
+	Policies []Policy
 	// Notes say what is lost on an older cluster.
 	Notes []string
 }
@@ -86,11 +84,11 @@ func New(o Options) (*Registration, error) {
 		return nil, err
 	}
 	o.KubeVersion = "" // a version that does not change the output is not recorded
-	if minor < SincePolicies || minor >= SinceSelection {
+	if minor < SincePolicies || minor >= SinceLastingCache {
 		o.KubeVersion = fmt.Sprint("1.", minor)
 	}
 	b := builder{o, minor}
-	return &Registration{b.configuration(MutatingKind), b.configuration(ValidatingKind), b.guard(), b.selection(), b.notes()}, nil
+	return &Registration{b.configuration(MutatingKind), b.configuration(ValidatingKind), b.policies(), b.notes()}, nil
 }
 
 // Rebuild returns this release's output for the options in a stored configuration, or nil if it has none that are valid.
@@ -114,11 +112,8 @@ func Rebuild(stored *Configuration) *Configuration {
 // Objects returns all of the registration, as it is sent to an API server.
 func (r *Registration) Objects() (objects []*unstructured.Unstructured, err error) {
 	typed := []runtime.Object{&r.Mutating, &r.Validating}
-	for _, p := range r.Guard {
+	for _, p := range r.Policies {
 		typed = append(typed, &p.ValidatingAdmissionPolicy, &p.Binding)
-	}
-	for _, p := range r.Selection {
-		typed = append(typed, &p.MutatingAdmissionPolicy, &p.Binding)
 	}
 	for _, o := range typed {
 		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o)
@@ -196,21 +191,22 @@ func (b builder) mutatingWebhooks() []Webhook {
 }
 
 func (b builder) autoRoute() []string {
-	if b.minor >= SinceSelection {
-		return []string{contract.SegmentSelects, contract.SegmentAuto, contract.SegmentMutate}
+	if b.minor >= SincePolicies {
+		return []string{contract.SegmentPolicies, contract.SegmentAuto, contract.SegmentMutate}
 	}
 	return []string{contract.SegmentAuto, contract.SegmentMutate}
 }
 
-// CheckWebhook is the name of the webhook for Pods that need Keyferry only to check their mounts.
+// CheckWebhook is the name of the webhook for Pods that only mount Secrets and ConfigMaps.
 const CheckWebhook = "check.pods.keyferry"
 
 // checkWebhook fails open: nearly all of its Pods have no reference, and must run while the webhook is down.
+// The policies deny the others.
 func (b builder) checkWebhook() Webhook {
 	w := b.webhook(CheckWebhook, b.autoRoute()...)
 	w.FailurePolicy, w.ReinvocationPolicy = new(registrationv1.Ignore), new(registrationv1.IfNeededReinvocationPolicy)
 	w.NamespaceSelector, w.MatchConditions = b.namespaces(isAuto), checkConditions()
-	w.Rules = []registrationv1.RuleWithOperations{rule("", "v1", []string{"pods"}, registrationv1.Create)}
+	w.Rules = []registrationv1.RuleWithOperations{podCreation}
 	return w
 }
 
@@ -218,7 +214,7 @@ func (b builder) checkWebhook() Webhook {
 func (b builder) podWebhook(name string, auto bool, route ...string) Webhook {
 	w := b.webhook(name, route...)
 	w.FailurePolicy, w.MatchConditions = new(registrationv1.Fail), podConditions(auto)
-	w.Rules = []registrationv1.RuleWithOperations{rule("", "v1", []string{"pods"}, registrationv1.Create)}
+	w.Rules = []registrationv1.RuleWithOperations{podCreation}
 	if b.minor >= sinceEphemeralPods {
 		w.Rules = append(w.Rules, rule("", "v1", []string{"pods/ephemeralcontainers"}, registrationv1.Update))
 	}

@@ -2,30 +2,37 @@ package register
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 )
 
 // Every write of a Secret or a ConfigMap is scanned, so a scan has three steps, each only for what the one before has left:
 //
-//  1. Hints rule out nearly every object. Each starts with a literal, which Go's regexp finds at the speed of a memory search.
-//  2. A short expression cuts out a window around each likely place. CEL's cost limit allows 28 characters for 1 MiB of base64.
-//  3. An exact one reads the windows, decoded if need be. It tells sm:// from ssm://, aws+sm:// and Spring's ${sm://.
+//  1. Hints rule out nearly every object. Each starts with a literal, which Go finds at the speed of a memory search.
+//  2. A window is cut out around each likely place. Text is split at a literal, which is as fast. Base64 needs an expression,
+//     and CEL's cost limit allows that 28 characters for 1 MiB.
+//  3. An exact expression reads the windows, decoded if need be. It tells sm:// from ssm://, aws+sm:// and Spring's ${sm://.
 
 const (
-	alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	// maxWindows bounds the third step, for each expression of the second.
+	// maxWindows bounds the third step, for each literal or expression of the second.
 	maxWindows = 200
-	// bytesBefore is how much of the text before a scheme's name tells whose it is. The longest is Spring's %24%7B.
+	// textBefore and textAfter are the size of a window in text, around its literal.
+	textBefore, textAfter = 32, 12
+	// bytesBefore is how much a window in base64 has before a scheme's name. That is enough for Spring's %24%7B.
 	bytesBefore = 6
 	// hintChars is the width of a hint in base64. That is about 30 bits, so that 1 MiB of random bytes seldom matches.
 	hintChars = 5
 )
 
-// spellings has the first four bytes after a scheme's name, in each way that the grammar lets them be written.
-var spellings = []bytePattern{{":", "/", "/", alphanumeric + "$/"}, {"%", "3", "Aa", "%/"}, {":", "%", "2", "Ff"}, {":", "/", "%", "2"}}
+// spellings has the first bytes after a scheme's name, in each way that the runner reads: plain, percent-encoded, or with JSON's \/.
+var spellings = []bytePattern{
+	{":", "/", "/", anyByte[:128]}, {"%", "3", "Aa", `%/\`}, {":", "%", "2", "Ff"}, {":", "/", "%", "2"},
+	{":", `\`, "/", `/%\`}, {":", "/", `\`, "/"},
+}
+
+// heads has a start of each spelling, in lower case, for a literal of CEL.
+var heads = []string{":/", ":%", `:\\`, "%3a"}
 
 // The percent-encoded spellings of ://. A window of base64 has only their first six bytes, or it would hide the start of the next one.
 const (
@@ -33,115 +40,175 @@ const (
 	encodedStart  = `%3a(/[/%]|%2f)|:%2f|:/%2f`
 )
 
+// plainSlashes is the call that reads \/ as /.
+const plainSlashes = `.replace('\\/', '/')`
+
 // cutName matches the end of a shell variable's name whose ${ may lie before the window, as in ${PASSWORD-sm://.
 // Only its upper case tells it from another tool's scheme.
 const cutName = `|[{A-Z0-9_][A-Z0-9_]{4}[+.-]`
 
 func referenceIn(moreBefore, encoded string) string {
-	return ours(moreBefore, eachScheme(schemeName)+`://[[:alnum:]$/]`, encoded)
+	const usualEscape = `|\\[nrt]|\\u00[023].`
+	return ours(usualEscape+moreBefore, eachScheme(schemeName)+`://[[:alnum:]$/]`, encoded)
 }
 
-// A scan is the variables of a policy that looks for references. The API server evaluates one only when it is used.
+// A scan is the variables of a policy that looks for references.
 type scan struct {
-	variables []registrationv1.Variable
-	matches   []string // the variables that list what was found
-	inBase64  string   // the one that says whether there is any in base64
-	found     string   // the one that says whether there is any at all
+	variables
+	hasPlain bool
+	searches []search // one for each family at each alignment of base64
 }
 
-// add declares a variable, and returns the expression that reads it.
-func (s *scan) add(name, format string, args ...any) string {
-	s.variables = append(s.variables, registrationv1.Variable{Name: name, Expression: fmt.Sprintf(format, args...)})
-	return "variables." + name
+// A search finds windows in base64.
+type search struct {
+	name      string
+	hints     []hint
+	hintStart int // the index of a hint's first character, in base64 that starts with a whole group
+	before    int // how many characters a window has before its hint
 }
 
-// The keys of a Secret or a ConfigMap that a policy sees as text, and those that it sees as base64.
-const (
-	plainData   = `request.kind.kind == 'ConfigMap' && has(object.data) ? dyn(object.data) : {}`
-	encodedData = `request.kind.kind == 'Secret' ? (has(object.data) ? dyn(object.data) : {}) :
-has(dyn(object).binaryData) ? dyn(object).binaryData : {}`
-)
+// A hint is an expression, and the variables that say whether it matches and that list its windows.
+type hint struct{ expression, matches, windows string }
 
-func newScan() *scan {
-	s := &scan{}
-	s.add("plain", "%s", plainData)
-	s.add("encoded", "%s", encodedData)
-	// No window reaches across a line feed.
-	s.add("plainText", `variables.plain.map(key, string(variables.plain[key])).join('\n')`)
-	s.add("encodedText", `variables.encoded.map(key, string(variables.encoded[key])).join('\n')`)
+// A keyTest returns the expression that says whether a key of the object's field is scanned.
+type keyTest func(field string) string
+
+func everyKey(string) string { return "true" }
+
+// isChanged holds for a value that the write adds or changes.
+func isChanged(field string) string {
+	return fmt.Sprintf("(oldObject == null || !(key in oldObject.?%[1]s.orValue({})) || oldObject.%[1]s[key] != object.%[1]s[key])", field)
+}
+
+// read declares the first two steps, for some keys of an object.
+func (s *scan) read(object string, kind objectKind, test keyTest) {
+	values := func(field string) string {
+		return fmt.Sprintf("%[1]s.?%[2]s.orValue({}).filter(key, %[3]s)\n.map(key, string(%[1]s.%[2]s[key]))", object, field, test(field))
+	}
+	if kind.plain != "" {
+		s.readPlain(values(kind.plain))
+	}
+	s.readEncoded(values(kind.encoded))
+}
+
+// readPlain declares plainWindows, which is one text in lower case. Where it leaves text out, it has a line feed, a NUL and an x.
+func (s *scan) readPlain(values string) {
+	s.hasPlain = true
+	s.add("plainText", `%s.join('\n')`, values)
 	s.add("lowerText", "variables.plainText.lowerAscii()")
+	var parts []string
+	for _, f := range families() {
+		for i, head := range f.heads() {
+			var literals []string
+			for _, letter := range f.firstLetters() {
+				literals = append(literals, letter+f.name[1:]+head)
+			}
+			parts = append(parts, s.add(fmt.Sprint(f.name, "Text", i), `!variables.lowerText.contains('%s') ? '' : %s.map(literal,
+  [variables.lowerText.split(literal, %d)].map(pieces, size(pieces) == 1 ? '' : pieces.map(piece, size(piece) <= %d ? piece :
+    piece.substring(0, %d) + '\n\x00x' + piece.substring(size(piece) - %d)).join(literal) + '\n')[0]).join()`,
+				f.name[1:]+head, celList(literals), maxWindows+1, textBefore+textAfter, textAfter, textBefore))
+		}
+	}
+	s.add("plainWindows", "%s", strings.Join(parts, " + "))
+}
+
+// readEncoded declares the hints and the windows of base64. No window reaches across a line feed.
+func (s *scan) readEncoded(values string) {
+	s.add("encodedText", `%s.join('\n')`, values)
 	s.addDecoder()
-
-	var inPlain, inBase64 []string
-	for _, f := range families() {
-		inPlain = append(inPlain, s.findInPlain(f))
-		for offset := range 3 {
-			inBase64 = append(inBase64, s.findInBase64(f, offset))
-		}
-	}
-	s.matches = slices.Concat(inPlain, inBase64)
-	s.inBase64 = s.add("inBase64", "%s", anyFilled(inBase64))
-	s.found = s.add("found", "%s ||\n%s", anyFilled(inPlain), s.inBase64)
-	return s
-}
-
-func anyFilled(lists []string) string {
-	return "size(" + strings.Join(lists, ") > 0 ||\nsize(") + ") > 0"
-}
-
-// addWindows declares the second step. Each step has a variable of its own, because the cost limit is for one expression.
-func (s *scan) addWindows(name, text, hint, window string) string {
-	return fmt.Sprintf("(%s ? %s : [])", hint, s.add(name, "variables.%s.findAll(r'%s', %d)", text, window, maxWindows))
-}
-
-func (s *scan) findInPlain(f family) string {
-	hint := s.add(f.name+"Hint", "%s.exists(hint, variables.lowerText.contains(hint))", celList(plainHints(f)))
-	window := fmt.Sprintf(`(?i).{0,%d}%s[:%%][/3%%]a?[%%2f/]*.?`, bytesBefore+1, f.name[1:])
-	windows := s.addWindows(f.name+"Windows", "plainText", hint, window)
-	return s.add(f.name, "%s.filter(window,\n  window.matches(r'%s'))", windows, referenceIn(cutName, encodedInFull))
-}
-
-// plainHints returns texts in lower case, one of which is in every reference of the families.
-func plainHints(of ...family) (hints []string) {
-	for _, f := range of {
-		if f.isLong() {
-			hints = append(hints, f.name[1:])
-			continue
-		}
-		for _, spelling := range spellings {
-			hints = append(hints, f.name[len(f.name)-1:]+spelling[0]+spelling[1])
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(hints)))
-}
-
-// encodedHints returns expressions, one of which matches the base64 of every reference.
-func encodedHints() (hints []string) {
 	for _, f := range families() {
 		for offset := range 3 {
-			hints = append(hints, f.base64Hints(offset)...)
+			s.searches = append(s.searches, s.addSearch(f, offset))
 		}
 	}
-	return hints
 }
 
-func (s *scan) findInBase64(f family, offset int) string {
-	name, hints := fmt.Sprint(f.name, offset), f.base64Hints(offset)
+func (s *scan) addSearch(f family, offset int) search {
 	p := placed{offset: offset + bytesBefore} // whole groups further on, which leaves room for the bytes before
-	hintStart := p.firstWholeChar(f.hintedByte(offset))
-	before := hintStart - p.firstChar(1-bytesBefore)
-	after := p.firstWholeChar(1+len(f.name)+len("%3A%2F")) - hintStart - hintChars
-	var windows []string
-	for i, hint := range hints {
-		isHinted := s.add(fmt.Sprint(name, "Hint", i), "variables.encodedText.matches(r'%s')", hint)
-		window := fmt.Sprintf(".{0,%d}%s.{0,%d}", before, hint, after)
-		windows = append(windows, s.addWindows(fmt.Sprint(name, "Windows", i), "encodedText", isHinted, window))
+	found := search{name: fmt.Sprint(f.name, offset), hintStart: p.firstWholeChar(f.hintedByte(offset))}
+	found.before = found.hintStart - p.firstChar(1-bytesBefore)
+	after := p.firstWholeChar(1+len(f.name)+len("%3A%2F")) - found.hintStart - hintChars
+	for i, expression := range f.base64Hints(offset) {
+		call := "matches"
+		if regexp.QuoteMeta(expression) == expression {
+			call = "contains" // which costs half as much
+		}
+		h := hint{expression: expression}
+		h.matches = s.add(fmt.Sprint(found.name, "Hint", i), "variables.encodedText.%s(r'%s')", call, expression)
+		h.windows = s.add(fmt.Sprint(found.name, "Windows", i), "variables.encodedText.findAll(r'.{0,%d}%s.{0,%d}', %d)",
+			found.before, expression, after, maxWindows)
+		found.hints = append(found.hints, h)
 	}
-	// A window may start anywhere in a group of four characters. The place of its hint says where.
-	aligned := fmt.Sprintf("'AAAA'.substring((window.indexOf(window.find(r'%s')) + %d) %% 4) + window",
-		strings.Join(hints, "|"), 4-hintStart%4)
-	return s.add(name, "(%s).filter(window,\n%s\n.matches(r'%s'))",
-		strings.Join(windows, " +\n"), decoded(aligned), referenceIn(cutName, encodedStart))
+	return found
+}
+
+// hintIndex returns the expression for where the hint is in a window.
+func (in search) hintIndex() string {
+	var expressions []string
+	for _, h := range in.hints {
+		expressions = append(expressions, h.expression)
+	}
+	return fmt.Sprintf("window.indexOf(window.find(r'%s'))", strings.Join(expressions, "|"))
+}
+
+// addMatches declares the third step. It returns the expression that says whether any window matches.
+func (s *scan) addMatches(inPlain, inBase64 string) string {
+	var filled []string
+	for _, in := range s.searches {
+		var windows []string
+		for _, h := range in.hints {
+			windows = append(windows, fmt.Sprintf("(%s ? %s : [])", h.matches, h.windows))
+		}
+		// A window may start anywhere in a group of four characters. The place of its hint says where.
+		aligned := fmt.Sprintf("'AAAA'.substring((%s + %d) %% 4) + window", in.hintIndex(), 4-in.hintStart%4)
+		matches := s.add(in.name, "(%s).filter(window,\n%s%s\n.matches(r'%s'))",
+			strings.Join(windows, " +\n"), decoded(aligned), plainSlashes, inBase64)
+		filled = append(filled, "size("+matches+") > 0")
+	}
+	found := s.add("inBase64", "%s", strings.Join(filled, " ||\n"))
+	if !s.hasPlain {
+		return found
+	}
+	return "(" + s.add("inPlain", "variables.plainWindows%s.matches(r'%s')", plainSlashes, inPlain) + " || " + found + ")"
+}
+
+// hasValue returns the expression that holds for a reference which is more than talk. It errs towards finding none.
+func (s *scan) hasValue() string {
+	return s.addMatches(referenceIn("", encodedInFull), referenceIn(cutName, encodedStart)) + " && " + s.addSecondLook()
+}
+
+// mayHaveReference returns the expression that holds for whatever the runner resolves, and wherever the scan cannot tell:
+// there are more places than windows, or a window of base64 lacks what stands before its hint.
+func (s *scan) mayHaveReference() string {
+	var literals []string
+	for _, f := range families() {
+		literals = append(literals, f.name[1:]+"("+strings.Join(f.heads(), "|")+")")
+	}
+	doubts := []string{
+		s.addMatches(anyResolved(), anyResolved()),
+		fmt.Sprintf("size(variables.plainWindows.findAll(r'%s')) >= %d", strings.Join(literals, "|"), maxWindows),
+	}
+	for _, in := range s.searches {
+		for i, h := range in.hints {
+			doubts = append(doubts, s.add(fmt.Sprint(in.name, "Unread", i),
+				"%s && size(variables.encodedText.findAll(r'%s', %d)) >\nsize(%s.filter(window, window.matches(r'^.{%d}%[2]s')))",
+				h.matches, h.expression, maxWindows+1, h.windows, in.before))
+		}
+	}
+	return strings.Join(doubts, " ||\n")
+}
+
+// heads returns the texts that may follow the family's names. A long name needs none.
+func (f family) heads() []string {
+	if f.isLong() {
+		return []string{""}
+	}
+	return heads
+}
+
+// firstLetters returns those of the family's names, in lower case.
+func (f family) firstLetters() []string {
+	return slices.Compact(strings.Split(strings.ToLower(f.pattern[0]), ""))
 }
 
 // hintedByte returns the byte of a placed name at which its hints start.
@@ -158,17 +225,9 @@ func (f family) base64Hints(offset int) []string {
 	for _, spelling := range spellings {
 		texts = append(texts, f.placedAt(offset, spelling))
 	}
-	return byLiteralStart(texts, f.hintedByte(offset), hintChars)
-}
-
-// addKeys declares the variable keys, which lists the keys that have a reference.
-// The API server scans again for a message, even one that it does not show. So in a large object it names a key only if there is no other.
-func (s *scan) addKeys() {
-	s.add("length", "size(variables.plainText) + size(variables.encodedText) + 10 * (size(variables.plain) + size(variables.encoded))")
-	s.add("matches", "%s", strings.Join(s.matches, " + "))
-	s.add("shown", "variables.length * size(variables.matches) < 200000 ? variables.matches : [variables.matches[0]]")
-	s.add("keys", `size(variables.plain) + size(variables.encoded) == 1 ? variables.plain.map(key, key) + variables.encoded.map(key, key) :
-variables.length > 100000 ? [] :
-variables.plain.filter(key, variables.shown.exists(window, variables.plain[key].contains(window))) +
-variables.encoded.filter(key, variables.shown.exists(window, variables.encoded[key].contains(window)))`)
+	literalChars := 3 // which keeps the spellings apart, and each expression short
+	if f.isLong() {
+		literalChars = 2
+	}
+	return byLiteralStart(texts, f.hintedByte(offset), literalChars)
 }

@@ -47,7 +47,7 @@ func anyMention() string {
 	for _, f := range families() {
 		endings = append(endings, f.name[1:])
 	}
-	return "(?i)(" + strings.Join(endings, "|") + ")[:%][/3%]"
+	return "(?i)(" + strings.Join(endings, "|") + `)[:%][/3%\\]`
 }
 
 // referenceStart does not match Spring's bare sm://.

@@ -32,13 +32,6 @@ func Selects(c *Configuration, namespaceLabels, podLabels map[string]string) boo
 	})
 }
 
-// SelectsVolumesIn reports whether the policies that select volumes serve a namespace.
-func (r *Registration) SelectsVolumesIn(namespaceLabels map[string]string) bool {
-	return slices.ContainsFunc(r.Selection, func(p MutatingPolicy) bool {
-		return p.Name == LabelPolicy && Matches(p.Spec.MatchConstraints.NamespaceSelector, namespaceLabels)
-	})
-}
-
 // Matches reads a selector as a webhook's: an absent one takes everything.
 func Matches(selector *metav1.LabelSelector, set map[string]string) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)

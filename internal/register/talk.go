@@ -6,7 +6,8 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 )
 
-// The guard takes a second look at what the scan has found, and passes over text that only talks of a reference.
+// The policies, except the writer's, take a second look at what the scan has found, and pass over talk:
+// text that only talks of a reference.
 // Package reference knows more such text than these expressions do. test/conformance proves that they never pass over a value.
 const (
 	lineComment     = `^[ \t]*(#([^d\n]|d[^e\n])|;|// |-- ).*\n` // not #define
@@ -31,13 +32,15 @@ func (s *scan) addSecondLook() string {
 		"{{words}}", strings.Join(reference.SentenceWords, "|"),
 	).Replace(talk)
 
-	lines := s.add("lines", "variables.plainText.findAll(r'.*%s.*')", anyMention())
 	const values = `variables.encodedText.replace('\n', 'CgoK')` // three line feeds
-	text := s.add("decoded", `%s ? %s.replace('\x00', '\n') : ''`, s.inBase64, decoded(values))
-	text = s.add("text", `(%s + [%s]).join('\n') + '\n'`, lines, text)
+	texts := "[" + s.add("decoded", `variables.inBase64 ? %s.replace('\x00', '\n') : ''`, decoded(values)) + "]"
+	if s.hasPlain {
+		texts = s.add("lines", "variables.plainText.findAll(r'.*%s.*')", anyMention()) + " + " + texts
+	}
+	text := s.add("text", `(%s).join('\n')%s + '\n'`, texts, plainSlashes)
 	// A match of talk starts before the reference in it, so findAll returns the talk and not that reference.
 	// A comment's match ends in a line feed, so the piece ;sm:// of a;sm:// is not taken for a comment.
 	pieces := s.add("pieces", "%s.findAll(r'%s|%s')", text, talk, referenceIn("", encodedInFull))
-	return s.add("isMoreThanTalk", `%s && size(variables.encodedText) > %d || size(%s) > %d ||
-%s.exists(piece, !piece.matches(r'%s'))`, s.inBase64, maxDecoded, text, maxLines, pieces, talk)
+	return s.add("isMoreThanTalk", `variables.inBase64 && size(variables.encodedText) > %d || size(%s) > %d ||
+%s.exists(piece, !piece.matches(r'%s'))`, maxDecoded, text, maxLines, pieces, talk)
 }

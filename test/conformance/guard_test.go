@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,7 @@ type guard func(runtime.Object) string
 func newGuard(t *testing.T) guard {
 	r, err := register.New(register.Options{URL: "https://example.com"})
 	harness.Check(t, err)
-	p := r.Guard[0]
+	p := r.Policies[slices.IndexFunc(r.Policies, func(p register.Policy) bool { return p.Name == register.UnresolvedPolicy })]
 	// Every outcome becomes an error, that of an expression which fails or costs too much included.
 	p.Spec.FailurePolicy, p.Spec.MatchConstraints.NamespaceSelector = new(registrationv1.Fail), &metav1.LabelSelector{}
 

@@ -49,7 +49,8 @@ func registerURL(via route, url string, flags ...string) error {
 	return registerAs(via, append(flags, "--url="+url, "--ca-bundle="+certFile)...)
 }
 
-// registerAs applies the webhooks and the selecting policies that keyferry install would, renamed and narrowed to the route's namespaces so that several can coexist.
+// registerAs applies the webhooks and the policies that keyferry install would, except the guard.
+// They are renamed and narrowed to the route's namespaces so that several can coexist.
 func registerAs(via route, flags ...string) error {
 	var stderr strings.Builder
 	cmd := cli(append([]string{"install", "--dry-run"}, flags...)...)
@@ -73,8 +74,11 @@ func registerAs(via route, flags ...string) error {
 // forRoute returns nil for an object that the routes do without.
 func forRoute(via route, document []byte) ([]byte, error) {
 	var c register.Configuration
-	if err := yaml.Unmarshal(document, &c); err != nil || c.Name == register.KeeperPolicy {
+	if err := yaml.Unmarshal(document, &c); err != nil || strings.HasPrefix(c.Name, register.UnresolvedPolicy) {
 		return nil, err
+	}
+	if c.Name == register.KeeperPolicy {
+		return document, nil
 	}
 	meta := metav1.ObjectMeta{Name: strings.Replace(c.Name, register.Name, string(via), 1)}
 	switch c.Kind {
@@ -84,14 +88,14 @@ func forRoute(via route, document []byte) ([]byte, error) {
 			metav1.AddLabelToSelector(w.NamespaceSelector, "via", string(via))
 		}
 		return podtest.JSON(c), nil
-	case "MutatingAdmissionPolicy":
-		var p registrationv1.MutatingAdmissionPolicy
+	case register.ValidatingPolicyKind:
+		var p registrationv1.ValidatingAdmissionPolicy
 		err := yaml.Unmarshal(document, &p)
 		p.ObjectMeta = meta
 		metav1.AddLabelToSelector(p.Spec.MatchConstraints.NamespaceSelector, "via", string(via))
 		return podtest.JSON(p), err
-	case "MutatingAdmissionPolicyBinding":
-		var b registrationv1.MutatingAdmissionPolicyBinding
+	case register.ValidatingPolicyKind + register.Binding:
+		var b registrationv1.ValidatingAdmissionPolicyBinding
 		err := yaml.Unmarshal(document, &b)
 		b.ObjectMeta, b.Spec.PolicyName = meta, meta.Name
 		return podtest.JSON(b), err

@@ -2,19 +2,15 @@
 # The chart applies, in order, each JSON Merge Patch whose "when" holds. Its keys are objects, as KIND/NAME, and webhooks.
 patches:
 - merge:
-    MutatingWebhookConfiguration/keyferry:
-      metadata:
-        annotations:
-          keyferry/manifest-digest: 0e075736b3cfcd67
-    auto.pods.keyferry:
-      clientConfig:
-        url: https://WEBHOOK_HOST/TOKEN/selects/auto/mutate
-    check.pods.keyferry:
-      clientConfig:
-        url: https://WEBHOOK_HOST/TOKEN/selects/auto/mutate
+    ValidatingAdmissionPolicy/keyferry-keep-cache: null
+    ValidatingAdmissionPolicyBinding/keyferry-keep-cache: null
   when: {}
 - merge:
     ValidatingAdmissionPolicyBinding/keyferry-unresolved:
+      spec:
+        validationActions:
+        - Warn
+    ValidatingAdmissionPolicyBinding/keyferry-unresolved-writer:
       spec:
         validationActions:
         - Warn
@@ -22,30 +18,44 @@ patches:
     guard: warn
 - merge:
     ValidatingAdmissionPolicy/keyferry-unresolved: null
+    ValidatingAdmissionPolicy/keyferry-unresolved-writer: null
     ValidatingAdmissionPolicyBinding/keyferry-unresolved: null
+    ValidatingAdmissionPolicyBinding/keyferry-unresolved-writer: null
   when:
     guard: "off"
 - merge:
-    MutatingAdmissionPolicy/keyferry-select-configmaps:
-      spec:
-        matchConstraints:
-          objectSelector:
-            matchLabels:
-              keyferry/inject: "true"
-    MutatingAdmissionPolicy/keyferry-select-secrets:
-      spec:
-        matchConstraints:
-          objectSelector:
-            matchLabels:
-              keyferry/inject: "true"
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 644a822806b1cdff
+          keyferry/manifest-digest: 80a3d838f91caf3e
+    ValidatingAdmissionPolicy/keyferry-pod-configmaps:
+      spec:
+        matchConstraints:
+          objectSelector:
+            matchLabels:
+              keyferry/inject: "true"
+    ValidatingAdmissionPolicy/keyferry-pod-secrets:
+      spec:
+        matchConstraints:
+          objectSelector:
+            matchLabels:
+              keyferry/inject: "true"
+    ValidatingAdmissionPolicyBinding/keyferry-configmap-readers:
+      spec:
+        paramRef:
+          selector:
+            matchLabels:
+              keyferry/inject: "true"
+    ValidatingAdmissionPolicyBinding/keyferry-secret-readers:
+      spec:
+        paramRef:
+          selector:
+            matchLabels:
+              keyferry/inject: "true"
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 0b880e578d295a6f
+          keyferry/manifest-digest: 568182e9e7d075fb
     auto.pods.keyferry:
       objectSelector:
         matchLabels:
@@ -72,9 +82,10 @@ patches:
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(pod,
           // The Pod has an annotation of ours, one with a reference that a fieldRef may read, or too many to read.
           has(pod.metadata) && has(pod.metadata.annotations) && [pod.metadata.annotations].exists(notes, size(notes) > 200 ||
-            notes.exists(key, key.startsWith('keyferry/') || key.startsWith('command.keyferry/')) ||
+            notes.exists(key, key.startsWith('keyferry/') && key != 'keyferry/unresolved' ||
+              key.startsWith('command.keyferry/')) ||
             [notes.map(key, key == 'kubectl.kubernetes.io/last-applied-configuration' ? '' : notes[key]).join('\x00')].exists(text,
-              size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
+              size(text) > 20000 || text.matches(r'(?i)(m|erglas)[:%][/3%\\]') && (size(text) > 8000 || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')))) ||
           // Or one of its containers needs us.
           [(has(pod.spec.containers) ? pod.spec.containers : []) +
             (has(pod.spec.initContainers) ? pod.spec.initContainers : [])].exists(all, all.exists(c,
@@ -86,7 +97,7 @@ patches:
               (has(c.command) ? c.command : []) + (has(c.args) ? c.args : [])).join('\x00')].exists(text,
               size(text) >= 80000 / size(all) ||
               text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))') ||
-              text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
+              text.matches(r'(?i)(m|erglas)[:%][/3%\\]') && (size(text) >= 30000 / size(all) || text.matches(r'(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])')) ||
               text.contains('$(') && text.matches(r'(^|[^!-(*-~])(?i:s[m]*|p[m]*|b[erglas]*)[:/]*([$][(]|[^ -~]| *(\x00|$))') ||
               text.contains('/keyferry/bin/keyferry-runner')) ||
             // A probe or a hook has a reference. Too many headers to read count as one.
@@ -99,7 +110,7 @@ patches:
                 size(h.httpGet.httpHeaders) >= 1000 / size(all) ? '(sm://' :
                 h.httpGet.httpHeaders.map(x, has(x.value) ? x.value : '').join('\x00')))
               .join('\x00')].exists(text, size(text) >= 80000 / size(all) ||
-                text.matches(r'(?i)(m|erglas)[:%][/3%]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])'))))))
+                text.matches(r'(?i)(m|erglas)[:%][/3%\\]') && (size(text) >= 8000 / size(all) || text.matches(r'([(]|%28)(?i:sm|pm|berglas)(:|%3[Aa](/|%2[Ff]|[$]))|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z]))(?i:sm://\s*[^\s\x00]|pm://\s*[^\s\x00]|berglas://)|(^|[^[:alnum:]{+.-]|%24%28|(^|[^[:alnum:]])[+.-]|[$][{]\w+[+.-]|(^|[^$4]|(^|[^2])4|(^|[^%])24)([{]|%7[Bb])|(^|[[:^graph:]"\x27\x60=,>[]|\\[nt])-[A-Za-z]|[)](\w+[+.-]|-[A-Za-z])|[+]|%([^27].|2[^BDEbde]|7[^Bb])|(^|[^[:alnum:]]|[$][{]\w+)%2.|00[23].)(?i:sm|pm|berglas)(?i:%3a(/[/%]|%2f)|:%2f|:/%2f|%3a/?[$])'))))))
         name: needs-keyferry
       - expression: |-
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(pod,
@@ -113,18 +124,85 @@ patches:
   when:
     optIn: true
 - merge:
-    MutatingAdmissionPolicy/keyferry-keep-cache: null
-    MutatingAdmissionPolicy/keyferry-label: null
-    MutatingAdmissionPolicy/keyferry-select-configmaps: null
-    MutatingAdmissionPolicy/keyferry-select-secrets: null
-    MutatingAdmissionPolicyBinding/keyferry-keep-cache: null
-    MutatingAdmissionPolicyBinding/keyferry-label: null
-    MutatingAdmissionPolicyBinding/keyferry-select-configmaps: null
-    MutatingAdmissionPolicyBinding/keyferry-select-secrets: null
+    ValidatingAdmissionPolicy/keyferry-keep-cache:
+      apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingAdmissionPolicy
+      metadata:
+        annotations:
+          argocd.argoproj.io/sync-options: Delete=false,Prune=false
+          helm.sh/resource-policy: keep
+          kustomize.toolkit.fluxcd.io/prune: disabled
+        labels:
+          app.kubernetes.io/part-of: keyferry
+        name: keyferry-keep-cache
+      spec:
+        failurePolicy: Ignore
+        matchConstraints:
+          matchPolicy: Equivalent
+          namespaceSelector: {}
+          objectSelector:
+            matchLabels:
+              keyferry/matches: nothing
+          resourceRules:
+          - apiGroups:
+            - ""
+            apiVersions:
+            - v1
+            operations:
+            - CREATE
+            resources:
+            - pods
+            scope: Namespaced
+        paramKind:
+          apiVersion: v1
+          kind: ConfigMap
+        validations:
+        - expression: "true"
+    ValidatingAdmissionPolicyBinding/keyferry-keep-cache:
+      apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingAdmissionPolicyBinding
+      metadata:
+        annotations:
+          argocd.argoproj.io/sync-options: Delete=false,Prune=false
+          helm.sh/resource-policy: keep
+          kustomize.toolkit.fluxcd.io/prune: disabled
+        labels:
+          app.kubernetes.io/part-of: keyferry
+        name: keyferry-keep-cache
+      spec:
+        paramRef:
+          parameterNotFoundAction: Allow
+          selector:
+            matchLabels:
+              keyferry/matches: nothing
+        policyName: keyferry-keep-cache
+        validationActions:
+        - Deny
+  when:
+    before: 38
+- merge:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: d39e1dc13ebbdc85
+          keyferry/manifest-digest: b786224a11f6a733
+    ValidatingAdmissionPolicy/keyferry-configmap-readers: null
+    ValidatingAdmissionPolicy/keyferry-keep-cache: null
+    ValidatingAdmissionPolicy/keyferry-pod-configmaps: null
+    ValidatingAdmissionPolicy/keyferry-pod-secrets: null
+    ValidatingAdmissionPolicy/keyferry-secret-readers: null
+    ValidatingAdmissionPolicy/keyferry-secret-types: null
+    ValidatingAdmissionPolicy/keyferry-unresolved: null
+    ValidatingAdmissionPolicy/keyferry-unresolved-writer: null
+    ValidatingAdmissionPolicy/keyferry-writer: null
+    ValidatingAdmissionPolicyBinding/keyferry-configmap-readers: null
+    ValidatingAdmissionPolicyBinding/keyferry-keep-cache: null
+    ValidatingAdmissionPolicyBinding/keyferry-pod-configmaps: null
+    ValidatingAdmissionPolicyBinding/keyferry-pod-secrets: null
+    ValidatingAdmissionPolicyBinding/keyferry-secret-readers: null
+    ValidatingAdmissionPolicyBinding/keyferry-secret-types: null
+    ValidatingAdmissionPolicyBinding/keyferry-unresolved: null
+    ValidatingAdmissionPolicyBinding/keyferry-unresolved-writer: null
+    ValidatingAdmissionPolicyBinding/keyferry-writer: null
     auto.pods.keyferry:
       clientConfig:
         url: https://WEBHOOK_HOST/TOKEN/auto/mutate
@@ -132,29 +210,24 @@ patches:
       clientConfig:
         url: https://WEBHOOK_HOST/TOKEN/auto/mutate
   when:
-    before: 36
-- merge:
-    MutatingWebhookConfiguration/keyferry:
-      metadata:
-        annotations:
-          keyferry/manifest-digest: 270847168bc373e1
-  when:
-    before: 36
-    optIn: true
-- merge:
-    ValidatingAdmissionPolicy/keyferry-unresolved: null
-    ValidatingAdmissionPolicyBinding/keyferry-unresolved: null
-  when:
     before: 30
 - merge:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 6b1c87221a8de1a0
+          keyferry/manifest-digest: eb63d9d5d652e9f4
+  when:
+    before: 30
+    optIn: true
+- merge:
+    MutatingWebhookConfiguration/keyferry:
+      metadata:
+        annotations:
+          keyferry/manifest-digest: 4b2bb493353dcad5
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: f3ab1ec1861878ba
+          keyferry/manifest-digest: 4280f1e50185fd0e
     auto.pods.keyferry:
       matchConditions: null
     check.pods.keyferry: null
@@ -172,11 +245,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 862d1eeaac1fff9b
+          keyferry/manifest-digest: c0c6dfc42afdff1a
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: e0b3480bc1d38d39
+          keyferry/manifest-digest: 9339b241f629b03a
     validate.workloads.keyferry:
       objectSelector:
         matchLabels:
@@ -188,11 +261,11 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 984dde5f262e86f5
+          keyferry/manifest-digest: 67b91ba03995cbcd
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 9d642553a088fb7e
+          keyferry/manifest-digest: 94c3c6be4ce60874
     auto.pods.keyferry:
       rules:
       - apiGroups:
@@ -232,13 +305,13 @@ patches:
     MutatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 273d3dcd1821a57c
+          keyferry/manifest-digest: 0e09ec542e0ef401
     ValidatingWebhookConfiguration/keyferry:
       metadata:
         annotations:
-          keyferry/manifest-digest: 3ba66acd89558d39
+          keyferry/manifest-digest: f0ecace59f2aeadb
   when:
     before: 22
     optIn: true
+sinceLastingCache: 38
 sincePolicies: 30
-sinceSelection: 36

@@ -63,8 +63,8 @@
   {{- fail "url: set it to https://HOST/TOKEN, with no user, query or fragment; or set webhook.enabled" }}
 {{- else if not (regexMatch "^[A-Za-z0-9._~=+-]*$" (trim .Values.token)) }}
   {{- fail "token: give one of KEYFERRY_TOKENS, and nothing else" }}
-{{- else if regexMatch "^https://.*/(auto|selects|validate|health|init|image-volume)$" $url }}
-  {{- fail "url: give the webhook's base, without /auto, /selects, /validate, /health or a delivery; the routes are added to it" }}
+{{- else if regexMatch "^https://.*/(auto|policies|selects|validate|health|init|image-volume)$" $url }}
+  {{- fail "url: give the webhook's base, without /auto, /policies, /validate, /health or a delivery; the routes are added to it" }}
 {{- end }}
 {{- $url }}{{ with trim .Values.token }}/{{ . }}{{ end }}
 {{- end }}

@@ -7,7 +7,7 @@
 {{- /* $parts points to each object and each webhook by name, so patching $parts changes $objects too. */}}
 {{- $objects := list }}
 {{- $parts := dict }}
-{{- range print (.Files.Get "generated/webhook.yaml") (.Files.Get "generated/guard.yaml") (.Files.Get "generated/selection.yaml") | splitList "\n---\n" }}
+{{- range print (.Files.Get "generated/webhook.yaml") (.Files.Get "generated/guard.yaml") | splitList "\n---\n" }}
   {{- $object := fromYaml . }}
   {{- $objects = append $objects $object }}
   {{- $_ := set $parts (print $object.kind "/" $object.metadata.name) $object }}
@@ -30,8 +30,8 @@
   {{- if $value }}{{ $_ := set $options $name $value }}{{ end }}
 {{- end }}
 {{- if $inCluster }}{{ $_ := set $options "service" $service }}{{ end }}
-{{- if or (lt $minor (int $generated.sincePolicies)) (ge $minor (int $generated.sinceSelection)) }}
-  {{- $_ := set $options "kubeVersion" (printf "1.%d" (min $minor $generated.sinceSelection)) }}
+{{- if or (lt $minor (int $generated.sincePolicies)) (ge $minor (int $generated.sinceLastingCache)) }}
+  {{- $_ := set $options "kubeVersion" (printf "1.%d" (min $minor $generated.sinceLastingCache)) }}
 {{- end }}
 
 {{- range $objects }}

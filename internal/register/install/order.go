@@ -15,9 +15,10 @@ const propagation = time.Second
 // stages orders the writes so that no Pod is refused, or slips through, between two of them:
 //
 //  1. The validating webhook lets go of the Pods that will no longer be wrapped, which it would otherwise refuse.
-//  2. The policies, and then the mutating webhook. A first install that stops here must not look like one with the guard off.
-//  3. The validating webhook takes the Pods that are wrapped now.
-//  4. What is left over goes, now that its successor is at work.
+//  2. The policies. A first install that stops here must not look like one with the guard off.
+//  3. The mutating webhook, whose route says that the policies are at work.
+//  4. The validating webhook takes the Pods that are wrapped now.
+//  5. What is left over goes, now that its successor is at work.
 //
 // An object's content changes in one write, and the object is never absent. Stages that would change nothing are left out.
 func (l *live) stages(ctx context.Context, r *register.Registration, o register.Options) (stages [][]Change, err error) {
@@ -38,7 +39,8 @@ func (l *live) stages(ctx context.Context, r *register.Registration, o register.
 
 	stages = [][]Change{
 		l.puts(narrowed...),
-		l.puts(append(policies, mutating)...),
+		l.puts(policies...),
+		l.puts(mutating),
 		l.puts(validating),
 		removals(l.leftOver(wanted)),
 	}
@@ -47,8 +49,8 @@ func (l *live) stages(ctx context.Context, r *register.Registration, o register.
 			return nil, err
 		}
 	}
-	if len(stages[0]) > 0 { // the first stage makes the third necessary, whatever is stored now
-		stages[2] = l.puts(validating)
+	if len(stages[0]) > 0 { // the first stage makes the fourth necessary, whatever is stored now
+		stages[3] = l.puts(validating)
 	}
 	return slices.DeleteFunc(stages, func(stage []Change) bool { return len(stage) == 0 }), nil
 }

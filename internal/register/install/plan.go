@@ -31,8 +31,8 @@ type Request struct {
 type Plan struct {
 	Registration *register.Registration
 	Choices      []Choice
-	// Unlabelled are the Secrets and ConfigMaps that have a reference, and get the label that says so.
-	Unlabelled []*analyze.Object
+	// Labelled are the objects that lose OldLabel.
+	Labelled []Labelled
 	// Replacements says how the running Pods' replacements will differ from them.
 	Replacements []analyze.Change
 	// Unread says why those two may be incomplete. Whoever may register need not be allowed to list every Pod and Secret.
@@ -78,6 +78,9 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 		return err
 	}
 
+	if p.Labelled, err = p.live.findLabelled(ctx); err != nil {
+		return err
+	}
 	p.Unread = p.readContents(ctx, c, request.Injection)
 	return nil
 }
@@ -90,8 +93,8 @@ func (p *Plan) Apply(ctx context.Context) error {
 		}
 	}
 	var errs []error
-	for _, item := range p.Unlabelled {
-		errs = append(errs, p.label(ctx, item))
+	for _, o := range p.Labelled { // last, or the policy that set the label would set it again
+		errs = append(errs, p.live.unlabel(ctx, o))
 	}
 	return errors.Join(errs...)
 }

@@ -123,16 +123,10 @@ func (s *settings) chooseVersion(cluster platform.Platform) {
 	}
 	// register.New reports a bad version. The earlier one is recorded only as far as it changed the output.
 	s.minor, _ = register.ParseMinor(s.KubeVersion)
-	if earlier, _ := register.ParseMinor(s.earlier.KubeVersion); s.earlier.KubeVersion != "" && earlier != s.minor {
+	if earlier, _ := register.ParseMinor(s.earlier.KubeVersion); earlier < register.SincePolicies && earlier != s.minor {
 		why += "; it was " + s.earlier.KubeVersion
 	}
 	s.say("kube-version", s.KubeVersion, why)
-	if s.minor >= register.SinceSelection {
-		s.say("files", "found by the cluster", "a volume that has references needs no annotation")
-	} else {
-		s.say("files", "named in "+contract.FilesAnnotation,
-			fmt.Sprint("the cluster finds them from Kubernetes 1.", register.SinceSelection))
-	}
 }
 
 func (s *settings) chooseDelivery(cluster platform.Platform, wasDetected bool) {
