@@ -26,7 +26,7 @@ type Options struct {
 	Auto         bool   // every namespace is labelled keyferry/wrap: auto
 	OptIn        bool   // the webhook is registered with --opt-in
 	AllowSkipped bool   // a skipped container reads its references itself
-	Selects      bool   // the cluster selects the volumes that have references
+	HasPolicies  bool   // the labelled namespaces have the validating policies
 
 	// Namespaces has the labels of each, by its name. An Analysis adds those of the Namespaces among its objects.
 	Namespaces map[string]map[string]string

@@ -45,8 +45,6 @@ type Use struct {
 	// Volume is set for a mounted file. Unselected says that the runner does not copy it, so the app reads the reference's text.
 	Volume     string
 	Unselected bool
-	// StopsStart goes with Unselected. It says that the runner finds the reference there, and refuses the start instead.
-	StopsStart bool
 }
 
 // IsResolved reports whether a runner would read the secret.
@@ -82,13 +80,13 @@ func (w *Workload) newContainer(stored *pod.Container, planned *inject.Container
 		}
 		scope, c.hasRunner = wrap.NewScope(w.Pod, named), true
 	}
-	target := wrap.NewTarget(c.Container, scope)
+	target := wrap.NewTarget(c.Container, scope, nil)
 	c.flags = target.Complete(contract.Exec{Format: contract.Format})
 	switch {
-	case w.isLive() || planned.Decision == inject.Keep:
-		c.flags.Copies, c.flags.Inspections = had.Copies, had.Inspections
-	case planned.Decision != inject.Wrap:
-		c.flags.Copies, c.flags.Inspections = had.Copies, nil
+	case planned.Decision == inject.Wrap && !w.isLive():
+		c.flags.Copies = planned.Complete(contract.Exec{}).Copies
+	case !w.isReplacement || planned.Decision == inject.Keep:
+		c.flags.Copies = had.Copies
 	}
 	if had.IsEarlier() && !w.isReplacement {
 		c.flags.Format, c.flags.Keyed, c.flags.EnvFrom = 0, nil, false
@@ -180,21 +178,12 @@ func (c *Container) addUnselected(others mounts, argv []string) {
 			followed[path.Join("/", u.Via)] = true
 		}
 	}
-	isNamed := map[string]bool{}
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n\"'`=:,;()<>|&@", r) }
 	for word := range strings.FieldsFuncSeq(strings.Join(argv, " "), isSeparator) {
 		delete(followed, word)
-		isNamed[word] = true
 	}
 	for _, u := range others.discover() {
-		isExempt := false
-		for _, inspected := range c.flags.Inspections {
-			if name, within := strings.CutPrefix(u.At.File, inspected.MountPath); within && inspected.Volume == u.Volume {
-				u.StopsStart, isExempt = true, resolve.IsExempt(inspected, name, u.From.value())
-			}
-		}
-		u.StopsStart = u.StopsStart && !isExempt
-		if !followed[u.At.File] && (!isExempt || isNamed[u.At.File]) {
+		if !followed[u.At.File] {
 			c.Uses = append(c.Uses, u)
 		}
 	}

@@ -58,17 +58,6 @@ func (m *mounts) discover() (uses []Use) {
 	return uses
 }
 
-// foundVolumes returns the volumes that the cluster's policies would list in contract.FoundAnnotation.
-func (w *Workload) foundVolumes() (names []string) {
-	for _, v := range w.Pod.Spec.Volumes {
-		var m mounts
-		if m.add(v.Name, resolve.Mount{Path: "/"}, w.volumeFiles(v.Name)); m.discover() != nil {
-			names = append(names, v.Name)
-		}
-	}
-	return names
-}
-
 // mount returns the container's Secrets and ConfigMaps: those that the runner copies, and the others.
 func (w *Workload) mount(c *pod.Container, env *environment, copies []contract.Copy) (selected, others mounts) {
 	mountPaths := map[string]bool{}

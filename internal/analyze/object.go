@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,8 @@ type Object struct {
 	// so that a thousand workloads do not each pay for a thousand plain keys.
 	relevant []string
 	taken    map[string]bool // the keys that reach some container
+
+	hasReference func() bool
 }
 
 func (o *Object) String() string { return o.Kind + "/" + o.Name }
@@ -104,6 +107,7 @@ func (a *Analysis) readObject(object *objects.Object, namespace string) error {
 		}
 	}
 	slices.Sort(o.relevant)
+	o.hasReference = sync.OnceValue(func() bool { return o.references(o.relevant) != nil })
 
 	name := pod.Object{Kind: o.Kind, Name: o.Name}
 	a.Objects = append(a.Objects, o)
@@ -114,14 +118,6 @@ func (a *Analysis) readObject(object *objects.Object, namespace string) error {
 
 // isSource reports whether it is for keyferry sync, and so not meant for any container.
 func (o *Object) isSource() bool { return o.Kind == pod.KindSecret && synced.IsSource(o.Annotations) }
-
-// Unlabelled returns the objects that have a reference for containers, and that the selecting policies have not seen yet.
-// Those label an object only when it is written, and only in a namespace that is labelled itself.
-func (a *Analysis) Unlabelled() []*Object {
-	return slices.DeleteFunc(slices.Clone(a.Objects), func(o *Object) bool {
-		return !a.IsAuto(o.Namespace) || o.Labels[contract.ReferencesLabel] != "" || o.isSource() || o.references(o.relevant) == nil
-	})
-}
 
 // untaken returns the references in the keys that no container takes.
 func (o *Object) untaken() []Use {

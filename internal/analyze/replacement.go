@@ -17,10 +17,11 @@ type Effect int
 // The effects, from the worst.
 const (
 	Unwrapped     Effect = iota // the Pod is no longer sent to the webhook
-	Denied                      // the webhook denies the Pod
+	Denied                      // the webhook or a policy denies the Pod
 	Refused                     // the runner refuses the start for a reference
 	LeftAsText                  // the app gets the text of a reference
 	Resolved                    // a reference that is not resolved now is, and so needs its grant
+	Covered                     // an object that the Pod takes unresolved is resolved, so it may get a reference
 	Wrapped                     // the Pod gets a runner, and has none now
 	ToInstaller                 // the runner comes from the installer, and now from an image volume
 	ToImageVolume               // the reverse
@@ -32,7 +33,7 @@ type Change struct {
 	Effect Effect
 	// At is the place of the reference, or of the fault that denies the Pod. It is zero for an effect on the whole Pod.
 	At diag.Location
-	// Denial is the webhook's own, for Denied.
+	// Denial is set for Denied.
 	Denial diag.Diagnostic
 	// Breaks says that the Pod gets all its secrets, and that its replacement will not start or will lack one.
 	Breaks bool
@@ -79,6 +80,9 @@ func (w *Workload) changes(method contract.Delivery) (changes []Change) {
 	next.discover()
 
 	denials := next.admission.Diagnostics.Errors()
+	for _, denial := range next.policyDenials() {
+		denials = append(denials, next.explain(denial, next.MissingAnnotations()))
+	}
 	for _, d := range denials {
 		changes = append(changes, Change{Effect: Denied, At: d.Location, Denial: d})
 	}
@@ -97,6 +101,9 @@ func (w *Workload) changes(method contract.Delivery) (changes []Change) {
 		return changes
 	}
 
+	if w.isCoveredBy(next) {
+		changes = append(changes, Change{Effect: Covered})
+	}
 	_, mounts := delivery.RunnerImage(w.Pod)
 	// Only the installer can read an entrypoint.
 	needsInstaller := slices.ContainsFunc(w.Containers, func(c *Container) bool { return c.Stored != nil && c.Stored.FromImage })
@@ -140,7 +147,7 @@ func (w *Workload) fates() map[place]Effect {
 
 func (c *Container) fateOf(u Use) Effect {
 	switch {
-	case !c.hasRunner, u.Unselected && !u.StopsStart, diag.Is(u.Problem, diag.ReferenceEmbedded):
+	case !c.hasRunner, u.Unselected, diag.Is(u.Problem, diag.ReferenceEmbedded):
 		return LeftAsText
 	case u.IsResolved():
 		return Resolved

@@ -17,11 +17,12 @@ func TestChanges(t *testing.T) {
 		secret  = `{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {key: "sm://p/key", url: "redis://:sm://p/cache@cache"}}`
 		running = `{apiVersion: v1, kind: Pod, metadata: {name: a, %s}, status: {phase: Running}, spec: {%s}}`
 
-		literal  = `env: [{name: DB, value: "sm://p/db"}]`
-		fromURL  = `env: [{name: URL, valueFrom: {secretKeyRef: {name: app, key: url}}}]`
-		mount    = `volumeMounts: [{name: keys, mountPath: /keys}]`
-		volume   = `volumes: [{name: keys, secret: {secretName: app, items: [{key: key, path: key}]}}]`
-		pipeline = `labels: {tekton.dev/taskRun: a}`
+		literal     = `env: [{name: DB, value: "sm://p/db"}]`
+		fromURL     = `env: [{name: URL, valueFrom: {secretKeyRef: {name: app, key: url}}}]`
+		mount       = `volumeMounts: [{name: keys, mountPath: /keys}]`
+		volume      = `volumes: [{name: keys, secret: {secretName: app, items: [{key: key, path: key}]}}]`
+		plainVolume = `volumes: [{name: keys, secret: {secretName: other}}]`
+		pipeline    = `labels: {tekton.dev/taskRun: a}`
 	)
 	plain := func(fields string) string { return `containers: [{name: a, image: a, command: [a], ` + fields + `}]` }
 	wrapped := func(flags, fields string) string {
@@ -29,10 +30,16 @@ func TestChanges(t *testing.T) {
   containers: [{name: a, image: a, command: [/keyferry/bin/keyferry-runner, exec, --container=a, ` + flags + `, --, a],
     volumeMounts: [{name: keyferry-bin, mountPath: /keyferry/bin}, {name: keyferry-run, mountPath: /keyferry/run, subPath: a}], ` + fields + `}]`
 	}
-	current := wrapped("--format=8, --declared=DB", literal)
+	private := strings.NewReplacer("secretName:", "defaultMode: 288, secretName:").Replace
+	found := strings.NewReplacer(
+		"volumes: [", strings.TrimSuffix(private(volume), "]")+", ",
+		"subPath: a}", "subPath: a}, {name: keys, mountPath: /keyferry/src/0}, {name: keyferry-run, mountPath: /keys, subPath: a/copy-0}",
+	).Replace(wrapped("--format=7, --copy-found=/keys", ""))
+	labelled := Options{Auto: true, HasPolicies: true}
+	current := wrapped("--format=9, --declared=DB", literal)
 	all, none := func(*Workload) bool { return true }, func(*Workload) bool { return false }
 	same := Registration{Sends: all, Sent: all}
-	names := [...]string{"Unwrapped", "Denied", "Refused", "LeftAsText", "Resolved", "Wrapped", "ToInstaller", "ToImageVolume"}
+	names := [...]string{"Unwrapped", "Denied", "Refused", "LeftAsText", "Resolved", "Covered", "Wrapped", "ToInstaller", "ToImageVolume"}
 
 	for _, c := range []struct {
 		name, metadata, spec string
@@ -54,10 +61,16 @@ func TestChanges(t *testing.T) {
 		{name: "malformed", spec: plain(`env: [{name: DB, value: "sm://p"}]`), registration: same, want: []string{"Denied DB", "Refused DB"}},
 		{name: "a pipeline's", metadata: pipeline, spec: plain(literal), registration: same, want: []string{"Denied breaks"}},
 		{name: "a file, in a namespace with no label", spec: volume + ", " + plain(mount), registration: same},
-		{name: "a file, where nothing selects it", spec: volume + ", " + plain(mount), options: Options{Auto: true}, registration: same,
-			want: []string{"Refused /keys/key", "Wrapped"}},
-		{name: "a file, where the cluster selects it", spec: volume + ", " + plain(mount), options: Options{Auto: true, Selects: true},
-			registration: same, want: []string{"Resolved /keys/key", "Wrapped"}},
+		{name: "a file, in a Pod older than the label", spec: volume + ", " + plain(mount), options: labelled, registration: same,
+			want: []string{"Covered", "Resolved /keys/key", "Wrapped"}},
+		{name: "a volume that was left on purpose", metadata: `annotations: {keyferry/unresolved: why}`, spec: plainVolume + ", " + plain(mount),
+			options: labelled, registration: same, want: []string{"Wrapped"}},
+		{name: "a private volume with no reference", spec: private(plainVolume) + ", " + plain(mount), options: labelled, registration: same},
+		{name: "the same with no policies", spec: private(plainVolume) + ", " + plain(mount), options: Options{Auto: true}, registration: same,
+			want: []string{"Denied breaks"}},
+		{name: "a private volume that format 7 found", spec: found, options: labelled, registration: same,
+			want: []string{"Denied breaks", "LeftAsText /keys/key breaks"}},
+		{name: "the same once it is named", metadata: `annotations: {keyferry/files: keys}`, spec: found, options: labelled, registration: same},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			documents, err := objects.Read([]string{"-"}, strings.NewReader(secret+"\n---\n"+fmt.Sprintf(running, c.metadata, c.spec)))

@@ -9,7 +9,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/register"
 )
 
 const denies = "the webhook denies this Pod: "
@@ -34,6 +33,14 @@ func (w *Workload) findings() (findings []Finding) {
 			if u.Problem != nil || f.Code == diag.ContainerRunsBerglas {
 				failed[u.At] = true
 			}
+		}
+	}
+	for _, denial := range w.policyDenials() {
+		isAbout := func(f Finding) bool {
+			return f.Container == denial.Container && f.Volume == denial.Volume && f.Status == diag.Error
+		}
+		if d := w.explain(denial, missing); !slices.ContainsFunc(findings, isAbout) {
+			findings = append(findings, w.finding(d.Location, Key{}).with(d))
 		}
 	}
 	hasVerdict := func(d diag.Diagnostic) bool {
@@ -102,20 +109,11 @@ func (w *Workload) uncopied(u Use, missing map[string]string) diag.Diagnostic {
 		return diag.Warningf(diag.FileNotResolved, "%s leaves the volume alone, so the app must read the reference itself",
 			contract.FilesAnnotation)
 	}
-	d := diag.Errorf(diag.FileNotResolved, "the app reads the reference's text from this file").
-		WithFix("annotate the Pod with %s: %q", contract.FilesAnnotation, missing[contract.FilesAnnotation])
-	if u.StopsStart {
-		d.Cause = "the runner refuses the start: the file has a reference, and its volume is not selected"
-	}
-	if u.StopsStart && !w.analysis.Selects && !w.isLive() {
-		d.Fix += fmt.Sprintf(" (from Kubernetes 1.%d the cluster selects it; see --kube-version)", register.SinceSelection)
-	}
-	if w.isLive() && w.hasSelection() {
-		d.Fix = "run keyferry install, which labels the object"
-	}
-	if !w.canCopy(u.Volume) {
-		d = d.WithFix("move the key out of volume %s, which has a token or a certificate, and list its new volume in %s",
-			u.Volume, contract.FilesAnnotation)
+	d := diag.Errorf(diag.FileNotResolved, "the app reads the reference's text from this file").WithFix("%s", w.copyFix(u.Volume, missing))
+	for _, denial := range w.policyDenials() {
+		if denial.Container == u.At.Container && denial.Volume == u.Volume && denial.object == u.From.Object {
+			d = w.explain(denial, missing)
+		}
 	}
 	if u.Problem != nil {
 		problem := problemOf(u)

@@ -19,7 +19,7 @@ Pods from kubectl get are judged as they run. Then print the IAM grants that are
 
 Without --live it works offline. It prints none of a Secret's other values. To predict the webhook,
 it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LABELS.`,
-		Example: `  helm template shop ./chart | keyferry check -n shop --wrap auto --kube-version 1.37 -f -
+		Example: `  helm template shop ./chart | keyferry check -n shop --wrap auto -f -
   kubectl get pods,secrets,configmaps,serviceaccounts -A -o yaml | keyferry check -f -`,
 	}
 	var o analyze.Options
@@ -29,7 +29,7 @@ it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LA
 	flags.BoolVar(&o.AllowSkipped, "allow-skipped", false, "a reference in a container under keyferry/skip is no fault")
 	flags.StringVar(&o.Project, "project", "", "the `ID` of the cluster's project, for the grants")
 	flags.StringVar(&o.ProjectNumber, "project-number", "", "the `number` of the cluster's project, for the grants")
-	kubeVersion := flags.String("kube-version", "", "the cluster's `version`; from 1.36, a volume that has references needs no annotation")
+	kubeVersion := flags.String("kube-version", "", "the cluster's `version`; before 1.30, a volume that is not copied needs an annotation")
 	live := flags.Bool("live", false,
 		"ask Google, with your own credentials, whether each secret exists, is enabled and is granted; no value is read")
 
@@ -45,7 +45,7 @@ it reads the same settings, such as KEYFERRY_REGISTRIES and KEYFERRY_PIPELINE_LA
 		if err != nil {
 			return err
 		}
-		o.Namespace, o.Auto, o.Selects = in.namespace, in.auto(), minor >= register.SinceSelection
+		o.Namespace, o.Auto, o.HasPolicies = in.namespace, in.auto(), minor >= register.SincePolicies
 		var google *catalog.Catalog
 		if *live {
 			if google, err = catalog.New(cmd.Context()); err != nil {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/register/install"
@@ -52,10 +50,11 @@ func section(title string, entries []string) string {
 
 var effectPhrases = [...]string{
 	analyze.Unwrapped:     "will no longer be wrapped, and will get references as text",
-	analyze.Denied:        "will be refused; keyferry check says why",
+	analyze.Denied:        "will be refused",
 	analyze.Refused:       "will not start; keyferry check says why",
 	analyze.LeftAsText:    "will get a reference as text; keyferry check says why",
 	analyze.Resolved:      "will read a secret that they do not read now, and need its grant",
+	analyze.Covered:       "will resolve the Secrets and ConfigMaps that they take; restart them before you write a reference there",
 	analyze.Wrapped:       "will be wrapped",
 	analyze.ToInstaller:   "will get the installer in place of an image volume",
 	analyze.ToImageVolume: "will get an image volume in place of the installer",
@@ -65,13 +64,13 @@ var effectPhrases = [...]string{
 func describeChanges(changes []analyze.Change) (lines []string) {
 	const maxListed = 10
 	for effect, phrase := range effectPhrases {
-		pods, namespaces := map[*analyze.Workload]bool{}, map[string]bool{}
+		pods, namespaces, details := map[*analyze.Workload]bool{}, map[string]bool{}, map[string]bool{}
 		for _, c := range changes {
-			hasFinished := c.Pod.Phase == corev1.PodSucceeded || c.Pod.Phase == corev1.PodFailed
-			if c.Effect == analyze.Effect(effect) && !hasFinished {
-				pods[c.Pod], namespaces[c.Pod.Namespace] = true, true
+			if c.Effect == analyze.Effect(effect) && c.Pod.IsRunning() {
+				pods[c.Pod], namespaces[c.Pod.Namespace], details[detailOf(c)] = true, true, true
 			}
 		}
+		delete(details, "")
 		places := slices.Sorted(maps.Keys(namespaces))
 		if len(places) > maxListed {
 			places = append(places[:maxListed], fmt.Sprintf("and %d more namespaces", len(places)-maxListed))
@@ -79,6 +78,23 @@ func describeChanges(changes []analyze.Change) (lines []string) {
 		if len(pods) > 0 {
 			lines = append(lines, fmt.Sprintf("%d in %s: their replacements %s", len(pods), strings.Join(places, ", "), phrase))
 		}
+		for _, detail := range slices.Sorted(maps.Keys(details)) {
+			lines = append(lines, "  "+detail)
+		}
 	}
 	return lines
+}
+
+// detailOf names the workload that someone has to act on, and how. It is empty if the change needs nothing.
+func detailOf(c analyze.Change) string {
+	workload := c.Pod.Namespace + "/" + c.Pod.Owner()
+	switch {
+	case c.Effect == analyze.Denied:
+		return workload + ": " + c.Denial.Error()
+	case c.Effect == analyze.Covered:
+		return c.Pod.RestartCommand()
+	case c.Effect <= analyze.Resolved:
+		return strings.TrimSuffix(workload+": "+c.At.String(), ": ")
+	}
+	return ""
 }

@@ -17,14 +17,9 @@ func TestStoredFlags(t *testing.T) {
 		"--reuse --no-wait --": {Reuse: true, NoWait: true},
 		"--reuse --gate --":    {Reuse: true, Gate: true},
 		"--copy=/conf --copy=/a%2C%24b,sub/c.yaml --": {Copies: []Copy{{MountPath: "/conf"}, {MountPath: "/a,$b", SubPath: "sub/c.yaml"}}},
-		"--container=a --format=7 --keyed=A,b%2Cc --env-from --copy-found=/conf --debug --": {
-			Container: "a", Format: 7, Keyed: []string{"A", "b,c"}, EnvFrom: true, Copies: []Copy{{MountPath: "/conf", Found: true}}, Debug: true,
+		"--container=a --format=7 --keyed=A,b%2Cc --env-from --copy=/conf --debug --": {
+			Container: "a", Format: 7, Keyed: []string{"A", "b,c"}, EnvFrom: true, Copies: []Copy{{MountPath: "/conf"}}, Debug: true,
 		},
-		"--check=a,/conf --check=b,/k%2Cey,key --check=c,/keys,,db,sub/%24x --selects --": {Selects: true, Inspections: []Inspection{
-			{Volume: "a", MountPath: "/conf"},
-			{Volume: "b", MountPath: "/k,ey", SubPath: "key"},
-			{Volume: "c", MountPath: "/keys", Followed: []string{"db", "sub/$x"}},
-		}},
 		"--refresh=10m0s --on-change=SIGHUP --": {Rotation: Rotation{Refresh: 10 * time.Minute, OnChange: "SIGHUP"}},
 		"--refresh=10s --on-change=restart --stop-signal=SIGQUIT --grace=1m30s --": {
 			Rotation: Rotation{Refresh: 10 * time.Second, OnChange: Restart, StopSignal: "SIGQUIT", Grace: 90 * time.Second},
@@ -50,7 +45,7 @@ func TestParseExecRefuses(t *testing.T) {
 	for args, want := range map[string]string{
 		"app":                          "put --",
 		"--later=1 -- app":             `unknown flag "--later"`,
-		"--format=9 -- app":            `unknown format "9"`,
+		"--format=10 -- app":            `unknown format "10"`,
 		"--check=a,/b,,% -- app":       "--check",
 		"--declared=% -- app":          "--declared",
 		"--refresh=0 -- app":           "--refresh",
@@ -151,4 +146,16 @@ func FuzzFlags(f *testing.F) {
 			t.Errorf("%q became %q (-before +after):\n%s", line, flags.Prefix(), diff)
 		}
 	})
+}
+
+func TestFlagsThatOnlyStoredPodsHave(t *testing.T) {
+	got, _, err := ParseExec(strings.Fields("--copy-found=/conf --check=a,/conf --check=b,/k%2Cey,key --check=c,/keys,,db,sub/%24x --selects --"))
+	want := Exec{Copies: []Copy{{MountPath: "/conf"}}, Selects: true, Inspections: []Inspection{
+		{Volume: "a", MountPath: "/conf"},
+		{Volume: "b", MountPath: "/k,ey", SubPath: "key"},
+		{Volume: "c", MountPath: "/keys", Followed: []string{"db", "sub/$x"}},
+	}}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
 }

@@ -35,8 +35,6 @@ type Copy struct {
 	MountPath string
 	// SubPath is the author's. For a single file, its extension may tell the format.
 	SubPath string
-	// Found says that FoundAnnotation has selected it, and no author.
-	Found bool
 }
 
 // OriginalPath returns where the original of copy n is mounted.
@@ -73,11 +71,7 @@ type Inspection struct {
 	Followed []string
 }
 
-// String returns VOLUME,MOUNTPATH[,SUBPATH[,FOLLOWED...]], escaped as a Copy is.
-func (c Inspection) String() string {
-	return joinPaths(append([]string{c.Volume, c.MountPath, c.SubPath}, c.Followed...)...)
-}
-
+// parseInspection reads VOLUME,MOUNTPATH[,SUBPATH[,FOLLOWED...]], escaped as a Copy is.
 func parseInspection(text string) (c Inspection, err error) {
 	volume, rest, _ := strings.Cut(text, ",")
 	mountPath, rest, _ := strings.Cut(rest, ",")

@@ -11,11 +11,12 @@ import (
 	"time"
 )
 
-// A Pod keeps its format when it is wrapped again, since its runner would not know the flags of a later one.
-// A Pod from before firstStatedFormat is only read, and never wrapped again.
+// A Pod of an earlier format is only read, and never wrapped again, since its runner would not know our flags.
 const (
-	// Format is the stored format that this release writes. It adds Exec.Gate and PeersDir.
-	Format = 8
+	// Format is the stored format that this release writes.
+	Format = 9
+	// firstGatedFormat added Exec.Gate and PeersDir, and has Exec.Trusted in every Pod.
+	firstGatedFormat = 8
 	// firstStatedFormat changed what a runner does by default: bare references are resolved, and copies follow the kubelet.
 	firstStatedFormat = 7
 )
@@ -46,7 +47,7 @@ type Exec struct {
 	EnvFrom bool
 	// Copies lists the mounts that the runner copies, by their numbers.
 	Copies []Copy
-	// Inspections lists the other mounts of Secrets and ConfigMaps, which the runner inspects.
+	// Inspections lists the other mounts of Secrets and ConfigMaps, which the runner inspects. Only formats 7 and 8 have them.
 	Inspections []Inspection
 	// Selects goes with Inspections. It says that the cluster selects the volumes which have references.
 	Selects bool
@@ -98,16 +99,8 @@ func (e Exec) Prefix() []string {
 	add("--keyed", JoinNames(e.Keyed))
 	set("--env-from", e.EnvFrom)
 	for _, c := range e.Copies {
-		flag := "--copy="
-		if c.Found {
-			flag = "--copy-found="
-		}
-		args = append(args, flag+c.String())
+		args = append(args, "--copy="+c.String())
 	}
-	for _, c := range e.Inspections {
-		add("--check", c.String())
-	}
-	set("--selects", e.Selects)
 	set("--debug", e.Debug)
 	duration := func(flag string, d time.Duration) {
 		if d > 0 {
@@ -183,7 +176,6 @@ func (e *Exec) set(flag, value string) (err error) {
 	case "--copy", "--copy-found":
 		var c Copy
 		c, err = parseCopy(value)
-		c.Found = flag == "--copy-found"
 		e.Copies = append(e.Copies, c)
 	case "--check":
 		var c Inspection
@@ -216,6 +208,12 @@ func (e *Exec) set(flag, value string) (err error) {
 
 // IsEarlier reports whether the flags are those of a Pod from before format 7.
 func (e Exec) IsEarlier() bool { return e.Container != "" && e.Format == 0 }
+
+// HasGate reports whether the Pod's format gives a container a hook or a probe that waits for the app.
+func (e Exec) HasGate() bool { return e.Format >= firstGatedFormat }
+
+// ListsEveryMount reports whether the Pod's format has Trusted without Only.
+func (e Exec) ListsEveryMount() bool { return e.Format >= firstGatedFormat }
 
 // FollowsKubelet reports whether the runner stays to pass on the kubelet's updates. The kubelet updates nothing under a subPath.
 func (e Exec) FollowsKubelet() bool {

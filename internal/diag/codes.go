@@ -117,6 +117,7 @@ const (
 	NodeTooOld           Code = "node-too-old"
 	GuardMissing         Code = "guard-missing"
 	SelectionMissing     Code = "selection-missing"
+	OlderThanLabel       Code = "older-than-label"
 	ReplacementsDiffer   Code = "replacements-differ"
 	NotSynced            Code = "not-synced"
 	PluginOff            Code = "plugin-off"

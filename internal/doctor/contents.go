@@ -25,7 +25,7 @@ func (e *exam) examineContents(ctx context.Context, c kube.Client) error {
 		return err
 	}
 	a, err := analyze.New(contents.Objects, analyze.Options{
-		AllowSkipped: true, Injection: e.Injection, Selects: !e.platform.IsBefore(register.SinceSelection),
+		AllowSkipped: true, Injection: e.Injection, HasPolicies: !e.platform.IsBefore(register.SincePolicies),
 		Namespaces: map[string]map[string]string{e.Namespace: e.namespaceLabels},
 	})
 	if err != nil {
@@ -36,8 +36,10 @@ func (e *exam) examineContents(ctx context.Context, c kube.Client) error {
 	}
 	e.sawPod, e.changes = len(a.Workloads) > 0, a.Changes(analyze.Registration{Sends: sends, Sent: sends})
 	e.stored, e.sources = findStored(a), examineSources(ctx, c, a.Sources)
-	for _, o := range a.Unlabelled() {
-		e.unlabelled = append(e.unlabelled, o.Namespace+"/"+o.String())
+	for _, w := range a.Workloads {
+		if w.HasLostLabel() {
+			e.lostLabel = append(e.lostLabel, w.Namespace)
+		}
 	}
 	return nil
 }
@@ -80,6 +82,35 @@ func (e *exam) replacementsAreAlike() *Result {
 		result.Status = diag.Error
 	}
 	return result
+}
+
+// podsAreCovered lists the Pods that are older than their namespace's label, or were made while the webhook was down.
+func (e *exam) podsAreCovered() *Result {
+	var pods, commands []string
+	for _, c := range e.changes {
+		if c.Effect == analyze.Covered {
+			pods, commands = append(pods, c.Pod.Namespace+"/"+c.Pod.Object.String()), append(commands, c.Pod.RestartCommand())
+		}
+	}
+	if pods == nil {
+		return nil
+	}
+	return warn(diag.OlderThanLabel,
+		"these Pods take a Secret or a ConfigMap unresolved, so it cannot get a reference until they are replaced\n"+listed(pods),
+		"restart them once\n"+strings.Join(sortedLines(commands), "\n"))
+}
+
+func (e *exam) namespacesKeepLabel() *Result {
+	if e.lostLabel == nil {
+		return nil
+	}
+	var commands []string
+	for _, namespace := range e.lostLabel {
+		commands = append(commands, diag.Command("kubectl", "label", "namespace", namespace, contract.WrapKey+"="+contract.Auto))
+	}
+	return warn(diag.NamespaceNotLabelled,
+		"the label was taken off these namespaces, so new Pods there may get the references in Secrets and ConfigMaps as text\n"+
+			listed(e.lostLabel), "put it back, or take the references out first\n"+listed(commands))
 }
 
 // placeOf returns text such as "shop/Pod/web, container app, DB".

@@ -68,6 +68,8 @@ var checks = []struct {
 	{"registered", "the webhook is registered", nil, (*exam).registered, true},
 	{"unchanged", "the registration is as it was applied", nil, (*exam).unchanged, false},
 	{"replacements", "new Pods will get what the running ones have", hasPods, (*exam).replacementsAreAlike, false},
+	{"restart", "the running Pods resolve the objects that they take", nil, (*exam).podsAreCovered, false},
+	{"label", "the namespaces that have references keep their label", nil, (*exam).namespacesKeepLabel, false},
 	{"sources", "the sources of keyferry sync are synced", hasSources, (*exam).sourcesAreSynced, false},
 	{"namespace", "it selects Pods in this namespace", hasRegistration, (*exam).selectsNamespace, true},
 	{"labels", "it selects Pods with these labels", hasRegistration, (*exam).selectsLabels, true},
@@ -107,6 +109,7 @@ type exam struct {
 	missingGuard         []string          // nil if the cluster cannot have the guard, or does not say
 	missingSelection     []string          // likewise for the policies that select volumes
 	unlabelled           []string          // the objects that those have not seen
+	lostLabel            []string          // the namespaces that have references, and were labelled when their Pods were made
 	sawPod               bool              // the namespaces have one, and the user may list it
 	changes              []analyze.Change  // how the Pods' replacements will differ
 	stored               *storedReferences // nil if there are none, or they may not be listed

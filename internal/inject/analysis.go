@@ -20,6 +20,8 @@ type Analysis struct {
 	Containers []*Container
 	// Diagnostics are the reasons to deny the Pod, and the warnings for its author.
 	Diagnostics diag.List
+	// Unresolved is empty unless the Pod is a new one under auto.
+	Unresolved []Unresolved
 
 	request   Request
 	settings  settings
@@ -44,6 +46,7 @@ type Container struct {
 	needsLookup bool           // it is to be wrapped, and its command is not known yet
 	lookup      *lookup        // nil unless a registry was asked
 	fromImage   bool           // the installer reads its entrypoint as the Pod starts
+	whyLeft     string         // why it lacks the copies that it was first chosen for
 	debug       bool           // see contract.Exec.Debug
 }
 
@@ -70,7 +73,7 @@ const (
 	OurOwn                       // Leave: it is an init container that we added
 	HasReference                 // Wrap: a reference is visible in the Pod
 	Requested                    // Wrap: an annotation or the namespace's label selects it
-	Precaution                   // Wrap, unless that may do harm: it only has mounts to inspect, or a *_FILE variable outside them
+	Precaution                   // Wrap, unless that may do harm: it only mounts Secrets or ConfigMaps
 	AlreadyWrapped               // Wrap or Keep
 	WindowsPod                   // Refuse
 	NoRunnerVolume               // Refuse: it is ephemeral, in a Pod that was never wrapped
@@ -95,9 +98,8 @@ func (a *Analysis) All() iter.Seq2[*pod.Container, *Container] {
 
 // flags returns those of the runner's flags that depend on the Pod.
 func (a *Analysis) flags(c *Container) contract.Exec {
-	flags := contract.Exec{Format: a.settings.format, FromImage: c.fromImage, Rotation: c.Rotation, Debug: c.debug}
-	flags.Selects = a.request.Selects || a.settings.clusterSelects
-	flags.HostNetwork = a.request.Pod.Spec.HostNetwork && flags.Format >= contract.Format // a runner of format 7 lacks the flag
+	flags := contract.Exec{Format: contract.Format, FromImage: c.fromImage, Rotation: c.Rotation, Debug: c.debug}
+	flags.HostNetwork = a.request.Pod.Spec.HostNetwork
 	namespace, account := a.request.Namespace, cmp.Or(a.request.Pod.Spec.ServiceAccountName, "default")
 	// Names are validated only after admission, and these two are copied into every container, so their length needs a bound.
 	if namespace != "" && len(namespace)+len(account) <= validation.DNS1123LabelMaxLength+validation.DNS1123SubdomainMaxLength {

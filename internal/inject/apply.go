@@ -21,6 +21,7 @@ func (a *Analysis) apply(draft *pod.Draft, runnerImage string) {
 	if slices.ContainsFunc(a.Containers, (*Container).HasRunner) {
 		a.recordOrigins(draft)
 	}
+	a.recordUnresolved(draft)
 	a.placeGates(draft)
 	if a.delivery != nil {
 		a.delivery.Apply(draft, runnerImage)
@@ -32,13 +33,13 @@ func (a *Analysis) recordOrigins(draft *pod.Draft) {
 	p := a.request.Pod
 	earlier, pinned := pinnedIn(p), nameSet{}
 	for _, c := range a.Containers {
-		annotate(draft, p, contract.EntrypointAnnotationPrefix+c.Name, a.originAfter(c).String())
+		draft.Annotate(contract.EntrypointAnnotationPrefix+c.Name, a.originAfter(c).String())
 		stillPinned := earlier[c.Name] && wrap.IsWrapped(c.inPod) && hasDigest(c.inPod.Image)
 		if stillPinned || c.Decision == Wrap && c.Image != c.inPod.Image {
 			pinned[c.Name] = true
 		}
 	}
-	recordPins(draft, p, pinned)
+	recordPins(draft, pinned)
 }
 
 // originAfter returns the origin that a container has once the patch is applied.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
@@ -37,12 +39,27 @@ func (s *settings) chooseWrapped(inPod *pod.Container) *Container {
 	if !wrap.CanUndo(inPod) {
 		return c.decided(Keep, AlreadyWrapped)
 	}
+	if s.afresh {
+		return s.chooseAfresh(c)
+	}
 	s.read(c, wrap.Undo(inPod))
 	s.wrapIfPossible(c, AlreadyWrapped)
 	command, annotated := s.commands[c.Name]
 	if c.Decision == Wrap && len(c.Command) == 0 && c.fromImage && annotated {
 		c.fromImage = false
 		c.setCommand(command, c.Args)
+	}
+	return c
+}
+
+// chooseAfresh decides on a wrapped container as on the one that its author wrote.
+func (s *settings) chooseAfresh(c *Container) *Container {
+	c.decided(Wrap, s.selects(c))
+	switch {
+	case c.Reason == NotSelected:
+		c.leave("")
+	case c.Reason == Precaution && c.fromImage:
+		c.leave(noEntrypoint)
 	}
 	return c
 }
@@ -81,59 +98,41 @@ func (s *settings) chooseUnwrapped(inPod *pod.Container) *Container {
 // selects returns the strongest reason to wrap a container that is not wrapped, or NotSelected.
 // It calls read unless the container is plain.
 func (s *settings) selects(c *Container) Reason {
-	authored, reason := c.inPod, s.requests(c.inPod)
+	authored, isRequested := c.inPod, s.requests(c.inPod)
 	if wrap.HasMounts(c.inPod) { // a copy from kubectl debug --copy-to has our mounts and helpers, and a new command
-		authored, reason = wrap.Undo(c.inPod), Requested
+		authored, isRequested = wrap.Undo(c.inPod), isRequested || !s.afresh
 		c.debug = c.Stdin
 	}
-	if reason == NotSelected && len(s.scope.Selected)+len(s.scope.Inspected) == 0 && s.isPlain(authored) {
+	mountsObject := slices.ContainsFunc(authored.VolumeMounts, func(m corev1.VolumeMount) bool { return s.files.volumeOf(m) != nil })
+	if !isRequested && !mountsObject && s.isPlain(authored) {
 		return NotSelected
 	}
 	s.read(c, authored)
+	isSelected := func(copied wrap.Copy) bool { return s.files.volumes[c.VolumeMounts[copied.Mount].Name].isSelected }
 	switch {
 	case c.HasReference():
 		return HasReference
-	case len(c.Copies) > 0, reason == Requested, reason == Precaution && c.pointsInto(s.dataVolumes), s.readsAnnotatedReference(c):
+	case isRequested, slices.ContainsFunc(c.Copies, isSelected), s.readsAnnotatedReference(c), s.readsMountedFile(c):
 		return Requested
-	case len(c.Inspections) > 0 && !s.options.skipsInAuto(c.Name):
-		return Precaution
-	case c.HasData():
-		return NotSelected // in a Pod with data, the runner follows a *_FILE variable only into a Secret or a ConfigMap
-	}
-	return reason
-}
-
-// requests returns why the Pod's settings select a container for its variables: Requested, Precaution or NotSelected.
-func (s *settings) requests(c *pod.Container) Reason {
-	if s.wrapAll || s.wrap[c.Name] || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedValueFrom) {
-		return Requested
-	}
-	if !s.auto || s.options.skipsInAuto(c.Name) {
-		return NotSelected
-	}
-	if len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, s.hasHiddenValue) {
-		return Requested
-	}
-	if slices.ContainsFunc(c.Env, isFileVariable) {
+	case len(c.Copies) > 0:
 		return Precaution
 	}
 	return NotSelected
 }
 
-// isOnlyInspected reports whether the runner has nothing to resolve in the container. Such a container gets no refresh.
-func (s *settings) isOnlyInspected(c *Container) bool {
-	if len(c.Inspections) == 0 || len(c.Copies) > 0 || c.Reason != Precaution && c.Reason != AlreadyWrapped {
-		return false
+// requests reports whether the Pod's settings select a container by its name, or for its variables.
+func (s *settings) requests(c *pod.Container) bool {
+	if s.wrapAll || s.wrap[c.Name] || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedValueFrom) {
+		return true
 	}
-	hasReference := c.HasReference() || s.readsAnnotatedReference(c)
-	return !hasReference && s.requests(c.Container) == NotSelected && wrap.Flags(c.inPod).Refresh == 0
+	return s.auto && !s.options.skipsInAuto(c.Name) && (len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, s.hasHiddenValue))
 }
 
 // read works out the variables and the copies of a container as its author wrote it.
 func (s *settings) read(c *Container, authored *pod.Container) {
-	c.Target = wrap.NewTarget(authored, s.scope)
+	c.Target = wrap.NewTarget(authored, s.scope, s.copiesOf(c.inPod, authored, nil))
 	if s.noSubPaths {
-		c.uncopied, c.Copies, c.Inspections = c.Copies, nil, nil
+		c.uncopied, c.Copies = c.Copies, nil
 	}
 }
 
@@ -173,27 +172,24 @@ func (s *settings) hasHiddenValue(v pod.EnvVar) bool {
 	return isHidden && !s.scope.Named.IsData(&v)
 }
 
-func isFileVariable(v pod.EnvVar) bool {
-	return strings.HasSuffix(v.Name, contract.FileSuffix) && !contract.IsEngineVariable(v.Name)
-}
-
-// pointsInto reports whether a *_FILE variable may name a file in one of the volumes.
-func (c *Container) pointsInto(volumes nameSet) bool {
-	mounted := map[string]bool{}
-	for _, mount := range c.VolumeMounts {
-		if volumes[mount.Name] && mount.MountPath != wrap.TokenMountPath { // nearly every container mounts the token
-			mounted[wrap.MountPath(mount)] = true
-		}
+// readsMountedFile reports whether auto selects a container because a *_FILE variable names a file of a Secret or a ConfigMap.
+// The runner follows such a variable even into a volume that is not copied.
+func (s *settings) readsMountedFile(c *Container) bool {
+	if !s.auto || s.options.skipsInAuto(c.Name) {
+		return false
 	}
+	var mounted map[string]bool
 	for v := range c.Vars.Live() {
-		if len(mounted) == 0 || !isFileVariable(*v.EnvVar) {
+		if !strings.HasSuffix(v.Name, contract.FileSuffix) || contract.IsEngineVariable(v.Name) || !path.IsAbs(v.Text) {
 			continue
 		}
-		file := path.Clean(v.Text)
-		if !v.Complete || !path.IsAbs(file) || mounted[file] {
-			return true
+		if mounted == nil {
+			mounted = map[string]bool{}
+			for _, mount := range c.VolumeMounts {
+				mounted[wrap.MountPath(mount)] = s.files.volumeOf(mount) != nil
+			}
 		}
-		if _, _, inside := wrap.Enclosing(mounted, file); inside {
+		if isObjects, _, _ := wrap.Enclosing(mounted, path.Clean(v.Text)+"/"); isObjects {
 			return true
 		}
 	}

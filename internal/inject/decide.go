@@ -22,7 +22,7 @@ func decideFromPod(req Request) *Analysis {
 	for inPod := range req.containers() {
 		c := a.settings.choose(inPod)
 		c.isInit = !req.addsEphemeral() && len(a.Containers) < len(req.Pod.Spec.InitContainers)
-		if c.lasts() && !a.settings.isOnlyInspected(c) {
+		if c.lasts() {
 			c.Rotation = a.settings.rotation.flags(req.Pod, inPod)
 		}
 		if a.settings.frozen && c.Decision == Wrap {
@@ -44,7 +44,7 @@ func (c *Container) freeze() {
 	asksForMore := c.fromImage != had.FromImage || c.Rotation.Refresh > 0 && c.Rotation != had.Rotation
 	switch {
 	case c.Reason == Precaution:
-		c.leave()
+		c.leave("another release has wrapped the Pod")
 	case c.Reason == AlreadyWrapped && !asksForMore && c.IsServedBy(c.inPod):
 		c.decided(Keep, AlreadyWrapped)
 	default:
@@ -56,7 +56,7 @@ func (c *Container) freeze() {
 // enforceLimits drops the containers of a Pod that is over a limit, so that nothing more is done for them.
 func (a *Analysis) enforceLimits() {
 	problem, over := exceededLimit(a.request.Pod, a.Containers)
-	if over && a.dropPrecautions() {
+	if over && a.dropPrecautions(problem) {
 		problem, over = exceededLimit(a.request.Pod, a.Containers)
 	}
 	if over {
@@ -129,9 +129,11 @@ func (a *Analysis) useLookups() {
 	a.enforceLimits()
 }
 
+const noEntrypoint = "the container has no command, and the webhook cannot read its image's entrypoint"
+
 func (s *settings) decideWithoutEntrypoint(c *Container) {
 	if c.Reason == Precaution {
-		c.leave()
+		c.leave(noEntrypoint)
 		return
 	}
 	if errors.Is(c.lookup.err, oci.ErrNotLinux) {
@@ -156,10 +158,44 @@ func (a *Analysis) keepEarlierCommand(c *Container) (kept bool) {
 // settle makes the decisions final, and works out what follows from them for the Pod as a whole.
 func (a *Analysis) settle() {
 	a.dropHarmfulPrecautions()
-	if !a.request.addsEphemeral() {
-		a.findPeers()
-		a.delivery, a.obstacles = a.planDelivery()
+	if a.request.addsEphemeral() {
+		return
 	}
+	if a.settings.auto {
+		if a.Unresolved = a.findUnresolved(); a.leaveSharedVolumes() {
+			a.Unresolved = a.findUnresolved()
+		}
+	}
+	a.findPeers()
+	a.delivery, a.obstacles = a.planDelivery()
+}
+
+// leaveSharedVolumes takes back the copies of a volume that another container follows with no copy, and reports whether it did.
+// That container would see each update first, so a reloader would signal too early. And the volume may have no reference anyway.
+func (a *Analysis) leaveSharedVolumes() (changed bool) {
+	var shared nameSet
+	for _, u := range a.Unresolved {
+		if u.seesUpdates && !u.MayPass {
+			shared = shared.with(u.Volume)
+		}
+	}
+	if shared == nil {
+		return false
+	}
+	const why = "another container has no copy of it, and would see each update first"
+	for _, c := range a.Containers {
+		if c.Decision != Wrap || !c.lasts() {
+			continue
+		}
+		fewer := wrap.NewTarget(c.Container, c.Scope, a.settings.copiesOf(c.inPod, c.Container, shared))
+		if len(fewer.Copies) < len(c.Copies) {
+			c.Target, c.whyLeft, changed = fewer, why, true
+		}
+		if c.isPrecaution() && len(c.Copies) == 0 {
+			c.leave(why)
+		}
+	}
+	return changed
 }
 
 // dropHarmfulPrecautions leaves a container unwrapped if wrapping it as a precaution would draw any diagnostic, even a warning.
@@ -169,24 +205,28 @@ func (a *Analysis) dropHarmfulPrecautions() {
 		return
 	}
 	for _, c := range a.Containers {
-		objects := func(r rule) bool { return slices.Contains(r.decisions, Wrap) && len(r.find(a.request.Pod, c)) > 0 }
-		if c.isPrecaution() && slices.ContainsFunc(rules, objects) {
-			c.leave()
+		for _, r := range rules {
+			if !c.isPrecaution() || !slices.Contains(r.decisions, Wrap) {
+				continue
+			}
+			if harms := r.find(a.request.Pod, c); len(harms) > 0 {
+				c.leave(harms[0].Cause)
+			}
 		}
 	}
 	if slices.ContainsFunc(a.Containers, func(c *Container) bool { return c.HasRunner() && !c.isPrecaution() }) {
 		return // the Pod needs the runner anyway
 	}
 	if _, obstacles := a.planDelivery(); len(obstacles) > 0 {
-		a.dropPrecautions()
+		a.dropPrecautions(obstacles[0])
 	}
 }
 
 // dropPrecautions leaves every precaution unwrapped, and reports whether there was one.
-func (a *Analysis) dropPrecautions() (dropped bool) {
+func (a *Analysis) dropPrecautions(obstacle diag.Diagnostic) (dropped bool) {
 	for _, c := range a.Containers {
 		if c.isPrecaution() {
-			c.leave()
+			c.leave(obstacle.Cause)
 			dropped = true
 		}
 	}
@@ -195,14 +235,14 @@ func (a *Analysis) dropPrecautions() (dropped bool) {
 
 func (c *Container) isPrecaution() bool { return c.Decision == Wrap && c.Reason == Precaution }
 
-func (c *Container) leave() {
-	c.needsLookup = false
+func (c *Container) leave(why string) {
+	c.needsLookup, c.whyLeft = false, why
 	c.decided(Leave, NotSelected)
 }
 
 // findPeers marks the containers that follow the same volume as another container.
 func (a *Analysis) findPeers() {
-	if a.settings.format < contract.Format || len(a.settings.scope.Selected) == 0 {
+	if len(a.settings.files.volumes) == 0 {
 		return
 	}
 	first := map[string]*Container{}

@@ -1,8 +1,13 @@
 package inject
 
 import (
+	"cmp"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -10,64 +15,24 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// Each volume of Secrets and ConfigMaps is selected, and its references are resolved; or it is inspected,
-// and a reference in it refuses the start; or it is left alone.
+// A mount is copied if keyferry/files selects its volume. Under auto, every other mount of a Secret or a ConfigMap is copied too,
+// unless a copy might differ from it. The webhook cannot know which of them has a reference, or will get one.
 
-// files holds the volumes that a Pod's annotations and its earlier wrapping name.
+// files is what a Pod's volumes and its annotation keyferry/files say about copies.
 type files struct {
-	named, leftAlone nameSet // by keyferry/files
-	found            nameSet // by keyferry/found-files
-	copied           nameSet // by an earlier wrapping; they stay selected, because kubectl debug --copy-to drops annotations
-	// automatic says that a volume which the author has not named may be selected or inspected.
-	automatic bool
+	named, leftAlone nameSet
+	volumes          map[string]*volume // by name: those that are selected, or that hold a Secret or a ConfigMap
 }
 
-// readVolumes returns the selected and the inspected volumes, by name.
-func (r *reader) readVolumes(f files, inspects bool) (selected map[string]*wrap.Volume, inspected map[string]*wrap.Inspected) {
-	if !inspects && len(f.named)+len(f.leftAlone)+len(f.found)+len(f.copied) == 0 {
-		return nil, nil
-	}
-	selected, inspected = map[string]*wrap.Volume{}, map[string]*wrap.Inspected{}
-	present := nameSet{contract.All: true}
-	for _, v := range r.pod.Spec.Volumes {
-		present[v.Name] = true
-		projections, copyable := v.Projections()
-		selection, isSelected := f.selection(v.Name)
-		hasObject := slices.ContainsFunc(projections, func(p pod.Projection) bool { return p.Kind != "" })
-		switch {
-		case copyable && isSelected:
-			selected[v.Name] = wrap.NewVolume(projections, selection)
-		case copyable && inspects && hasObject && !f.leftAlone.has(v.Name):
-			inspected[v.Name] = wrap.NewInspected(projections)
-		case f.named[v.Name]:
-			r.report(diag.Errorf(diag.VolumeUnsupported,
-				"volume %q is not a Secret, a ConfigMap, or a projection of those without a token or a certificate", v.Name).
-				WithFix("take it out of the annotation, and put the files that have references in a volume of their own").
-				At(diag.Location{Annotation: contract.FilesAnnotation}))
-		}
-	}
-	for _, name := range slices.Concat(f.named.sorted(), f.leftAlone.sorted()) {
-		if !present[name] {
-			r.report(diag.Warningf(diag.AnnotationUnused,
-				"annotation %s names volume %q, which this Pod does not have", contract.FilesAnnotation, name))
-		}
-	}
-	if len(inspected) > 0 {
-		wrap.ExemptFollowed(r.pod, inspected)
-	}
-	return selected, inspected
+type volume struct {
+	layout     *wrap.Volume // nil if it cannot be copied
+	isSelected bool         // by keyferry/files
+	objects    int          // how many Secrets and ConfigMaps it holds
+	hasSecret  bool
+	isPrivate  bool // others may not read some file in it
 }
 
-func (r *reader) readFiles(automatic bool) files {
-	f := files{automatic: automatic}
-	for c := range r.pod.Containers() {
-		for _, name := range wrap.CopiedVolumes(c) {
-			f.copied = f.copied.with(name)
-		}
-	}
-	if list, has := r.pod.Annotations()[contract.FoundAnnotation]; has && f.automatic {
-		f.found, _ = parseNames(list)
-	}
+func (r *reader) readFiles() (f files) {
 	for item := range strings.SplitSeq(r.pod.Annotations()[contract.FilesAnnotation], ",") {
 		name, isLeftAlone := strings.CutPrefix(strings.TrimSpace(item), "-")
 		switch {
@@ -85,13 +50,136 @@ func (r *reader) readFiles(automatic bool) files {
 	return f
 }
 
-// selection reports false for a volume that is not selected. A name wins over a "*" or a "-*".
-func (f files) selection(volume string) (selection wrap.Selection, isSelected bool) {
-	switch {
-	case f.named[volume]:
-		return wrap.Named, true
-	case f.named[contract.All] && !f.leftAlone[volume]:
-		return wrap.Matched, true
+func (r *reader) readVolumes(f files) map[string]*volume {
+	volumes, present := map[string]*volume{}, nameSet{contract.All: true}
+	for _, inPod := range r.pod.Spec.Volumes {
+		present[inPod.Name] = true
+		projections, copyable := inPod.Projections()
+		isMatched := copyable && f.named[contract.All] && !f.leftAlone[inPod.Name]
+		v := &volume{isSelected: f.named[inPod.Name] || isMatched}
+		for _, p := range projections {
+			if p.Kind != "" {
+				v.objects++
+			}
+			v.hasSecret, v.isPrivate = v.hasSecret || p.Kind == pod.KindSecret, v.isPrivate || p.IsPrivate()
+		}
+		if copyable {
+			v.layout = wrap.NewVolume(projections, f.named[inPod.Name])
+		} else if v.isSelected {
+			r.report(diag.Errorf(diag.VolumeUnsupported,
+				"volume %q is not a Secret, a ConfigMap, or a projection of those without a token or a certificate", inPod.Name).
+				WithFix("take it out of the annotation, and put the files that have references in a volume of their own").
+				At(diag.Location{Annotation: contract.FilesAnnotation}))
+		}
+		if copyable || v.objects > 0 {
+			volumes[inPod.Name] = v
+		}
 	}
-	return wrap.Found, f.copied[volume] || f.found[volume] && !f.leftAlone.has(volume)
+	for _, name := range slices.Concat(f.named.sorted(), f.leftAlone.sorted()) {
+		if !present[name] {
+			r.report(diag.Warningf(diag.AnnotationUnused,
+				"annotation %s names volume %q, which this Pod does not have", contract.FilesAnnotation, name))
+		}
+	}
+	return volumes
+}
+
+// volumeOf returns nil unless a mount could hold references. The ServiceAccount's token does not count.
+func (f files) volumeOf(mount corev1.VolumeMount) *volume {
+	if mount.MountPath == wrap.TokenMountPath {
+		return nil
+	}
+	return f.volumes[mount.Name]
+}
+
+// takesObject reports whether a mount has a Secret or a ConfigMap whose text the author has not asked to keep.
+func (f files) takesObject(mount corev1.VolumeMount) bool {
+	v := f.volumeOf(mount)
+	return v != nil && v.objects > 0 && (v.isSelected || !f.leftAlone.has(mount.Name))
+}
+
+// copiesOf returns the function that picks a container's copies. authored is the container with any earlier wrapping undone.
+// The volumes in except are copied only if they have to be.
+func (s *settings) copiesOf(inPod, authored *pod.Container, except nameSet) func(corev1.VolumeMount) *wrap.Volume {
+	if len(s.files.volumes) == 0 {
+		return nil
+	}
+	earlier := wrap.CopiedPaths(inPod) // they stay, because kubectl debug --copy-to drops the annotations that asked for them
+	isAutomatic := s.copiesByItself() && s.containerObstacle(authored) == ""
+	return func(mount corev1.VolumeMount) *wrap.Volume {
+		v := s.files.volumeOf(mount)
+		switch {
+		case v == nil:
+			return nil
+		case v.isSelected, earlier[mount.MountPath] && !s.afresh:
+			return v.layout
+		case isAutomatic && !except[mount.Name] && s.files.takesObject(mount) && s.mountObstacle(authored, mount) == "":
+			return v.layout
+		}
+		return nil
+	}
+}
+
+// copiesByItself reports whether a volume that the author has not selected may be copied.
+func (s *settings) copiesByItself() bool { return s.auto && !s.frozen && !s.noSubPaths }
+
+// What copies need of a container's memory limit.
+const (
+	runnerBytes    = 4 << 20
+	bytesPerObject = 2 << 20 // a Secret or a ConfigMap of the largest size, and its next version during an update
+)
+
+// containerObstacle says why none of a container's mounts is copied unless the author asks. It is empty if they may be.
+func (s *settings) containerObstacle(c *pod.Container) string {
+	objects, counted := 0, nameSet{}
+	for _, mount := range c.VolumeMounts {
+		if s.files.takesObject(mount) && !counted[mount.Name] {
+			objects, counted[mount.Name] = objects+s.files.volumes[mount.Name].objects, true
+		}
+	}
+	switch {
+	case s.options.skipsInAuto(c.Name):
+		return "KEYFERRY_AUTO_SKIP lists the container"
+	case s.pipeline:
+		return "a pipeline's volumes may hold outsiders' text"
+	case objects == 0:
+		return ""
+	}
+	limit := c.Limit(corev1.ResourceMemory)
+	if limit.IsZero() {
+		limit = s.pod.Limit(corev1.ResourceMemory)
+	}
+	if !limit.IsZero() && limit.Value() < runnerBytes+int64(objects)*bytesPerObject {
+		return fmt.Sprintf("a memory limit of %s might not hold copies of %d objects", &limit, objects)
+	}
+	return ""
+}
+
+// runtimeFiles are read by the container runtime, before the runner could write their copies.
+var runtimeFiles = []string{"/etc/passwd", "/etc/group"}
+
+// mountObstacle says how a copy of a mount might differ from it. It is empty if the app could not tell.
+func (s *settings) mountObstacle(c *pod.Container, mount corev1.VolumeMount) string {
+	v, dir := s.files.volumes[mount.Name], strings.TrimSuffix(wrap.MountPath(mount), "/")+"/"
+	isInside := func(file string) bool { return strings.HasPrefix(file+"/", dir) }
+	workingDir := path.Join("/", c.WorkingDir)
+	switch {
+	case v.layout == nil:
+		return "it has a token or a certificate that the kubelet renews"
+	case v.isPrivate && !isRoot(s.pod, c):
+		return "others may not read its files, and a copy would belong to the container's user and not to root"
+	case mount.SubPathExpr != "":
+		return "it is mounted with subPathExpr"
+	case isInside(workingDir) && workingDir != wrap.MountPath(mount):
+		return "the container's workingDir is inside it"
+	case slices.ContainsFunc(runtimeFiles, isInside):
+		return "the container runtime reads it"
+	}
+	return ""
+}
+
+// isRoot is false for a container that runs as its image's user, since only the image says who that is.
+func isRoot(p *pod.Pod, c *pod.Container) bool {
+	user := cmp.Or(c.SecurityContext.RunAsUser, p.Spec.SecurityContext.RunAsUser)
+	return user != nil && *user == 0
 }

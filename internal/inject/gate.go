@@ -20,9 +20,6 @@ import (
 
 // placeGates gives each app container and sidecar that has the runner its gate.
 func (a *Analysis) placeGates(draft *pod.Draft) {
-	if a.settings.format < contract.Format {
-		return
-	}
 	// A container's gate depends on the containers after it, so the loop runs backwards.
 	var later laterContainers
 	redirectsTraffic := slices.ContainsFunc(a.Containers, func(c *Container) bool { return mayChangeNetwork(c.inPod) })

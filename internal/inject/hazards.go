@@ -1,7 +1,6 @@
 package inject
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -20,10 +19,8 @@ import (
 // escalation it gets only the capabilities that the process already has, and the process lost them when it started the runner.
 func lostCapabilities(p *pod.Pod, c *Container) diag.List {
 	security := &c.SecurityContext
-	user := cmp.Or(security.RunAsUser, p.Spec.SecurityContext.RunAsUser)
-	isRoot := user != nil && *user == 0
 	mayEscalate := security.AllowPrivilegeEscalation == nil || *security.AllowPrivilegeEscalation
-	if len(security.Capabilities.Add) == 0 || mayEscalate || isRoot {
+	if len(security.Capabilities.Add) == 0 || mayEscalate || isRoot(p, c.Container) {
 		return nil
 	}
 	return diag.List{diag.Warningf(diag.CapabilitiesLost,
@@ -40,8 +37,7 @@ func hostNetworkIdentity(a *Analysis) diag.List {
 		if c.Decision != Wrap || c.hasSetting(contract.CredentialsVariable) || c.hasSetting(contract.SecretsDirVariable) {
 			continue
 		}
-		inVolume := slices.ContainsFunc(c.Complete(a.flags(c)).Copies, func(copied contract.Copy) bool { return copied.Found })
-		if inVolume || c.HasReference() || a.settings.readsAnnotatedReference(c) {
+		if c.HasReference() || a.settings.readsAnnotatedReference(c) {
 			return diag.List{diag.HostNetwork()}
 		}
 	}

@@ -64,7 +64,7 @@ func options(t *testing.T, p *pod.Pod) Options {
 
 func requestFor(t *testing.T, object []byte) Request {
 	p := decoded(t, object)
-	req := Request{Pod: p, Namespace: "shop", Options: options(t, p)}
+	req := Request{Pod: p, Namespace: "shop", Options: options(t, p), HasPolicies: p.Annotations()["policies"] != ""}
 	if ephemeral := p.Spec.EphemeralContainers; len(ephemeral) > 0 { // the first was there already
 		req.Old = &pod.Pod{Spec: pod.Spec{EphemeralContainers: ephemeral[:1]}}
 	}

@@ -3,7 +3,6 @@ package inject
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"maps"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -128,15 +127,6 @@ func pinnedIn(p *pod.Pod) nameSet {
 	return names
 }
 
-func recordPins(draft *pod.Draft, p *pod.Pod, pinned nameSet) {
-	if !maps.Equal(pinned, pinnedIn(p)) {
-		draft.Annotate(contract.PinnedAnnotation, strings.Join(pinned.sorted(), ","))
-	}
-}
-
-// annotate sets an annotation only if its value changes, so it never adds an empty one.
-func annotate(draft *pod.Draft, p *pod.Pod, key, value string) {
-	if p.Annotations()[key] != value {
-		draft.Annotate(key, value)
-	}
+func recordPins(draft *pod.Draft, pinned nameSet) {
+	draft.Annotate(contract.PinnedAnnotation, strings.Join(pinned.sorted(), ","))
 }

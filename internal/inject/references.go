@@ -79,7 +79,7 @@ func embeddedReferences(a *Analysis) (problems diag.List) {
 func (s *settings) inDownwardVolumes() (problems diag.List) {
 	isRead := map[string]bool{}
 	for _, v := range s.pod.Spec.Volumes {
-		if v.Downward == nil || !s.files.automatic || s.files.leftAlone.has(v.Name) {
+		if v.Downward == nil || s.isEarlier || s.pipeline || s.skip[contract.All] || s.files.leftAlone.has(v.Name) {
 			continue
 		}
 		for _, item := range v.Downward.Items {
@@ -102,7 +102,7 @@ func (s *settings) inDownwardVolumes() (problems diag.List) {
 // strays yields a diagnostic for the first bare reference inside each variable, argument, probe and hook.
 func (s *settings) strays(c *Container) iter.Seq[diag.Diagnostic] {
 	scope := reference.InURLs
-	if s.frozen { // its runner resolves no bare reference inside a URL
+	if s.isEarlier { // its runner resolves no bare reference inside a URL
 		scope = reference.NoBare
 	}
 	return func(yield func(diag.Diagnostic) bool) {

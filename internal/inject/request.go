@@ -17,7 +17,8 @@ type Request struct {
 	Old       *pod.Pod // the stored Pod, if there is one
 	Namespace string
 	Auto      bool // as if the Pod had keyferry/wrap: auto
-	Selects   bool // the cluster's policies write contract.FoundAnnotation
+	// HasPolicies says that the API server keeps references out of the objects that the Pod takes unresolved.
+	HasPolicies bool
 	// FromStored says that Pod is the template of a ReplicaSet or a Job that a controller has made.
 	FromStored bool
 	// OfOperator says that Pod is the template in a custom resource.

@@ -64,7 +64,13 @@ var (
 		{changedImageOfFixedCommand, always},
 		{changedImageAfterWrapping, validating},
 	}
-	lastPodRules   = []podRule{{hostNetworkIdentity, mutating}, {deliveryObstacles, mutating}, {unknownSkipped, validating}}
+	lastPodRules = []podRule{
+		{hostNetworkIdentity, mutating},
+		{deliveryObstacles, mutating},
+		{unresolvedWithoutPolicies, mutating},
+		{falseResolvedLabel, validating},
+		{unknownSkipped, validating},
+	}
 	ephemeralRules = []podRule{{invalidSettingsIfUsed, always}, {unnamedReferences, always}, {embeddedReferences, mutating}}
 )
 

@@ -22,19 +22,18 @@ type settings struct {
 	options       Options
 	wrapAll, auto bool
 	wrap, skip    nameSet
-	dataVolumes   nameSet              // with auto, the Secret, ConfigMap and projected volumes
 	commands      map[string][]string  // by container; nil where the annotation is invalid
 	annotated     map[string]annotated // by the path of a fieldRef
 	scope         wrap.Scope
 	files         files
 	rotation      rotation
 
-	// A Pod that is wrapped already keeps these from its runner's flags. format is the one to write.
-	format                         int
-	only                           []string
-	hasInspections, clusterSelects bool
-	frozen                         bool // the Pod's runner reads a format that this release does not write
+	// These come from the flags of a Pod that is wrapped already.
+	only      []string
+	frozen    bool // its runner reads a format that this release does not write
+	isEarlier bool // that format is from before 7
 
+	afresh              bool // the Pod stands for its replacement, in which auto will choose again
 	mirrorPod, windows  bool
 	pipeline            bool // the Pod is a pipeline's
 	unannotatedPipeline bool // the Pod is a pipeline's, and has no keyferry/env
@@ -54,20 +53,16 @@ func readSettings(req Request) settings {
 	readable := s.readAnnotations(p)
 	s.wrapAll = s.wrap[contract.All]
 	s.auto = req.Auto || s.wrapAll || s.wrap[contract.Auto]
+	s.afresh = req.Replaced && s.auto
 	s.annotated = readAnnotated(p)
 	s.scope = wrap.NewScope(p, s.readNamed(p))
+	_, isLabelled := p.Labels()[contract.ResolvedLabel]
 	if s.skip[contract.All] {
 		s.diagnostics = nil // keyferry/skip overrides every other setting
 	} else if readable {
-		s.files = s.readFiles(!s.frozen && !s.pipeline)
-		s.scope.Selected, s.scope.Inspected = s.readVolumes(s.files, s.files.automatic && (s.auto || s.hasInspections))
-	}
-	if s.auto {
-		s.dataVolumes = nameSet{}
-		for _, v := range p.Spec.Volumes {
-			if v.Secret != nil || v.ConfigMap != nil || v.Projected != nil {
-				s.dataVolumes[v.Name] = true
-			}
+		s.files = s.readFiles()
+		if s.auto || isLabelled || len(s.files.named)+len(s.files.leftAlone) > 0 || p.Volume(contract.RunVolume) != nil {
+			s.files.volumes = s.readVolumes(s.files)
 		}
 	}
 	if req.addsEphemeral() {
@@ -80,17 +75,13 @@ func readSettings(req Request) settings {
 
 // readFlags reads the flags of the containers that are wrapped already. keepsRunner says that the Pod keeps the runner it has.
 func (s *settings) readFlags(p *pod.Pod, keepsRunner bool) {
-	s.format = contract.Format
 	for c := range p.Containers() {
 		if !wrap.IsWrapped(c) {
 			continue
 		}
 		flags := wrap.Flags(c)
-		s.frozen = s.frozen || keepsRunner && flags.IsEarlier()
-		if keepsRunner && flags.Format > 0 {
-			s.format = min(s.format, flags.Format)
-		}
-		s.hasInspections, s.clusterSelects = s.hasInspections || flags.Inspections != nil, s.clusterSelects || flags.Selects
+		s.frozen = s.frozen || keepsRunner && flags.Container != "" && flags.Format != contract.Format
+		s.isEarlier = s.isEarlier || keepsRunner && flags.IsEarlier()
 		if s.only == nil {
 			s.only = flags.Only
 		}
@@ -185,7 +176,7 @@ func (s *settings) readAnnotations(p *pod.Pod) (readable bool) {
 
 // readElsewhere lists the annotations that are our own, or that have a method of their own.
 var readElsewhere = []string{
-	contract.PinnedAnnotation, contract.FoundAnnotation,
+	contract.PinnedAnnotation, contract.UnresolvedAnnotation, contract.FoundAnnotation,
 	contract.EnvAnnotation, contract.FilesAnnotation, contract.RefreshAnnotation, contract.OnChangeAnnotation,
 }
 

@@ -9,7 +9,7 @@ import (
 // An error that the old template had too becomes a warning: it must not block scaling or deletion.
 func ValidateTemplate(req Request) Result {
 	old := req.Old
-	req.Old = nil
+	req.Old, req.HasPolicies = nil, true // this route does not say, and the Pods are denied if there are none
 	a := Analyze(req)
 	if old == nil || len(a.Diagnostics.Errors()) == 0 {
 		return Result{Diagnostics: a.Diagnostics}

@@ -56,12 +56,12 @@ func (in *Injector) Update(ctx context.Context, req Request) (result Result, err
 			edit.Image += "@" + change.lookup.Digest
 			pinned[change.Name] = true
 		}
-		annotate(draft, req.Pod, contract.EntrypointAnnotationPrefix+change.Name, change.origin.withImage(edit.Image).String())
+		draft.Annotate(contract.EntrypointAnnotationPrefix+change.Name, change.origin.withImage(edit.Image).String())
 	}
 	if len(result.Diagnostics) > 0 {
 		return result, nil
 	}
-	recordPins(draft, req.Pod, pinned)
+	recordPins(draft, pinned)
 	result.Patch, err = patchOfUpdate(draft, req.Pod, req.Old)
 	return result, err
 }

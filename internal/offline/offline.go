@@ -163,9 +163,10 @@ func (run *injection) report(o *objects.Object, problems ...diag.Diagnostic) {
 
 func (run *injection) request(p *pod.Pod, o *objects.Object) inject.Request {
 	namespace := cmp.Or(o.Namespace, run.Cluster.Namespace)
+	isAuto := run.analysis.IsAuto(namespace)
 	_, isBuiltIn := pod.TemplatePath(o.Group, o.Kind)
 	return inject.Request{
-		Pod: p, Namespace: namespace, Auto: run.analysis.IsAuto(namespace),
+		Pod: p, Namespace: namespace, Auto: isAuto, HasPolicies: isAuto && run.Cluster.HasPolicies,
 		Offline: true, OfOperator: !isBuiltIn, Options: run.Cluster.Injection,
 	}
 }

@@ -15,10 +15,10 @@ import (
 type Draft struct {
 	InitContainers []InitItem
 
-	pod         *Pod
-	annotations map[string]string
-	volumes     []NewVolume
-	containers  map[*Container]*ContainerDraft
+	pod                 *Pod
+	labels, annotations map[string]string
+	volumes             []NewVolume
+	containers          map[*Container]*ContainerDraft
 }
 
 // A ContainerDraft is the editable part of one of the Pod's containers.
@@ -72,15 +72,30 @@ func (item InitItem) Container() *Container { return item.existing }
 
 // Draft starts a change to p.
 func (p *Pod) Draft() *Draft {
-	d := &Draft{pod: p, annotations: map[string]string{}, containers: map[*Container]*ContainerDraft{}}
+	d := &Draft{pod: p, containers: map[*Container]*ContainerDraft{}}
 	for i, c := range p.Spec.InitContainers {
 		d.InitContainers = append(d.InitContainers, InitItem{existing: c, origin: origin(i + 1)})
 	}
 	return d
 }
 
-// Annotate sets an annotation.
-func (d *Draft) Annotate(key, value string) { d.annotations[key] = value }
+// Annotate sets an annotation, or removes it if value is empty.
+func (d *Draft) Annotate(key, value string) {
+	setEntry(&d.annotations, d.pod.Annotations(), key, value)
+}
+
+// Label is Annotate for a label.
+func (d *Draft) Label(key, value string) { setEntry(&d.labels, d.pod.Labels(), key, value) }
+
+func setEntry(changes *map[string]string, current map[string]string, key, value string) {
+	if current[key] == value {
+		delete(*changes, key)
+	} else if *changes == nil {
+		*changes = map[string]string{key: value}
+	} else {
+		(*changes)[key] = value
+	}
+}
 
 // SetVolume replaces the Pod's volume of that name, or adds it after the others.
 func (d *Draft) SetVolume(v NewVolume) { d.volumes = append(d.volumes, v) }

@@ -56,7 +56,11 @@ func (d *Draft) Patch() (Patch, error) {
 	// The edits above address init containers by their old places, so this comes after them.
 	rearrange(&p, "/spec/initContainers", len(spec.InitContainers), d.InitContainers)
 	p.volumes(spec.Volumes, d.volumes)
-	p.annotations(d.pod, d.annotations)
+	if d.pod.Metadata == nil && len(d.labels)+len(d.annotations) > 0 {
+		p.add("/metadata", object{})
+	}
+	p.entries("/metadata/labels", d.pod.Labels(), d.labels)
+	p.entries("/metadata/annotations", d.pod.Annotations(), d.annotations)
 	if len(p.patch) == 0 {
 		return nil, p.err
 	}
@@ -154,24 +158,24 @@ func (p *patcher) volumes(had []Volume, set []NewVolume) {
 	}
 }
 
-func (p *patcher) annotations(pod *Pod, set map[string]string) {
-	if len(set) == 0 {
+// entries changes the labels or the annotations. An empty value in changes removes its key.
+func (p *patcher) entries(path string, current, changes map[string]string) {
+	if len(changes) == 0 {
 		return
 	}
 	before, after := object{}, object{}
-	for key, value := range set {
-		if old, had := pod.Annotations()[key]; had {
+	for key, value := range changes {
+		if old, had := current[key]; had {
 			before[key] = old
 		}
-		after[key] = value
+		if value != "" {
+			after[key] = value
+		}
 	}
-	switch {
-	case pod.Metadata == nil:
-		p.add("/metadata", object{"annotations": after})
-	case len(pod.Annotations()) == 0:
-		p.add("/metadata/annotations", after)
-	default:
-		p.diff("/metadata/annotations", before, after)
+	if len(current) == 0 {
+		p.add(path, after)
+	} else {
+		p.diff(path, before, after)
 	}
 }
 

@@ -96,6 +96,7 @@ type Container struct {
 	ImagePullPolicy        corev1.PullPolicy      `json:"imagePullPolicy"`
 	Command                []string               `json:"command"`
 	Args                   []string               `json:"args"`
+	WorkingDir             string                 `json:"workingDir"`
 	Env                    []EnvVar               `json:"env"`
 	EnvFrom                []corev1.EnvFromSource `json:"envFrom"`
 	VolumeMounts           []corev1.VolumeMount   `json:"volumeMounts"`

@@ -1,6 +1,11 @@
 package pod
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // A Volume with only a name is of a kind that Keyferry does not look into.
 type Volume struct {
@@ -20,9 +25,10 @@ type EmptyDir struct {
 
 // keys is a Secret or a ConfigMap, as a volume or as a source of a projected one.
 type keys struct {
-	Name       string             `json:"name"`
-	SecretName string             `json:"secretName"`
-	Items      []corev1.KeyToPath `json:"items"`
+	Name        string             `json:"name"`
+	SecretName  string             `json:"secretName"`
+	Items       []corev1.KeyToPath `json:"items"`
+	DefaultMode *int32             `json:"defaultMode"`
 }
 
 type projected struct {
@@ -33,6 +39,7 @@ type projected struct {
 
 		Token corev1.ServiceAccountTokenProjection `json:"serviceAccountToken"`
 	} `json:"sources"`
+	DefaultMode *int32 `json:"defaultMode"`
 }
 
 // The kinds of object that a Pod takes values from.
@@ -52,6 +59,18 @@ type Projection struct {
 	Object
 	// Items is empty if every key becomes a file of its own name.
 	Items []corev1.KeyToPath
+
+	defaultMode *int32
+}
+
+// IsPrivate reports whether the projection has a file that only its owner or its group may read.
+func (p Projection) IsPrivate() bool {
+	const othersRead = 0o004
+	isPrivate := func(item corev1.KeyToPath) bool {
+		mode := cmp.Or(item.Mode, p.defaultMode)
+		return mode != nil && *mode&othersRead == 0
+	}
+	return slices.ContainsFunc(p.Items, isPrivate) || len(p.Items) == 0 && isPrivate(corev1.KeyToPath{})
 }
 
 // Projections returns the volume's sources, in order. copyable is false for other kinds of volume, and for a
@@ -59,20 +78,21 @@ type Projection struct {
 func (v *Volume) Projections() (projections []Projection, copyable bool) {
 	switch {
 	case v.Secret != nil:
-		return []Projection{{Object{KindSecret, v.Secret.SecretName}, v.Secret.Items}}, true
+		return []Projection{{Object{KindSecret, v.Secret.SecretName}, v.Secret.Items, v.Secret.DefaultMode}}, true
 	case v.ConfigMap != nil:
-		return []Projection{{Object{KindConfigMap, v.ConfigMap.Name}, v.ConfigMap.Items}}, true
+		return []Projection{{Object{KindConfigMap, v.ConfigMap.Name}, v.ConfigMap.Items, v.ConfigMap.DefaultMode}}, true
 	case v.Projected == nil:
 		return nil, false
 	}
+	mode := v.Projected.DefaultMode
 	for _, source := range v.Projected.Sources {
 		switch {
 		case source.Secret != nil:
-			projections = append(projections, Projection{Object{KindSecret, source.Secret.Name}, source.Secret.Items})
+			projections = append(projections, Projection{Object{KindSecret, source.Secret.Name}, source.Secret.Items, mode})
 		case source.ConfigMap != nil:
-			projections = append(projections, Projection{Object{KindConfigMap, source.ConfigMap.Name}, source.ConfigMap.Items})
+			projections = append(projections, Projection{Object{KindConfigMap, source.ConfigMap.Name}, source.ConfigMap.Items, mode})
 		case source.DownwardAPI != nil:
-			projections = append(projections, Projection{Items: source.DownwardAPI.Items})
+			projections = append(projections, Projection{Items: source.DownwardAPI.Items, defaultMode: mode})
 		}
 	}
 	return projections, len(projections) == len(v.Projected.Sources)

@@ -29,7 +29,7 @@ type Data struct {
 
 // DataOf returns what the runner's flags say is data.
 func DataOf(flags contract.Exec) Data {
-	if flags.Only == nil && flags.Format >= contract.Format {
+	if flags.Only == nil && flags.ListsEveryMount() {
 		mounts := map[string]bool{}
 		maps.Copy(mounts, flags.Trusted)
 		return Data{Mounts: mounts}

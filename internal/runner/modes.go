@@ -79,8 +79,8 @@ func (c *call) runMain() int {
 // failGate lets the gate fail while the container still runs, so that the kubelet stops the container and waits for its end.
 // If the container's end fails a hook instead, the kubelet may read a stale state next, and call the container ready for a second.
 func (c *call) failGate() {
-	if c.flags.Format < contract.Format {
-		return // a Pod of an earlier format has no gate
+	if !c.flags.HasGate() {
+		return
 	}
 	stopped := c.stop.release()
 	c.dir.GiveUp(os.Getpid())

@@ -18,7 +18,7 @@ func (c *container) inspected(volume string, files map[string]string, followed .
 	for name, content := range files {
 		check(c.T, errors.Join(os.WriteFile(dir+"/..data/"+name, []byte(content), 0o644), os.Symlink("..data/"+name, dir+"/"+name)))
 	}
-	c.flags = append(c.flags, "--check="+contract.Inspection{Volume: volume, MountPath: dir, Followed: followed}.String(), "--trusted="+dir)
+	c.flags = append(c.flags, "--check="+contract.JoinNames(append([]string{volume, dir, ""}, followed...)), "--trusted="+dir)
 	return dir
 }
 

@@ -83,7 +83,7 @@ func (r reviewer) Review(ctx context.Context, req *admission.Request) (admission
 
 	request := inject.Request{
 		Pod: current, Old: old, Namespace: req.Namespace,
-		Auto: req.Route.Auto, Selects: req.Route.Selects, Options: r.options.WithDelivery(req.Route.Delivery),
+		Auto: req.Route.Auto, HasPolicies: req.Route.HasPolicies, Options: r.options.WithDelivery(req.Route.Delivery),
 	}
 	var result inject.Result
 	switch {

@@ -13,7 +13,7 @@ spec:
   containers:
   - name: web
     command: [/await]
-    args: [--, /keyferry/bin/keyferry-runner, exec, --container=web, --format=7, --, /app]
+    args: [--, /keyferry/bin/keyferry-runner, exec, --container=web, --format=9, --, /app]
     env: [{name: DB, value: sm://shop-prod/db}]
     volumeMounts: &mounts [{name: keyferry-bin, mountPath: /keyferry/bin}]
   - name: newer

@@ -11,7 +11,7 @@ spec:
   containers:
   - name: web
     image: private/web
-    command: [/keyferry/bin/keyferry-runner, exec, --container=web, --format=7, --account=shop/default, --from-image, --]
+    command: [/keyferry/bin/keyferry-runner, exec, --container=web, --format=9, --account=shop/default, --from-image, --]
     env: [{name: DB, value: sm://p/s}]
     securityContext: {seccompProfile: {type: RuntimeDefault}}
     volumeMounts: [{name: keyferry-bin, mountPath: /keyferry/bin}, {name: keyferry-run, mountPath: /keyferry/run, subPath: web}]

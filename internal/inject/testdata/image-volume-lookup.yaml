@@ -7,7 +7,7 @@ spec:
   - {name: keyferry-run, emptyDir: {medium: Memory}}
   containers:
   - name: web
-    command: [/keyferry/bin/keyferry-runner, exec, --container=web, --format=7, --account=shop/default, --, /web]
+    command: [/keyferry/bin/keyferry-runner, exec, --container=web, --format=9, --account=shop/default, --, /web]
     volumeMounts:
     - {name: keyferry-bin, mountPath: /keyferry/bin, readOnly: true}
     - {name: keyferry-run, mountPath: /keyferry/run, subPath: web}

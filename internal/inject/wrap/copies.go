@@ -12,7 +12,7 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// A Copy is a mount of a selected volume, which the app sees with its references resolved. Package contract has the layout.
+// A Copy is a mount that the app sees with its references resolved. Package contract has the layout.
 type Copy struct {
 	// Mount is its index in the container's VolumeMounts.
 	Mount int
@@ -26,16 +26,15 @@ type Copy struct {
 // HasDirectories reports whether the copy's volume has subdirectories.
 func (c Copy) HasDirectories() bool { return len(c.volume.directories) > 0 }
 
-// findCopies returns the container's mounts of selected volumes.
-func findCopies(c *pod.Container, selected map[string]*Volume) (copies []Copy) {
-	if len(selected) == 0 {
+func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copies []Copy) {
+	if copied == nil {
 		return nil
 	}
 	const notCopied = -1
 	byPath := map[string]int{} // every mount, with the number of its copy
 	for i, mount := range c.VolumeMounts {
 		byPath[MountPath(mount)] = notCopied
-		if v := selected[mount.Name]; v != nil && mount.MountPath != TokenMountPath {
+		if v := copied(mount); v != nil {
 			byPath[MountPath(mount)] = len(copies)
 			copies = append(copies, Copy{Mount: i, volume: v, isFile: v.isFile(mount.SubPath, mount.SubPathExpr)})
 		}
@@ -59,9 +58,7 @@ func findCopies(c *pod.Container, selected map[string]*Volume) (copies []Copy) {
 func (c *Target) copyFlags() (flags []contract.Copy) {
 	for _, copied := range c.Copies {
 		mount := c.VolumeMounts[copied.Mount]
-		flags = append(flags, contract.Copy{
-			MountPath: MountPath(mount), SubPath: mount.SubPath + mount.SubPathExpr, Found: copied.volume.selection == Found,
-		})
+		flags = append(flags, contract.Copy{MountPath: MountPath(mount), SubPath: mount.SubPath + mount.SubPathExpr})
 	}
 	return flags
 }
@@ -118,17 +115,22 @@ func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
 	return mounts
 }
 
-// CopiedVolumes returns the volumes whose mounts an earlier wrapping of the container has moved.
-func CopiedVolumes(c *pod.Container) (names []string) {
+// CopiedPaths returns the paths at which an earlier wrapping has given the container copies, as its author wrote them.
+func CopiedPaths(c *pod.Container) (paths map[string]bool) {
 	for _, mount := range c.VolumeMounts {
-		if strings.HasPrefix(mount.MountPath, contract.OriginalsDir+"/") {
-			names = append(names, mount.Name)
+		if isCopyMount(c.Name, mount.Name, mount.SubPath) {
+			if paths == nil {
+				paths = map[string]bool{}
+			}
+			paths[mount.MountPath] = true
 		}
 	}
-	if names == nil || !HasMounts(c) {
-		return nil
-	}
-	return names
+	return paths
+}
+
+// IsOriginal reports whether wrapping has moved a mount, to put a copy in its place.
+func IsOriginal(mount corev1.VolumeMount) bool {
+	return strings.HasPrefix(mount.MountPath, contract.OriginalsDir+"/")
 }
 
 // Placeholders returns the files, in the container's own directory, that must exist before it starts.
@@ -157,26 +159,16 @@ func (c *Target) PlaceholderMounts() []pod.MountItem {
 // TokenMountPath is where the API server mounts a ServiceAccount's token. Before Kubernetes 1.21, that is a Secret volume.
 const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount" //nolint:gosec // a path
 
-// A Selection says what has selected a volume.
-type Selection int
-
-// The selections.
-const (
-	Named   Selection = iota // keyferry/files names it, so it is taken to hold a reference
-	Matched                  // keyferry/files has "*"
-	Found                    // the cluster has seen a reference in it
-)
-
-// A Volume is one that is selected for its files to be resolved.
+// A Volume is the layout of one that can be copied.
 type Volume struct {
-	selection Selection
+	isNamed bool // by keyferry/files, so it is taken to hold a reference
 	// The paths that its items give. A key that no item lists is a file at the top.
 	files, directories map[string]bool
 }
 
-// NewVolume returns a selected volume.
-func NewVolume(projections []pod.Projection, selection Selection) *Volume {
-	v := &Volume{selection: selection, files: map[string]bool{}, directories: map[string]bool{}}
+// NewVolume returns the layout of a volume.
+func NewVolume(projections []pod.Projection, isNamed bool) *Volume {
+	v := &Volume{isNamed: isNamed, files: map[string]bool{}, directories: map[string]bool{}}
 	for _, projection := range projections {
 		for _, item := range projection.Items {
 			file := path.Join("/", item.Path)

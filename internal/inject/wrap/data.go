@@ -10,12 +10,8 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// A Scope is what wrapping a container has to know of its Pod. The zero value is an ordinary Pod with no selected volume.
+// A Scope is what wrapping a container has to know of its Pod. The zero value is an ordinary Pod.
 type Scope struct {
-	// Selected has the volumes whose files are resolved, by name.
-	Selected map[string]*Volume
-	// Inspected has the other volumes of Secrets and ConfigMaps, if the runner is to inspect them.
-	Inspected map[string]*Inspected
 	// Named says which of the Pod's own text may hold references.
 	Named pod.Named
 
@@ -25,7 +21,7 @@ type Scope struct {
 	written map[string]bool
 }
 
-// NewScope returns the scope of a Pod's containers, with no volume selected or inspected yet.
+// NewScope returns the scope of a Pod's containers.
 func NewScope(p *pod.Pod, named pod.Named) Scope {
 	s := Scope{Named: named}
 	if named == nil {

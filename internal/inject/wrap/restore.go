@@ -42,7 +42,7 @@ func Restore(draft *pod.Draft, updated, old *pod.Pod, pinned map[string]bool) {
 func IsPinOf(pinned, image string) bool { return strings.HasPrefix(pinned, image+"@") }
 
 func restore(edit *pod.ContainerDraft, wrapped *pod.Container) {
-	original := NewTarget(Undo(wrapped), Scope{Named: pod.NamedOf(Flags(wrapped).Only)})
+	original := NewTarget(Undo(wrapped), Scope{Named: pod.NamedOf(Flags(wrapped).Only)}, nil)
 	if slices.Equal(edit.Command, original.Command) {
 		edit.Command = wrapped.Command
 	}

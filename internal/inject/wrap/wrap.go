@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/pod"
@@ -19,20 +21,16 @@ type Target struct {
 	Scope
 	// Vars is what the kubelet will make of its env.
 	Vars pod.Environment
-	// Copies are its mounts of selected volumes.
+	// Copies are the mounts that it sees resolved, in the order of its VolumeMounts.
 	Copies []Copy
-	// Inspections are its mounts of inspected volumes.
-	Inspections []contract.Inspection
 	// HasPeers says that another container follows one of the same volumes.
 	HasPeers bool
 }
 
 // NewTarget reads a container that is not wrapped, or one that Undo has returned.
-func NewTarget(c *pod.Container, s Scope) Target {
-	return Target{
-		Container: c, Scope: s, Vars: c.Environment(s.Named),
-		Copies: findCopies(c, s.Selected), Inspections: findInspections(c, s.Inspected),
-	}
+// copied returns the volume of each mount that gets a copy, and nil for the others. It is nil itself if there are none.
+func NewTarget(c *pod.Container, s Scope, copied func(corev1.VolumeMount) *Volume) Target {
+	return Target{Container: c, Scope: s, Vars: c.Environment(s.Named), Copies: findCopies(c, copied)}
 }
 
 // WrappedEnv returns the env that wrapping gives the container: its own entries, and the helpers among them.
@@ -46,11 +44,10 @@ func (c *Target) Complete(flags contract.Exec) contract.Exec {
 	switch {
 	case c.HasData():
 		flags.Only, flags.Trusted = c.only(), c.trusted()
-	case flags.Format >= contract.Format:
+	case flags.ListsEveryMount():
 		flags.Trusted = c.trustedMounts()
 	}
 	flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
-	flags.Inspections, flags.Selects = c.Inspections, flags.Selects && c.Inspections != nil
 	if c.TerminationMessagePath != contract.DefaultTerminationLog {
 		flags.TerminationLog = contract.Escape(c.TerminationMessagePath)
 	}
@@ -114,9 +111,6 @@ func (c *Target) Growth(usesCmd bool) int {
 		items := 3 + len(copied.nestedDirectories) + len(copied.nestedFiles)
 		size += items*(ItemBytes+len(c.Name)) + 3*len(mount.MountPath+mount.SubPath+mount.SubPathExpr)
 	}
-	for _, mount := range c.Inspections {
-		size += ItemBytes + 3*(len(mount.Volume+mount.MountPath+mount.SubPath)+listBytes(mount.Followed))
-	}
 	return size
 }
 
@@ -176,7 +170,7 @@ func (c *Target) HasReference() bool {
 
 func (c *Target) namedVolumes() (places []diag.Location) {
 	for _, copied := range c.Copies {
-		if copied.volume.selection == Named {
+		if copied.volume.isNamed {
 			places = append(places, diag.Location{Container: c.Name, Part: fmt.Sprintf("volume %q", c.VolumeMounts[copied.Mount].Name)})
 		}
 	}

@@ -32,7 +32,7 @@ func (p *Plan) readContents(ctx context.Context, c kube.Client, injection inject
 	if err != nil {
 		return err
 	}
-	a, err := analyze.New(contents.Objects, analyze.Options{Injection: injection, Selects: len(p.Registration.Selection) > 0})
+	a, err := analyze.New(contents.Objects, analyze.Options{Injection: injection, HasPolicies: p.minor >= register.SincePolicies})
 	if err != nil {
 		return err
 	}
@@ -40,9 +40,6 @@ func (p *Plan) readContents(ctx context.Context, c kube.Client, injection inject
 	if err := contents.Forbidden["Namespace"]; err != nil {
 		return err
 	}
-	p.Unlabelled = slices.DeleteFunc(a.Unlabelled(), func(o *analyze.Object) bool {
-		return !p.Registration.SelectsVolumesIn(a.Namespaces[o.Namespace])
-	})
 	sent := func(w *analyze.Workload) bool {
 		return p.live.mutating != nil && register.Selects(p.live.mutating, a.Namespaces[w.Namespace], w.Pod.Labels())
 	}

@@ -40,6 +40,7 @@ type Plan struct {
 
 	live       *live
 	delivery   contract.Delivery
+	minor      int // the version that the registration is for
 	stages     [][]Change
 	namespaces map[string]map[string]string // the labels of each
 }
@@ -70,7 +71,7 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 	if edits := p.live.findEdits(ctx, s.earlier); len(edits) > 0 {
 		s.say("edits by hand", "dropped", strings.Join(edits, ", "))
 	}
-	p.Choices, p.delivery = s.choices, s.Delivery
+	p.Choices, p.delivery, p.minor = s.choices, s.Delivery, s.minor
 	if p.Registration, err = s.build(); err != nil {
 		return err
 	}

@@ -91,7 +91,8 @@ func TestReviewerGetsTheObjectsAndTheRoute(t *testing.T) {
 		"/": {}, "/mutate": {}, "/keyferry": {}, "/auto": {}, "/validate/x": {}, "/health": {},
 		"/validate": {Validate: true}, "/f/t/validate/": {Validate: true},
 		"/auto/mutate": {Auto: true}, "/t//auto/x": {Auto: true}, "/auto/validate": {Validate: true, Auto: true},
-		"/t/init/selects/auto/mutate": {Auto: true, Selects: true, Delivery: "init"},
+		"/t/init/selects/auto/mutate":  {Auto: true, Delivery: "init"},
+		"/t/init/policies/auto/mutate": {Auto: true, HasPolicies: true, Delivery: "init"},
 	} {
 		w, _ := serve(reviewerFunc(func(_ context.Context, req *Request) (Decision, error) {
 			if req.Route != want || text(req.Object) != `{"a": 1}` || text(req.OldObject) != "[1]" {

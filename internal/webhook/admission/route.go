@@ -11,10 +11,10 @@ import (
 
 // A Route is what the URL's path asks for.
 type Route struct {
-	Validate bool // a validating review; otherwise a mutating one
-	Auto     bool
-	Selects  bool
-	Delivery contract.Delivery // empty if the registration carries none
+	Validate    bool // a validating review; otherwise a mutating one
+	Auto        bool
+	HasPolicies bool
+	Delivery    contract.Delivery // empty if the registration carries none
 }
 
 // Name is mutate or validate.
@@ -42,7 +42,8 @@ func routeOf(segments []string) Route {
 	if route.Auto = fromEnd(segments, n) == contract.SegmentAuto; route.Auto {
 		n++
 	}
-	if route.Selects = fromEnd(segments, n) == contract.SegmentSelects; route.Selects {
+	route.HasPolicies = fromEnd(segments, n) == contract.SegmentPolicies
+	if route.HasPolicies || fromEnd(segments, n) == contract.SegmentSelects {
 		n++
 	}
 	if delivery := contract.Delivery(fromEnd(segments, n)); delivery.IsKnown() {

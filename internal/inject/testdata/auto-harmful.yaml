@@ -1,6 +1,6 @@
-# None of these can be wrapped without a denial or a warning. They are selected only for the check, so they run unwrapped.
+# None of these can be wrapped without a denial or a warning. They only mount an object, so they are left.
 metadata:
-  annotations: {keyferry/wrap: auto}
+  annotations: {keyferry/wrap: auto, policies: "yes"}
 spec:
   volumes: [{name: conf, configMap: {name: conf}}]
   containers:

@@ -1,0 +1,109 @@
+package analyze
+
+import (
+	"slices"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/pod"
+)
+
+// hasPolicies reports whether the API server keeps references from the objects that the workload's Pods take unresolved.
+func (w *Workload) hasPolicies() bool {
+	return w.analysis.HasPolicies && w.analysis.IsAuto(w.Namespace)
+}
+
+// objectsIn returns the Secrets and ConfigMaps of a volume. One that the input lacks is nil.
+func (w *Workload) objectsIn(volume string) (objects []*Object) {
+	projections, _ := w.Pod.Volume(volume).Projections()
+	for _, p := range projections {
+		if p.Kind != "" {
+			objects = append(objects, w.analysis.find(p.Object, w.Namespace))
+		}
+	}
+	return objects
+}
+
+// policyDenials predicts the policy on the Pod's side, for volumes. It goes by whole objects, whichever of their keys are mounted.
+func (w *Workload) policyDenials() (denials []policyDenial) {
+	if !w.hasPolicies() || w.isLive() || w.hasNotOptedIn() {
+		return nil
+	}
+	for _, u := range w.admission.Unresolved {
+		if u.Volume == "" {
+			continue
+		}
+		for _, o := range w.objectsIn(u.Volume) {
+			if o != nil && o.hasReference() {
+				denials = append(denials, policyDenial{u, o})
+			}
+		}
+	}
+	return denials
+}
+
+type policyDenial struct {
+	inject.Unresolved
+	object *Object
+}
+
+func (w *Workload) explain(d policyDenial, missing map[string]string) diag.Diagnostic {
+	return diag.Errorf(diag.FileNotResolved, "the API server denies this Pod: %s has a reference, and volume %q is not copied, because %s",
+		d.object, d.Volume, d.Why).WithFix("%s", w.copyFix(d.Volume, missing)).At(diag.Location{Container: d.Container})
+}
+
+// copyFix says how to get a volume copied.
+func (w *Workload) copyFix(volume string, missing map[string]string) string {
+	if !w.canCopy(volume) {
+		return "move the object out of volume " + volume + ", which has a token or a certificate, into a volume of its own"
+	}
+	return "annotate the Pod with " + contract.FilesAnnotation + `: "` + missing[contract.FilesAnnotation] + `"`
+}
+
+// volumesToName returns the items that keyferry/files needs for the volumes that the webhook leaves.
+// Without the policies, it must also say of each volume with no reference that its text is wanted.
+func (w *Workload) volumesToName() (items []string) {
+	for _, u := range w.admission.Unresolved {
+		if u.Volume == "" {
+			continue
+		}
+		objects := w.objectsIn(u.Volume)
+		hasReference := slices.ContainsFunc(objects, func(o *Object) bool { return o != nil && o.hasReference() })
+		switch {
+		case hasReference && w.canCopy(u.Volume) && (w.hasPolicies() || !u.MayPass):
+			items = append(items, u.Volume)
+		case !hasReference && !slices.Contains(objects, nil) && !w.hasPolicies() && !u.MayPass:
+			items = append(items, "-"+u.Volume)
+		}
+	}
+	return items
+}
+
+// isCoveredBy reports whether a running Pod takes an object unresolved, and its replacement would not.
+// A Pod in which the webhook has left something on purpose would be left so again.
+func (w *Workload) isCoveredBy(next *Workload) bool {
+	if !w.analysis.IsAuto(w.Namespace) || !w.IsRunning() || w.Pod.Annotations()[contract.UnresolvedAnnotation] != "" {
+		return false
+	}
+	return slices.ContainsFunc(w.admission.UnresolvedAsItIs(), func(now inject.Unresolved) bool {
+		return !slices.ContainsFunc(next.admission.Unresolved, func(then inject.Unresolved) bool {
+			return then.Container == now.Container && then.Volume == now.Volume
+		})
+	})
+}
+
+// HasLostLabel reports whether the Pod was admitted in a labelled namespace, gets references from objects, and has no label now.
+func (w *Workload) HasLostLabel() bool {
+	wasLabelled := w.Pod.Labels()[contract.ResolvedLabel] != "" || w.Pod.Annotations()[contract.UnresolvedAnnotation] != ""
+	return w.isLive() && wasLabelled && !w.analysis.IsAuto(w.Namespace) && slices.ContainsFunc(w.Containers, func(c *Container) bool {
+		return slices.ContainsFunc(c.Uses, func(u Use) bool { return u.From.Object != nil })
+	})
+}
+
+func (w *Workload) canCopy(volume string) bool {
+	return slices.ContainsFunc(w.Pod.Spec.Volumes, func(v pod.Volume) bool {
+		_, copyable := v.Projections()
+		return v.Name == volume && copyable
+	})
+}
