@@ -16,7 +16,8 @@ func (l *live) findEdits(ctx context.Context, earlier register.Options) (edits [
 	if err != nil { // nothing is stored, or nothing that we could have written
 		return nil
 	}
-	for stored, generated := range map[*register.Configuration]*register.Configuration{l.mutating: &r.Mutating, l.validating: &r.Validating} {
+	for _, generated := range []*register.Configuration{&r.Mutating, &r.Validating} {
+		stored, _ := l.configuration(generated.Kind) // readLive has reported any error
 		if stored == nil {
 			continue
 		}
