@@ -41,7 +41,8 @@ func decideFromPod(req Request) *Analysis {
 // freeze takes back the decision to wrap a container, because the Pod's runner would not know our flags.
 func (c *Container) freeze() {
 	had := wrap.Flags(c.inPod)
-	asksForMore := c.fromImage != had.FromImage || c.Rotation.Refresh > 0 && c.Rotation != had.Rotation
+	wasOnlyInspected := had.Inspections != nil && had.Refresh == 0 // such a container was given no refresh
+	asksForMore := c.fromImage != had.FromImage || c.Rotation.Refresh > 0 && c.Rotation != had.Rotation && !wasOnlyInspected
 	switch {
 	case c.Reason == Precaution:
 		c.leave("another release has wrapped the Pod")

@@ -30,6 +30,11 @@ func TestAnyPod(t *testing.T) {
 			p["metadata"] = podtest.Object{"annotations": podtest.Object{"KEYFERRY_DELIVERY": "image-volume"}}
 			object = podtest.JSON(p)
 		}
+		if seed%3 == 1 {
+			p := parse(t, object)
+			p["metadata"] = podtest.Object{"annotations": podtest.Object{contract.WrapKey: contract.Auto, "policies": "yes"}}
+			object = podtest.JSON(p)
+		}
 		for round := range 2 {
 			result, patched := mutate(t, object)
 			if slices.ContainsFunc(result.Diagnostics.Errors(), func(d diag.Diagnostic) bool { return d.Code == diag.ReferenceEmbedded }) {
@@ -44,6 +49,10 @@ func TestAnyPod(t *testing.T) {
 			}
 			if again, _ := mutate(t, patched); len(again.Patch) > 0 || !slices.Equal(again.Wrapped, result.Wrapped) {
 				t.Fatalf("seed %d, round %d: wrapped %s, then %+v", seed, round, result.Wrapped, again)
+			}
+			// The mutating and the validating route must agree on what is unresolved.
+			if faults := injector.Validate(t.Context(), requestFor(t, patched)).Diagnostics.Errors(); len(faults) > 0 {
+				t.Fatalf("seed %d, round %d: %s", seed, round, faults)
 			}
 			if len(result.Patch) > 0 {
 				wrapped++
@@ -96,11 +105,15 @@ func withoutOurs(value any) any {
 			if key == safeToEvictAnnotation {
 				value[key] = strings.TrimSuffix(strings.TrimSuffix(member.(string), contract.BinVolume), ",")
 			}
+			if key == contract.ResolvedLabel || key == contract.UnresolvedAnnotation {
+				delete(value, key)
+				continue
+			}
 			gates := []string{"postStart", "startupProbe", "readinessProbe"}
 			if slices.Contains(gates, key) && strings.Contains(string(podtest.JSON(member)), `"command":[]`) {
 				delete(value, key)
 			}
-			created := []string{"lifecycle", "annotations", "initContainers", "volumes", "volumeMounts", "env", safeToEvictAnnotation}
+			created := []string{"lifecycle", "labels", "annotations", "initContainers", "volumes", "volumeMounts", "env", safeToEvictAnnotation}
 			mayBeCreated := slices.Contains(created, key) || slices.Contains(gates, key)
 			if mayBeCreated && slices.Contains([]string{"null", "[]", "{}", `""`}, string(podtest.JSON(value[key]))) {
 				delete(value, key)

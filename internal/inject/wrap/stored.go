@@ -88,7 +88,7 @@ func Undo(wrapped *pod.Container) *pod.Container {
 // The runner finds a variable that was added since by itself, but not a new $(VAR), probe, hook or copy.
 func (c *Target) IsServedBy(wrapped *pod.Container) bool {
 	for kind, h := range wrapped.Handlers() {
-		if !slices.Equal(c.wrapHandler(kind, h.Exec.Command), h.Exec.Command) {
+		if !IsGateOnly(h) && !slices.Equal(c.wrapHandler(kind, h.Exec.Command), h.Exec.Command) {
 			return false
 		}
 	}

@@ -1,0 +1,55 @@
+package inject
+
+import (
+	"testing"
+
+	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/diag"
+)
+
+// The policies pass over a Pod with the label, so it must never be admitted with a false one.
+func TestResolvedLabelIsTrueOrThePodIsDenied(t *testing.T) {
+	_, resolved := mutate(t, readYAML(t, "testdata/auto-copies.yaml"))
+	for _, c := range []struct {
+		sidecar   string // another webhook adds it
+		isCovered bool   // our next turn wraps it
+	}{
+		{`{"name": "late", "command": ["a"], "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]}`, true},
+		{`{"name": "late", "command": ["a"], "envFrom": [{"configMapRef": {"name": "a"}}]}`, true},
+		{`{"name": "late", "image": "unknown", "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]}`, false},
+		{`{"name": "istio-proxy", "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "a", "key": "a"}}}]}`, false},
+	} {
+		object := edited(t, resolved, add("/spec/containers/-", c.sidecar))
+		faults := injector.Validate(t.Context(), Request{Pod: decoded(t, object)}).Diagnostics.Errors()
+		if len(faults) != 1 || faults[0].Code != diag.NotWrapped {
+			t.Errorf("after our last turn, %s gives %v", c.sidecar, faults)
+		}
+
+		_, object = mutate(t, object)
+		p := decoded(t, object)
+		isLabelled, isAnnotated := p.Labels()[contract.ResolvedLabel] != "", p.Annotations()[contract.UnresolvedAnnotation] != ""
+		faults = injector.Validate(t.Context(), Request{Pod: p}).Diagnostics.Errors()
+		if isLabelled != c.isCovered || isAnnotated == c.isCovered || len(faults) > 0 {
+			t.Errorf("after another turn, %s gives %+v and %v", c.sidecar, p.Metadata, faults)
+		}
+	}
+}
+
+// A stored registration has no policies. Its webhook had the runner inspect what it did not copy, so this one must not let that pass.
+func TestNothingIsLeftInSilenceWithoutPolicies(t *testing.T) {
+	for _, name := range []string{"auto-left", "auto-harmful", "auto-name-taken"} {
+		req := requestFor(t, readYAML(t, "testdata/"+name+".yaml"))
+		req.HasPolicies = false
+		result, err := injector.Mutate(t.Context(), req)
+		check(t, err)
+		denied := map[string]bool{}
+		for _, d := range result.Diagnostics.Errors() {
+			denied[d.Location.Container] = d.Code == diag.FileNotResolved
+		}
+		for c := range req.Pod.Containers() {
+			if denied[c.Name] == req.Options.skipsInAuto(c.Name) {
+				t.Errorf("%s, container %s: %v", name, c.Name, result.Diagnostics)
+			}
+		}
+	}
+}
