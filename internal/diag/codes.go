@@ -128,6 +128,7 @@ const (
 	NodeTooOld           Code = "node-too-old"
 	GuardMissing         Code = "guard-missing"
 	PoliciesMissing      Code = "policies-missing"
+	OlderThanLabel       Code = "older-than-label"
 	ReplacementsDiffer   Code = "replacements-differ"
 	NotSynced            Code = "not-synced"
 	PluginOff            Code = "plugin-off"
