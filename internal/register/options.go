@@ -32,8 +32,6 @@ const (
 	SinceDryRun = 13
 	// SincePolicies is the first with v1 ValidatingAdmissionPolicies.
 	SincePolicies = 30
-	// SinceSelection is the first with v1 MutatingAdmissionPolicies.
-	SinceSelection = 36
 	// SinceLastingCache is the first that needs no KeeperPolicy.
 	SinceLastingCache = 38
 )

@@ -19,6 +19,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/keyferry/keyferry/test/internal/cluster"
 	"github.com/keyferry/keyferry/test/internal/harness"
@@ -52,64 +53,72 @@ func withPolicies(b *testing.B) kube {
 	k.kubectl(k.manifest("https://127.0.0.1:9", "--kube-version="+cluster.Newest, "--exclude-namespace=off"), "apply", "-f", "-")
 	k.kubectl("", "delete", configurations, "--all")
 	k.eventually(k.try("shop", secret("", "", "sm://p/s")), "forbidden")
-	k.eventually(func() string {
-		return k.kubectl(secret("", "", "sm://p/s"), "create", "-n=auto", "--dry-run=server", "-o=jsonpath={..labels}", "-f", "-")
-	}, "keyferry/references")
 	return k
 }
 
 func BenchmarkWrites(b *testing.B) {
 	k := withPolicies(b)
+	meta := metav1.ObjectMeta{GenerateName: "a"}
 	random := make([]byte, 1_000_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
 	text := strings.Repeat("- name: Service\n  url: https://example.com/a%20b?system=small\n", 20_000)
-	for _, size := range []int{100_000, 1_000_000} {
-		measure := func(what string, write func(namespace string) error) {
-			ms := medians(41, []string{"off", "shop", "auto"}, func(namespace string) { harness.Check(b, write(namespace)) })
-			fmt.Printf("\n| %s, %d kB | %.1f ms | %.1f× | %.1f× |", what, size/1000, ms[0], ms[1]/ms[0], ms[2]/ms[0])
-		}
-		meta := metav1.ObjectMeta{GenerateName: "a"}
-		secretOf := func(data []byte) func(string) error {
-			return func(namespace string) error {
-				_, err := k.Client.CoreV1().Secrets(namespace).Create(b.Context(),
-					&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"a": data[:size]}}, metav1.CreateOptions{})
-				return err
-			}
-		}
-		measure("A Secret of random bytes", secretOf(random))
-		measure("A Secret of text with URLs", secretOf([]byte(text)))
-		measure("A ConfigMap of that text", func(namespace string) error {
+	configMapOf := func(text string) func(string) error {
+		return func(namespace string) error {
 			_, err := k.Client.CoreV1().ConfigMaps(namespace).Create(b.Context(),
-				&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"a": text[:size]}}, metav1.CreateOptions{})
+				&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"a": text}}, metav1.CreateOptions{})
 			return err
-		})
+		}
+	}
+	secretOf := func(data string) func(string) error {
+		return func(namespace string) error {
+			_, err := k.Client.CoreV1().Secrets(namespace).Create(b.Context(),
+				&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"a": []byte(data)}}, metav1.CreateOptions{})
+			return err
+		}
+	}
+	measure := func(what string, size int, write func(namespace string) error) {
+		ms := medians(21, []string{"off", "shop", "auto"}, func(namespace string) { harness.Check(b, write(namespace)) })
+		fmt.Printf("\n| %s, %d kB | %.1f ms | %.1f× | %.1f× |", what, size/1000, ms[0], ms[1]/ms[0], ms[2]/ms[0])
+	}
+	for _, size := range []int{100_000, 1_000_000} {
+		measure("A Secret of random bytes", size, secretOf(string(random[:size])))
+		measure("A Secret of text with URLs", size, secretOf(text[:size]))
+		measure("A ConfigMap of that text", size, configMapOf(text[:size]))
+	}
+	const size = 800_000
+	panel := `{"title": "Requests", "expr": "sum(rate(http_requests_total{job=\"api\"}[5m]))", "url": "https://example.com/d/a"},` + "\n"
+	half := strings.Repeat(panel, size/2/len(panel))
+	for _, nearMiss := range []string{"from%3D", "helm://", "wasm://"} {
+		measure("A dashboard with one `"+nearMiss+"`", size, configMapOf(half+`"`+nearMiss+`a"`+half))
 	}
 	fmt.Println()
 }
 
-func BenchmarkSelection(b *testing.B) {
+// BenchmarkCrowd measures in a namespace that has 500 objects and 500 wrapped Pods.
+func BenchmarkCrowd(b *testing.B) {
 	k := withPolicies(b)
-	pod, stored := podMounting(`{"name": "keys", "secret": {"secretName": "s0"}}`, `{"name": "conf", "configMap": {"name": "conf"}}`), 0
-	store := func(count int, value string) {
-		for ; count > 0; count, stored = count-1, stored+1 {
-			_, err := k.Client.CoreV1().Secrets("auto").Create(b.Context(), &corev1.Secret{
-				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("s", stored)}, StringData: map[string]string{"a": value},
-			}, metav1.CreateOptions{})
-			harness.Check(b, err)
-		}
+	for i := range 500 {
+		name := fmt.Sprint("name: o", i)
+		k.mustPut("auto", strings.Replace(holders[i%2].object("app", "hunter2"), "name: db", name, 1),
+			inSecret.pod(fmt.Sprint("p", i), readers["resolved"]))
 	}
-	measure := func(withReferences int) {
-		k.eventually(k.create("/api/v1/namespaces/auto/pods", pod), `"keyferry/found-files":"keys"`)
-		ms := medians(201, []string{"off", "auto"}, func(namespace string) { k.create("/api/v1/namespaces/"+namespace+"/pods", pod)() })
-		fmt.Printf("\n| A Pod beside %d Secrets, %d with references | %.1f ms | | %+.1f ms |", stored, withReferences, ms[0], ms[1]-ms[0])
+	k.mustPut("auto", inSecret.object("app", "hunter2"))
+	measure := func(what, resource, object string) {
+		body, err := yaml.YAMLToJSON([]byte(object))
+		harness.Check(b, err)
+		ms := medians(101, []string{"off", "auto"}, func(namespace string) {
+			harness.Contains(b, k.create("/api/v1/namespaces/"+namespace+"/"+resource, body)(), "created: ")
+		})
+		fmt.Printf("\n| %s | %.1f ms | %+.1f ms |", what, ms[0], ms[1]-ms[0])
 	}
-	store(10, "sm://p/s")
-	store(490, "hunter2")
-	measure(10)
-	store(40, "sm://p/s")
-	measure(50)
-	store(450, "sm://p/s")
-	measure(500)
+	variables := "env: [" + strings.Repeat("{name: A, value: a}, ", 20) + "], "
+	measure("A wrapped Pod", "pods", inSecret.pod("web", readers["resolved"]))
+	measure("A Pod that takes nothing", "pods", inSecret.pod("web", reader{}))
+	measure("A Pod that takes a Secret unresolved", "pods", inSecret.pod("web", readers["volume"]))
+	measure("The same, with 20 variables", "pods", inSecret.pod("web", reader{container: variables + mount, spec: volume}))
+	for _, h := range holders[:2] {
+		measure("A small "+h.kind, strings.ToLower(h.kind)+"s", strings.Replace(h.object("app", "hunter2"), "name: db", "name: new", 1))
+	}
 	fmt.Println()
 }
 

@@ -53,7 +53,7 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 
 	manifest := k.manifest(down, "--exclude-namespace=excluded")
 	k.kubectl(manifest, "apply", "-f", "-")
-	if out := k.kubectl(manifest, "apply", "-f", "-"); strings.Count(out, "unchanged") != 4 {
+	if out := k.kubectl(manifest, "apply", "-f", "-"); strings.Count(out, "unchanged") != strings.Count(manifest, "\nkind: ") {
 		t.Errorf("a second apply says:\n%s", out)
 	}
 	k.eventually(k.try("shop", secret("", "", ref)), "forbidden", "key password of", "keyferry/wrap=auto", "[namespace-not-labelled]")

@@ -136,3 +136,8 @@ func (k kube) create(path string, object []byte) func() string {
 		return "created: " + string(body)
 	}
 }
+
+func (k kube) store(objects string, flags ...string) string {
+	k.Helper()
+	return k.kubectl(objects, append([]string{"apply", "-n=shop", "-f", "-"}, flags...)...)
+}

@@ -242,3 +242,10 @@ func reply(answer func(uid string) podtest.Object) http.HandlerFunc {
 		_, _ = w.Write(podtest.JSON(answer(review.Request.UID)))
 	}
 }
+
+// podMounting returns a Pod that mounts a volume, which must be named keys.
+func podMounting(volume string) []byte {
+	return fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"volumes": [%s],
+		"serviceAccountName": "default",
+		"containers": [{"name": "web", "image": "app", "command": ["/app"], "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]}]}}`, volume)
+}
