@@ -17,24 +17,15 @@ func TestNoTextIsSilent(t *testing.T) {
 	manifests := string(harness.ReadFile(t, "test/e2e/testdata/silent-text.yaml"))
 	ns := newNamespace(t, viaServer, auto)
 	ns.applyInTurn(manifests)
-	if !kube.SelectsVolumes() {
-		harness.Contains(t, ns.outcome(), "Failed", "/keys/key:1: it has a reference", `annotate the Pod with keyferry/files: "keys"`)
-		ns = newNamespace(t, viaServer, auto)
-		ns.applyInTurn(strings.Replace(manifests, "annotations: {", "annotations: {keyferry/files: keys, ", 1))
-	}
 	harness.Contains(t, ns.outcome(), "Succeeded",
 		"== web\n"+password+"\npostgres://app:t%40k%2Fen@db/shop\n--user=app --password=t@k/en\n== side\nt@k/en\n")
 }
 
 func TestSecretThatComesAfterItsPod(t *testing.T) {
-	onNewestOnly(t)
 	t.Parallel()
 	secret, pod, _ := strings.Cut(string(harness.ReadFile(t, "test/e2e/testdata/silent-text.yaml")), "\n---\n")
 	ns := newNamespace(t, viaServer, auto)
 	ns.applyInTurn(pod + "\n---\n" + secret)
-	harness.Contains(t, ns.outcome(), "Failed", "/keys/key:1: it has a reference", "delete the Pod")
-	ns.kubectl("delete", "pod", "app")
-	ns.apply(pod)
 	harness.Contains(t, ns.outcome(), "Succeeded", password)
 }
 

@@ -1,5 +1,4 @@
 # Only an init container mounts the Secret. The app reads what that has copied to an emptyDir.
-# select: conf
 # want: login(password="p@ss \"w0rd\" $(HOME) $$ sm://shop-prod/user")
 apiVersion: v1
 kind: Secret

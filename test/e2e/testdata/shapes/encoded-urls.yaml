@@ -1,5 +1,4 @@
 # The template has percent-encoded a bare reference, for a variable and for a file. Neither is in a Secret.
-# select: conf
 # want: variable: redis://:t%40k%2Fen@cache:6379/0?timeout=30
 # want: queue: "redis://:t%40k%2Fen@cache:6379/1"
 apiVersion: v1

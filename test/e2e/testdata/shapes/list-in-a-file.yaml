@@ -1,5 +1,4 @@
 # A *_FILE variable names a list, and not one reference. An exporter mounts the same Secret and reads only its own key.
-# select: logins
 # want: users: [alice,t@k/en]
 # want: exporter: [PASSWORD]
 apiVersion: v1

@@ -1,5 +1,4 @@
 # A Job's script has an unquoted password, and only its first line tells its format. It shares a projection with a Secret.
-# select: setup
 # want: user: [PASSWORD]
 # want: root: [t@k/en]
 apiVersion: v1

@@ -1,9 +1,8 @@
-# The cluster selects each kind of volume, and leaves the one that has no reference. Both apps are process 1.
-# newest: it needs MutatingAdmissionPolicies
+# With only the namespace's label, each kind of volume is copied, with a reference or without. Both apps are process 1.
 # label: keyferry/wrap=auto
 # preparer: web
 # want: web is process 1
-# want: plain is process 1, on a volume of the kubelet's
+# want: plain is process 1, with text
 # want: PASSWORD
 # want: user: "alice"
 apiVersion: v1
@@ -44,5 +43,5 @@ spec:
     - {name: all, mountPath: /all}
   - name: plain
     image: localhost:5000/busybox:test
-    command: [sh, -c, 'grep -q "~configmap/plain /plain " /proc/self/mountinfo && echo "plain is process $$$$, on a volume of the kubelet''s"']
+    command: [sh, -c, 'echo plain is process $$$$, with `cat /plain/a`']
     volumeMounts: [{name: plain, mountPath: /plain}]
