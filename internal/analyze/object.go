@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,8 +30,6 @@ type Object struct {
 	// so that a thousand workloads do not each pay for a thousand plain keys.
 	relevant []string
 	taken    map[string]bool // the keys that reach some container
-
-	hasReference func() bool
 }
 
 func (o *Object) String() string { return o.Kind + "/" + o.Name }
@@ -107,7 +104,6 @@ func (a *Analysis) readObject(object *objects.Object, namespace string) error {
 		}
 	}
 	slices.Sort(o.relevant)
-	o.hasReference = sync.OnceValue(func() bool { return o.references(o.relevant) != nil })
 
 	name := pod.Object{Kind: o.Kind, Name: o.Name}
 	a.Objects = append(a.Objects, o)

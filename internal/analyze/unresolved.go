@@ -7,6 +7,7 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/pod"
+	"github.com/keyferry/keyferry/internal/resolve"
 )
 
 // hasPolicies reports whether the API server keeps references from the objects that the workload's Pods take unresolved.
@@ -14,30 +15,32 @@ func (w *Workload) hasPolicies() bool {
 	return w.analysis.HasPolicies && w.analysis.IsAuto(w.Namespace)
 }
 
-// objectsIn returns the Secrets and ConfigMaps of a volume. One that the input lacks is nil.
-func (w *Workload) objectsIn(volume string) (objects []*Object) {
-	projections, _ := w.Pod.Volume(volume).Projections()
-	for _, p := range projections {
-		if p.Kind != "" {
-			objects = append(objects, w.analysis.find(p.Object, w.Namespace))
-		}
+// referenceIn returns an object that has a reference in a key which the volume holds, or nil. The policies do not look at subPath.
+func (w *Workload) referenceIn(volume string) *Object {
+	var m mounts
+	m.add(volume, resolve.Mount{Path: "/"}, w.volumeFiles(volume))
+	if uses := m.discover(); uses != nil {
+		return uses[0].From.Object
 	}
-	return objects
+	return nil
 }
 
-// policyDenials predicts the policy on the Pod's side, for volumes. It goes by whole objects, whichever of their keys are mounted.
+// hasObjectsOf reports whether the input has all of a volume's Secrets and ConfigMaps.
+func (w *Workload) hasObjectsOf(volume string) bool {
+	projections, _ := w.Pod.Volume(volume).Projections()
+	return !slices.ContainsFunc(projections, func(p pod.Projection) bool {
+		return p.Kind != "" && w.analysis.find(p.Object, w.Namespace) == nil
+	})
+}
+
+// policyDenials predicts the policy on the Pod's side, for volumes.
 func (w *Workload) policyDenials() (denials []policyDenial) {
 	if !w.hasPolicies() || w.isLive() || w.hasNotOptedIn() {
 		return nil
 	}
 	for _, u := range w.admission.Unresolved {
-		if u.Volume == "" {
-			continue
-		}
-		for _, o := range w.objectsIn(u.Volume) {
-			if o != nil && o.hasReference() {
-				denials = append(denials, policyDenial{u, o})
-			}
+		if o := w.referenceIn(u.Volume); o != nil {
+			denials = append(denials, policyDenial{u, o})
 		}
 	}
 	return denials
@@ -68,12 +71,11 @@ func (w *Workload) volumesToName() (items []string) {
 		if u.Volume == "" {
 			continue
 		}
-		objects := w.objectsIn(u.Volume)
-		hasReference := slices.ContainsFunc(objects, func(o *Object) bool { return o != nil && o.hasReference() })
+		hasReference := w.referenceIn(u.Volume) != nil
 		switch {
 		case hasReference && w.canCopy(u.Volume) && (w.hasPolicies() || !u.MayPass):
 			items = append(items, u.Volume)
-		case !hasReference && !slices.Contains(objects, nil) && !w.hasPolicies() && !u.MayPass:
+		case !hasReference && w.hasObjectsOf(u.Volume) && !w.hasPolicies() && !u.MayPass:
 			items = append(items, "-"+u.Volume)
 		}
 	}

@@ -36,10 +36,13 @@ func (w *Workload) findings() (findings []Finding) {
 		}
 	}
 	for _, denial := range w.policyDenials() {
-		isAbout := func(f Finding) bool {
-			return f.Container == denial.Container && f.Volume == denial.Volume && f.Status == diag.Error
+		d, isExplained := w.explain(denial, missing), false
+		for i, f := range findings {
+			if f.Container == denial.Container && f.Volume == denial.Volume && f.Code == diag.FileNotResolved {
+				findings[i].Problem, isExplained = d.Cause, true
+			}
 		}
-		if d := w.explain(denial, missing); !slices.ContainsFunc(findings, isAbout) {
+		if !isExplained { // the runner would have followed a *_FILE variable, or the container mounts another key
 			findings = append(findings, w.finding(d.Location, Key{}).with(d))
 		}
 	}
@@ -110,11 +113,6 @@ func (w *Workload) uncopied(u Use, missing map[string]string) diag.Diagnostic {
 			contract.FilesAnnotation)
 	}
 	d := diag.Errorf(diag.FileNotResolved, "the app reads the reference's text from this file").WithFix("%s", w.copyFix(u.Volume, missing))
-	for _, denial := range w.policyDenials() {
-		if denial.Container == u.At.Container && denial.Volume == u.Volume && denial.object == u.From.Object {
-			d = w.explain(denial, missing)
-		}
-	}
 	if u.Problem != nil {
 		problem := problemOf(u)
 		d.Fix += ", and " + cmp.Or(problem.Fix, "correct the "+problem.Cause)

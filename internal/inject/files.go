@@ -123,17 +123,19 @@ func (s *settings) copiesOf(inPod, authored *pod.Container, except nameSet) func
 // copiesByItself reports whether a volume that the author has not selected may be copied.
 func (s *settings) copiesByItself() bool { return s.auto && !s.frozen && !s.noSubPaths }
 
-// What copies need of a container's memory limit.
+// What copies need of a container's memory limit, and how many objects are sure to fit the runner's own limit on copies.
 const (
-	runnerBytes    = 4 << 20
+	runnerBytes    = 8 << 20
 	bytesPerObject = 2 << 20 // a Secret or a ConfigMap of the largest size, and its next version during an update
+	maxObjects     = 64
 )
 
 // containerObstacle says why none of a container's mounts is copied unless the author asks. It is empty if they may be.
 func (s *settings) containerObstacle(c *pod.Container) string {
 	objects, counted := 0, nameSet{}
 	for _, mount := range c.VolumeMounts {
-		if s.files.takesObject(mount) && !counted[mount.Name] {
+		isAnotherKey := mount.SubPath != "" && counted[mount.Name]
+		if s.files.takesObject(mount) && !isAnotherKey {
 			objects, counted[mount.Name] = objects+s.files.volumes[mount.Name].objects, true
 		}
 	}
@@ -142,6 +144,8 @@ func (s *settings) containerObstacle(c *pod.Container) string {
 		return "KEYFERRY_AUTO_SKIP lists the container"
 	case s.pipeline:
 		return "a pipeline's volumes may hold outsiders' text"
+	case objects > maxObjects:
+		return fmt.Sprintf("the container mounts over %d objects", maxObjects)
 	case objects == 0:
 		return ""
 	}

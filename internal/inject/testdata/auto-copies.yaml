@@ -11,7 +11,7 @@ spec:
   - {name: kube-api-access, projected: {sources: [{serviceAccountToken: {path: token}}, {configMap: {name: ca}}]}}
   containers:
   - {name: web, command: [/app], workingDir: /keys, volumeMounts: [{name: keys, mountPath: /keys}, {name: private, mountPath: /private}]}
-  - {name: exporter, command: [/exporter], resources: {limits: {memory: 6Mi}}, volumeMounts: [{name: renamed, mountPath: /secrets}]}
+  - {name: exporter, command: [/exporter], resources: {limits: {memory: 10Mi}}, volumeMounts: [{name: renamed, mountPath: /secrets}]}
   - {name: root, command: [/app], securityContext: {runAsUser: 0}, volumeMounts: [{name: roots, mountPath: /keys}]}
   - name: java
     command: [/java]

@@ -18,6 +18,6 @@ spec:
   - {name: expression, command: [/app], volumeMounts: [{name: conf, mountPath: /a, subPathExpr: $(A)}]}
   - {name: working-dir, command: [/app], workingDir: /conf/sub, volumeMounts: [{name: conf, mountPath: /conf/}]}
   - {name: users, command: [/app], volumeMounts: [{name: two, mountPath: /etc/passwd, subPath: passwd}]}
-  - {name: small, command: [/app], resources: {limits: {memory: 7Mi}}, volumeMounts: [{name: two, mountPath: /conf}]}
+  - {name: small, command: [/app], resources: {limits: {memory: 11Mi}}, volumeMounts: [{name: two, mountPath: /conf}]}
   - {name: neighbour, command: [/app], volumeMounts: [{name: two, mountPath: /conf}]}
   - {name: istio-proxy, command: [/envoy], envFrom: [{configMapRef: {name: mesh}}], volumeMounts: [{name: conf, mountPath: /conf}]}
