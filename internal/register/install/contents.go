@@ -26,7 +26,7 @@ func (p *Plan) ServedNamespace(preferred string) string {
 	return preferred
 }
 
-// readContents finds the objects to label, and how the running Pods' replacements will differ.
+// readContents finds how the running Pods' replacements will differ.
 func (p *Plan) readContents(ctx context.Context, c kube.Client, injection inject.Options) error {
 	contents, err := c.ReadContents(ctx, "")
 	if err != nil {
