@@ -12,7 +12,7 @@ func TestImportGraph(t *testing.T) {
 	const (
 		ours      = `github\.com/keyferry/keyferry/internal/`
 		forTests  = ours + `testing/|^testing$`
-		inWebhook = `/pkg/v1/remote$|^k8s\.io/client-go|^google\.golang\.org/grpc|^cloud\.google\.com/go/secretmanager|` + ours + `(runner|store|syntax|cli)|` + forTests
+		inWebhook = `/pkg/v1/remote|^k8s\.io/client-go|^google\.golang\.org/grpc|^cloud\.google\.com/go/secretmanager|` + ours + `(runner|store|syntax|cli)|` + forTests
 		notStd    = `^[^/]*\.`
 	)
 	for pkg, forbidden := range map[string]string{

@@ -5,32 +5,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"time"
 
 	"cloud.google.com/go/compute/metadata"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/oci"
 )
 
-var (
-	// errUnavailable is a failure that says nothing about the image, so an older answer still stands.
-	errUnavailable = errors.New("the registry is unavailable")
-	errTooSlow     = fmt.Errorf("%w (no answer in time)", errUnavailable)
-	errNoSuchImage = errors.New("the registry has no such image (HTTP 404)")
-	// errRefused is also what most registries say of an image that does not exist.
-	errRefused = errors.New("it does not exist, or it is private")
-)
+// maxArgvBytes bounds what one image adds to the cache and to a Pod.
+const maxArgvBytes = 16 << 10
+
+var errTooSlow = fmt.Errorf("%w (no answer in time)", oci.ErrUnavailable)
 
 // fetch asks the registry. A mirror may lag behind a tag, so it is asked only if the registry cannot answer, and has not lately.
-func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture string, known answer) (answer, error) {
-	mirrored := r.policy.mirrorOf(ref)
-	if mirrored == nil {
+func (r *Resolver) fetch(ctx context.Context, ref oci.Name, architecture string, known answer) (answer, error) {
+	mirrored, hasMirror := r.policy.mirrorOf(ref)
+	if !hasMirror {
 		image, err := r.ask(ctx, ref, architecture, known.Image)
 		return answer{Image: image}, err
 	}
@@ -46,8 +39,8 @@ func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture s
 	defer cancel()
 	image, err := r.ask(registryCtx, ref, architecture, known.Image)
 	_, isUnusable := errors.AsType[oci.UnusableError](err)
-	hasAnswered := err == nil || isUnusable || errors.Is(err, errNoSuchImage)
-	lastAnswerStands := errors.Is(err, errUnavailable) && !known.mirrored && r.now().Sub(known.fetched) < staleLifetime
+	hasAnswered := err == nil || isUnusable || errors.Is(err, oci.ErrNoSuchImage)
+	lastAnswerStands := errors.Is(err, oci.ErrUnavailable) && !known.mirrored && r.now().Sub(known.fetched) < staleLifetime
 	if hasAnswered || lastAnswerStands {
 		return answer{Image: image}, err
 	}
@@ -64,94 +57,75 @@ func (r *Resolver) fetch(ctx context.Context, ref name.Reference, architecture s
 }
 
 // ask reads an image from one host.
-func (r *Resolver) ask(ctx context.Context, ref name.Reference, architecture string, known inject.Image) (inject.Image, error) {
-	auth, carrier, err := r.credentials(ctx, ref.Context())
+func (r *Resolver) ask(ctx context.Context, ref oci.Name, architecture string, known inject.Image) (inject.Image, error) {
+	login, err := r.login(ctx, ref)
 	if err != nil {
 		return inject.Image{}, err
 	}
-	image, err := read(ctx, ref, auth, carrier, architecture, known)
-	err = explain(err)
-	if !errors.Is(err, errRefused) {
+	login.AllowsHTTP = true // the guard allows it only for a host that the operator listed
+	image, err := read(ctx, &oci.Client{Name: ref, Login: login, Transport: r.transport}, architecture, known)
+	if !errors.Is(err, oci.ErrRefused) {
 		return image, err
 	}
-	if r.policy.isPrivate(ref.Context()) {
+	if r.policy.isPrivate(ref) {
 		return image, fmt.Errorf("%w, and our credentials may not read it", err)
 	}
 	return image, fmt.Errorf("%w, and KEYFERRY_PRIVATE_IMAGES does not list it", err)
 }
 
-// explain rewrites the library's error, which would show the caller a server's body and signed URLs.
-func explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	if fault, ok := errors.AsType[oci.UnusableError](err); ok {
-		return fault
-	}
-	if stopped, ok := errors.AsType[forbiddenError](err); ok {
-		return stopped
-	}
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("%w (%.200s)", errUnavailable, failed.Err.Error())
-	}
-	refusal, ok := errors.AsType[*transport.Error](err)
-	if !ok && errors.Is(err, errUnavailable) {
-		return err
-	}
-	if !ok {
-		return fmt.Errorf("%w (its answer was cut short, or cannot be read)", errUnavailable)
-	}
-	status := refusal.StatusCode
-	switch {
-	case status == http.StatusTooManyRequests:
-		return fmt.Errorf("%w (HTTP 429, a rate limit)", errUnavailable)
-	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
-		return fmt.Errorf("%w (HTTP %d)", errUnavailable, status)
-	case status == http.StatusNotFound:
-		return errNoSuchImage
-	case status != http.StatusUnauthorized && status != http.StatusForbidden:
-		return fmt.Errorf("the registry answers HTTP %d", status)
-	default:
-		return fmt.Errorf("%w (HTTP %d)", errRefused, status)
-	}
-}
-
-// credentials returns the authenticator and the transport for a repository.
-func (r *Resolver) credentials(ctx context.Context, repo name.Repository) (authn.Authenticator, http.RoundTripper, error) {
-	switch {
-	case !r.policy.isPrivate(repo):
-		return authn.Anonymous, r.transport, nil
-	case r.policy.Workstation || !matchesHost(googleHosts, repo.RegistryStr()):
-		auth, err := authn.Resolve(ctx, authn.DefaultKeychain, repo)
+// read returns known if the name still leads to known's digest.
+func read(ctx context.Context, client *oci.Client, architecture string, known inject.Image) (inject.Image, error) {
+	if known.Digest != "" {
+		digest, err := client.Digest(ctx)
 		if err != nil {
-			// The error may quote the file.
-			return nil, nil, forbidden("the credentials for %s in Docker's config.json (DOCKER_CONFIG) cannot be read", repo.RegistryStr())
+			return inject.Image{}, err
 		}
-		return auth, r.transport, nil
+		if digest == known.Digest {
+			return known, nil
+		}
 	}
-
-	auth, err := googleIdentity(ctx)
-	return auth, googleOnly{r.transport}, err
+	e, digest, err := client.ReadEntrypoint(ctx, architecture)
+	switch {
+	case err != nil:
+		return inject.Image{}, err
+	case e.Size() > maxArgvBytes:
+		return inject.Image{}, oci.UnusableError(fmt.Sprintf("its ENTRYPOINT and CMD are over %d KiB", maxArgvBytes>>10))
+	}
+	return inject.Image{Entrypoint: e, Digest: digest}, nil
 }
 
-// googleIdentity asks the metadata server, which does the caching. The library's Google keychain would remember one failure as "anonymous".
-func googleIdentity(ctx context.Context) (authn.Authenticator, error) {
+func (r *Resolver) login(ctx context.Context, ref oci.Name) (oci.Login, error) {
+	switch {
+	case !r.policy.isPrivate(ref):
+		return oci.Login{}, nil
+	case r.policy.Workstation || !oci.IsGoogle(ref.Host):
+		return dockerLogin(ctx, ref)
+	}
+	return googleLogin(ctx)
+}
+
+// dockerLogin reads Docker's config.json, and runs the credential helper that it names.
+func dockerLogin(ctx context.Context, ref oci.Name) (oci.Login, error) {
+	registry, _ := name.NewRegistry(ref.Host) // it has been parsed before
+	var c *authn.AuthConfig
+	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, registry.Repo(ref.Repository))
+	if err == nil {
+		c, err = authn.Authorization(ctx, auth)
+	}
+	if err != nil { // it may quote the file
+		return oci.Login{}, fmt.Errorf("the credentials for %s in Docker's config.json (DOCKER_CONFIG) cannot be read", ref.Host)
+	}
+	return oci.Login{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}, nil
+}
+
+// googleLogin asks the metadata server, which does the caching. The library's Google keychain would remember one failure as "anonymous".
+func googleLogin(ctx context.Context) (oci.Login, error) {
 	var token struct {
 		Value string `json:"access_token"`
 	}
 	reply, err := metadata.GetWithContext(ctx, "instance/service-accounts/default/token")
 	if err != nil || json.Unmarshal([]byte(reply), &token) != nil {
-		return nil, fmt.Errorf("%w (the metadata server gave no Google token)", errUnavailable)
+		return oci.Login{}, oci.ErrNoGoogleToken
 	}
-	return &authn.Basic{Username: "oauth2accesstoken", Password: token.Value}, nil
-}
-
-// googleOnly keeps our Google token from any other token realm that a registry may name.
-type googleOnly struct{ http.RoundTripper }
-
-func (t googleOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Header.Get("Authorization") != "" && !matchesHost(googleHosts, req.URL.Host) {
-		return nil, forbidden("the registry wants our credentials sent to %s, which is not Google's", req.URL.Host)
-	}
-	return t.RoundTripper.RoundTrip(req)
+	return oci.GoogleLogin(token.Value), nil
 }

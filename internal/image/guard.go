@@ -4,20 +4,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/keyferry/keyferry/internal/oci"
 )
 
-const (
-	// Registries redirect once, to a CDN; registry.k8s.io does it twice.
-	maxRedirects = 5
-	// dialTimeout leaves time to try a host's next address.
-	dialTimeout = 3 * time.Second
-)
+// dialTimeout leaves time to try a host's next address.
+const dialTimeout = 3 * time.Second
 
 type (
 	resolveFunc func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -31,11 +28,6 @@ type guard struct {
 	dial      dialFunc
 	transport *http.Transport
 }
-
-// A forbiddenError is a request that our policy refuses. Its text is safe to show.
-type forbiddenError struct{ error }
-
-func forbidden(format string, args ...any) error { return forbiddenError{fmt.Errorf(format, args...)} }
 
 func newGuard(policy *Policy, resolve resolveFunc, dial dialFunc, tlsConfig *tls.Config) *guard {
 	g := &guard{policy: policy, resolve: resolve, dial: dial}
@@ -53,15 +45,8 @@ func newGuard(policy *Policy, resolve resolveFunc, dial dialFunc, tlsConfig *tls
 }
 
 func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
-	redirects := 0
-	for earlier := req.Response; earlier != nil; earlier = earlier.Request.Response {
-		redirects++
-	}
-	switch {
-	case redirects > maxRedirects:
-		return nil, forbidden("the registry redirects more than %d times", maxRedirects)
-	case req.URL.Scheme != "https" && !g.policy.isListed(req.URL.Hostname(), cmp.Or(req.URL.Port(), "80")):
-		return nil, forbidden("%s is not reached by https, and KEYFERRY_REGISTRIES does not list that exact host", req.URL.Host)
+	if req.URL.Scheme != "https" && !g.policy.isListed(req.URL.Hostname(), cmp.Or(req.URL.Port(), "80")) {
+		return nil, oci.Forbidden("%s is not reached by https, and KEYFERRY_REGISTRIES does not list that exact host", req.URL.Host)
 	}
 	return g.transport.RoundTrip(req)
 }
@@ -79,7 +64,7 @@ func (g *guard) dialChecked(ctx context.Context, network, address string) (net.C
 	if !g.policy.isListed(host, port) {
 		addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !isPublic(addr) })
 	}
-	err = forbidden("%s has a private address, and KEYFERRY_REGISTRIES does not list that exact host", address)
+	err = oci.Forbidden("%s has a private address, and KEYFERRY_REGISTRIES does not list that exact host", address)
 	for _, addr := range addrs {
 		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 		var conn net.Conn

@@ -82,7 +82,7 @@ func TestRedirectsAndRealmsAreGuarded(t *testing.T) {
 func TestSizesAreCapped(t *testing.T) {
 	w := newWorld(t, Policy{})
 	w.push("quay.io/long", strings.Repeat("x", maxArgvBytes))
-	w.push("quay.io/huge", strings.Repeat("x", maxReplyBytes))
+	w.push("quay.io/huge", strings.Repeat("x", oci.MaxReplyBytes))
 	w.want("quay.io/long", "over 16 KiB")
 	w.want("quay.io/huge", "over 2 MiB")
 	w.want(strings.Repeat("a.", 400)+"gcr.io/app", "not an image's name")
@@ -90,7 +90,7 @@ func TestSizesAreCapped(t *testing.T) {
 
 func TestPaddedRepliesAreRefused(t *testing.T) {
 	w := newWorld(t, Policy{})
-	config, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", History: make([]v1.History, maxReplyValues+1)})
+	config, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", History: make([]v1.History, oci.MaxReplyValues+1)})
 	check(t, err)
 	w.put("quay.io/history", config)
 	w.want("quay.io/history", "over 20000 values")

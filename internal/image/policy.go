@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
-
+	"github.com/keyferry/keyferry/internal/oci"
 	"github.com/keyferry/keyferry/internal/setting"
 )
 
@@ -23,11 +22,11 @@ const (
 const dockerHubAPI = "registry-1.docker.io"
 
 var (
-	googleHosts       = []string{"gcr.io", "*.gcr.io", "*.pkg.dev"}
-	defaultRegistries = append([]string{
-		name.DefaultRegistry, dockerHubAPI, "ghcr.io", "quay.io", "registry.k8s.io", "public.ecr.aws", "mcr.microsoft.com",
-	}, googleHosts...)
-	defaultMirrors = map[string]string{name.DefaultRegistry: "mirror.gcr.io"}
+	defaultRegistries = []string{
+		oci.DockerHub, dockerHubAPI, "ghcr.io", "quay.io", "registry.k8s.io", "public.ecr.aws", "mcr.microsoft.com",
+		"gcr.io", "*.gcr.io", "*.pkg.dev",
+	}
+	defaultMirrors = map[string]string{oci.DockerHub: "mirror.gcr.io"}
 )
 
 // A Policy says where lookups may go. The zero value has the default registries and mirror, and no private image.
@@ -101,16 +100,16 @@ func (p *Policy) setMirrors(items []string) error {
 // parsePlace returns HOST[/PATH] with the host as image names have it.
 func parsePlace(text string) (string, error) {
 	host, path, hasPath := strings.Cut(strings.TrimSuffix(strings.TrimSpace(text), "/"), "/")
-	registry, err := name.NewRegistry(strings.ToLower(host), name.StrictValidation)
+	host = oci.CanonicalHost(host)
 	switch {
-	case err != nil || strings.Contains(host, "*") || strings.HasSuffix(host, ":"):
+	case !oci.IsHost(host) || strings.Contains(host, "*") || strings.HasSuffix(host, ":"):
 		return "", errors.New("not a host")
 	case !hasPath:
-		return registry.Name(), nil
-	case !isRepository(path):
+		return host, nil
+	case !oci.IsRepository(path):
 		return "", errors.New("not a repository")
 	}
-	return registry.Name() + "/" + path, nil
+	return host + "/" + path, nil
 }
 
 func hostOf(place string) string {
@@ -118,72 +117,46 @@ func hostOf(place string) string {
 	return host
 }
 
-// isRepository is stricter than the library, which lets "a/../b" pass for a repository under a.
-func isRepository(path string) bool {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyz0123456789"
-	for part := range strings.SplitSeq(path, "/") {
-		if part == "" || !strings.Contains(alphanumeric, part[:1]) || strings.Trim(part, alphanumeric+"._-") != "" {
-			return false
-		}
-	}
-	return true
-}
-
-func parseImage(image string) (name.Reference, error) {
-	const longest = 600 // host, repository, tag and digest at their limits
-	ref, err := name.ParseReference(image)
-	if err != nil || len(image) > longest || !isRepository(ref.Context().RepositoryStr()) || strings.HasPrefix(ref.Identifier(), ".") {
-		return nil, unusable("that is not an image's name")
-	}
-	return ref, nil
-}
-
 func matchesHost(patterns []string, host string) bool {
-	host = strings.ToLower(host)
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		suffix, wild := strings.CutPrefix(pattern, "*")
 		return host == pattern || wild && strings.HasSuffix(host, suffix)
 	})
 }
 
-// check returns an error unless the repository's registry may be asked.
-func (p *Policy) check(repo name.Repository) error {
+// check returns an error unless the image's registry may be asked.
+func (p *Policy) check(ref oci.Name) error {
 	registries := p.registries
 	if registries == nil {
 		registries = defaultRegistries
 	}
-	if p.Workstation && p.registries == nil || p.listsPrivate(repo) || matchesHost(registries, repo.RegistryStr()) {
+	if p.Workstation && p.registries == nil || p.listsPrivate(ref) || matchesHost(registries, ref.Host) {
 		return nil
 	}
-	return fmt.Errorf("the webhook's KEYFERRY_REGISTRIES does not list %s", repo.RegistryStr())
+	return fmt.Errorf("the webhook's KEYFERRY_REGISTRIES does not list %s", ref.Host)
 }
 
-func (p *Policy) isPrivate(repo name.Repository) bool { return p.Workstation || p.listsPrivate(repo) }
+func (p *Policy) isPrivate(ref oci.Name) bool { return p.Workstation || p.listsPrivate(ref) }
 
-func (p *Policy) listsPrivate(repo name.Repository) bool {
-	return slices.ContainsFunc(p.private, func(prefix string) bool { return strings.HasPrefix(repo.Name()+"/", prefix+"/") })
+func (p *Policy) listsPrivate(ref oci.Name) bool {
+	return slices.ContainsFunc(p.private, func(prefix string) bool { return strings.HasPrefix(ref.Host+"/"+ref.Repository+"/", prefix+"/") })
 }
 
-// mirrorOf returns the image's name at its mirror, or nil. A private image's name is not shown to a mirror.
-func (p *Policy) mirrorOf(ref name.Reference) name.Reference {
+// mirrorOf returns the image's name at its mirror, if it has one. A private image's name is not shown to a mirror.
+func (p *Policy) mirrorOf(ref oci.Name) (oci.Name, bool) {
 	mirrors := p.mirrors
 	if mirrors == nil && !p.Workstation {
 		mirrors = defaultMirrors
 	}
-	mirror, ok := mirrors[ref.Context().RegistryStr()]
-	if !ok && ref.Context().RegistryStr() == dockerHubAPI {
-		mirror, ok = mirrors[name.DefaultRegistry]
+	mirror, ok := mirrors[ref.Host]
+	if !ok && ref.Host == dockerHubAPI {
+		mirror, ok = mirrors[oci.DockerHub]
 	}
-	if !ok || p.listsPrivate(ref.Context()) {
-		return nil
+	if !ok || p.listsPrivate(ref) {
+		return oci.Name{}, false
 	}
-	host, path, _ := strings.Cut(mirror, "/")
-	registry, _ := name.NewRegistry(host) // it has been parsed before
-	repo := registry.Repo(path, ref.Context().RepositoryStr())
-	if _, pinned := ref.(name.Digest); pinned {
-		return repo.Digest(ref.Identifier())
-	}
-	return repo.Tag(ref.Identifier())
+	ref.Host, ref.Repository, _ = strings.Cut(mirror+"/"+ref.Repository, "/")
+	return ref, true
 }
 
 // isListed reports whether the operator listed this exact host. A host listed without a port matches 443 and 80.
@@ -209,9 +182,9 @@ func (p *Policy) HasPrivateImages() bool { return len(p.private) > 0 }
 // Access says, without asking a registry, whether a lookup of the image would use credentials.
 // Its error says why there would be none at all.
 func (p *Policy) Access(image string) (withCredentials bool, err error) {
-	ref, err := parseImage(image)
+	ref, err := oci.ParseName(image)
 	if err != nil {
 		return false, err
 	}
-	return p.isPrivate(ref.Context()), p.check(ref.Context())
+	return p.isPrivate(ref), p.check(ref)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -153,6 +154,72 @@ func TestPrivateImagesOnGoogle(t *testing.T) {
 	if w.want("us-docker.pkg.dev/shop/other", "not Google's"); w.count("thief") > 0 {
 		t.Error("the token went to another host")
 	}
+}
+
+func TestDockersTokensAreUsed(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("HOME", dir)
+	t.Setenv("DOCKER_CONFIG", dir)
+	config := `{"auths": {"id.example.com": {"identitytoken": "refresh"}, "moved.example.com": {"identitytoken": "refresh"},
+		"token.example.com": {"registrytoken": "let-in"}}}`
+	check(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o600))
+
+	w := newWorld(t, Policy{Workstation: true})
+	w.push("id.example.com/app", "exchanged")
+	w.push("token.example.com/app", "direct")
+	w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		switch {
+		case r.Host == "moved.example.com" && r.URL.Path == "/token":
+			http.Redirect(rw, r, "https://thief.example.com/token", http.StatusTemporaryRedirect)
+		case r.PostFormValue("refresh_token") == "refresh" && r.PostFormValue("scope") == "repository:app:pull":
+			fmt.Fprint(rw, `{"access_token": "let-in"}`)
+		case r.Header.Get("Authorization") != "Bearer let-in":
+			rw.Header().Set("WWW-Authenticate", `Bearer service=r, realm="https://`+r.Host+`/token"`)
+			rw.WriteHeader(http.StatusUnauthorized)
+		default:
+			return false
+		}
+		return true
+	})
+	w.want("id.example.com/app", "[exchanged]")
+	w.want("token.example.com/app", "[direct]")
+	if w.want("moved.example.com/app", "redirects our credentials"); w.count("thief") > 0 {
+		t.Error("the token went to another host")
+	}
+}
+
+func TestWorkstationLogsInToALocalRegistryWithoutTLS(t *testing.T) {
+	w := newWorld(t, Policy{})
+	plain := httptest.NewServer(w)
+	defer plain.Close()
+	host, dir := plain.Listener.Addr().String(), t.TempDir()
+	t.Setenv("HOME", dir)
+	t.Setenv("DOCKER_CONFIG", dir)
+	config := `{"auths": {"` + host + `": {"username": "robot", "password": "pw"}}}`
+	check(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o600))
+
+	w.Resolver = New(Policy{Workstation: true})
+	w.push(host+"/app", "local")
+	w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		_, password, _ := r.BasicAuth()
+		if password != "pw" {
+			rw.Header().Set("WWW-Authenticate", `Basic realm="r"`)
+			rw.WriteHeader(http.StatusUnauthorized)
+		}
+		return password != "pw"
+	})
+	w.want(host+"/app", "[local]")
+}
+
+func TestFleetingFailureIsTriedAgain(t *testing.T) {
+	w := newWorld(t, Policy{})
+	w.push("quay.io/app", "second try")
+	w.setIntercept(func(rw http.ResponseWriter, _ *http.Request) bool {
+		w.setIntercept(nil)
+		rw.WriteHeader(http.StatusBadGateway)
+		return true
+	})
+	w.want("quay.io/app", "[second try]")
 }
 
 func TestPrivateImagesElsewhere(t *testing.T) {

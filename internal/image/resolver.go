@@ -12,11 +12,11 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/oci"
 )
 
 const (
@@ -69,17 +69,17 @@ func New(policy Policy) *Resolver {
 
 // Lookup returns what the image runs. It returns when ctx ends, if not before.
 func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, error) {
-	ref, err := parseImage(q.Image)
+	ref, err := oci.ParseName(q.Image)
 	if err == nil {
-		err = r.policy.check(ref.Context())
+		err = r.policy.check(ref)
 	}
 	if err != nil {
 		return inject.Image{}, err
 	}
-	key := key{ref.Context().RegistryStr(), q.Architecture + " " + ref.Name()}
+	key := key{ref.Host, q.Architecture + " " + ref.Host + "/" + ref.Repository + " " + ref.Version}
 	known, cached := r.cache.Get(key.image)
 	age := r.now().Sub(known.fetched)
-	if _, pinned := ref.(name.Digest); cached && (pinned || age < tagLifetime && !q.Current) {
+	if cached && (ref.IsPinned() || age < tagLifetime && !q.Current) {
 		return known.Image, nil
 	}
 
@@ -94,7 +94,7 @@ func (r *Resolver) Lookup(ctx context.Context, q inject.Query) (inject.Image, er
 		}
 		return r.fetch(ctx, ref, q.Architecture, known)
 	})
-	if hasFallback && errors.Is(err, errUnavailable) {
+	if hasFallback && errors.Is(err, oci.ErrUnavailable) {
 		older := known.Image // the lookup may still be using known
 		older.Stale = fmt.Errorf("%w, so its entrypoint is as of %s ago", err, age.Round(time.Second))
 		return older, nil
@@ -152,7 +152,7 @@ func (r *Resolver) run(ctx context.Context, key key, lookup fetchFunc) (image in
 		r.cache.Add(key.image, found)
 	case ctx.Err() != nil:
 		err = errTooSlow
-	case !errors.Is(err, errUnavailable):
+	case !errors.Is(err, oci.ErrUnavailable):
 		r.cache.Remove(key.image) // it is gone or withdrawn, so a later outage must not bring it back
 	}
 	return found.Image, err

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"sync"
+
+	"github.com/keyferry/keyferry/internal/oci"
 )
 
 const (
-	// With maxReplyBytes, the lookups that are running hold 32 MiB of replies.
+	// With oci.MaxReplyBytes, the lookups that are running hold 32 MiB of replies.
 	maxLookups = 16
 	// A registry that hangs can take only this share of them.
 	maxLookupsPerRegistry = 4
@@ -17,7 +19,7 @@ const (
 	maxPendingPerRegistry = 128
 )
 
-var errBusy = fmt.Errorf("%w (too many lookups are waiting for it)", errUnavailable)
+var errBusy = fmt.Errorf("%w (too many lookups are waiting for it)", oci.ErrUnavailable)
 
 // slots bounds the lookups that run or wait, in all and for each registry.
 type slots struct {

@@ -10,13 +10,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-)
 
-// A login is what a registry is told about us. The zero value is anonymous.
-type login struct {
-	username, password string
-	isGoogleToken      bool
-}
+	"github.com/keyferry/keyferry/internal/oci"
+)
 
 // pullSecrets are the logins in a Pod's imagePullSecrets.
 type pullSecrets struct {
@@ -26,7 +22,7 @@ type pullSecrets struct {
 
 type pullSecret struct {
 	host, path string // the host may have wildcards
-	login
+	login      oci.Login
 }
 
 // dockerAuth has the fields of Docker's JSON that the kubelet reads.
@@ -56,16 +52,16 @@ func readPullSecrets(dir fs.FS) (secrets pullSecrets) {
 }
 
 // login prefers the field auth, as the kubelet does. Its padding is optional.
-func (a dockerAuth) login() login {
+func (a dockerAuth) login() oci.Login {
 	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(a.Auth, "=\r\n "))
 	if username, password, ok := strings.Cut(string(pair), ":"); ok && err == nil {
-		return login{username: username, password: password}
+		return oci.Login{Username: username, Password: password}
 	}
-	return login{username: a.Username, password: a.Password}
+	return oci.Login{Username: a.Username, Password: a.Password}
 }
 
 // newPullSecret reads a key as the kubelet does: https://index.docker.io/v1/ and docker.io are the same.
-func newPullSecret(key string, l login) pullSecret {
+func newPullSecret(key string, l oci.Login) pullSecret {
 	if !strings.Contains(key, "://") {
 		key = "https://" + key
 	}
@@ -73,7 +69,7 @@ func newPullSecret(key string, l login) pullSecret {
 	if err != nil || u.Host == "" {
 		return pullSecret{} // which matches nothing
 	}
-	s := pullSecret{canonicalHost(u.Host), u.Path, l}
+	s := pullSecret{oci.CanonicalHost(u.Host), u.Path, l}
 	if strings.HasPrefix(s.path, "/v1/") || strings.HasPrefix(s.path, "/v2/") {
 		s.path = s.path[len("/v1"):]
 	}
@@ -81,11 +77,11 @@ func newPullSecret(key string, l login) pullSecret {
 }
 
 // matching returns the logins for an image, the most specific first. A * stands for one label of a host's name.
-func (s pullSecrets) matching(i image) (logins []login) {
+func (s pullSecrets) matching(image oci.Name) (logins []oci.Login) {
 	labels := strings.NewReplacer(".", "/", ":", "/:").Replace
 	for _, entry := range s.entries {
-		matches, _ := path.Match(labels(entry.host), labels(i.host))
-		if matches && strings.HasPrefix("/"+i.repository, entry.path) {
+		matches, _ := path.Match(labels(entry.host), labels(image.Host))
+		if matches && strings.HasPrefix("/"+image.Repository, entry.path) {
 			logins = append(logins, entry.login)
 		}
 	}

@@ -1,7 +1,6 @@
 // Package lookup reads, from inside a Pod, the entrypoints that the webhook could not. The installer calls it.
 //
-// It is part of the runner, because a program of its own would nearly double what a node pulls. So it makes its few
-// requests with net/http alone: a registry library's initialisation would delay every container's start.
+// It is part of the runner, because a program of its own would nearly double what a node pulls.
 package lookup
 
 import (
@@ -22,6 +21,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/oci"
 )
 
 const (
@@ -98,7 +98,7 @@ func (l lookups) read(ctx context.Context, name string) (contract.Entrypoint, er
 		found, err := l.reader.read(attempt, name)
 		cancel()
 		switch {
-		case !errors.Is(err, errUnavailable):
+		case !errors.Is(err, oci.ErrUnavailable):
 			return found, err
 		case cause == nil:
 			fmt.Fprintf(l.log, "keyferry: waiting for the registry of %q: %v\n", name, err)

@@ -20,22 +20,22 @@ type reader struct {
 
 // read tries each pull secret that matches, then no credentials, and on Google's registries the Pod's Google identity.
 func (r reader) read(ctx context.Context, name string) (e contract.Entrypoint, err error) {
-	image, err := parseImage(name)
+	image, err := oci.ParseName(name)
 	if err != nil {
 		return e, err
 	}
 	logins := r.secrets.matching(image)
-	for _, l := range append(logins, login{}) {
-		e, err = readEntrypoint(ctx, &repository{image: image, login: l, transport: r.transport})
+	for _, l := range append(logins, oci.Login{}) {
+		e, err = r.readWith(ctx, image, l)
 		// Some registries answer 404 to an account that may not see the image.
-		if !errors.Is(err, errRefused) && !errors.Is(err, errNoSuchImage) {
+		if !errors.Is(err, oci.ErrRefused) && !errors.Is(err, oci.ErrNoSuchImage) {
 			return e, err
 		}
 	}
 	switch {
-	case errors.Is(err, errNoSuchImage):
+	case errors.Is(err, oci.ErrNoSuchImage):
 		return e, err
-	case isGoogle(image.host):
+	case oci.IsGoogle(image.Host):
 		return r.readWithGoogleIdentity(ctx, image)
 	case len(logins) == 0:
 		return e, fmt.Errorf("%w, and none of the Pod's imagePullSecrets is for it", err)
@@ -43,24 +43,20 @@ func (r reader) read(ctx context.Context, name string) (e contract.Entrypoint, e
 	return e, fmt.Errorf("%w, and the Pod's imagePullSecrets may not read it", err)
 }
 
-func (r reader) readWithGoogleIdentity(ctx context.Context, image image) (contract.Entrypoint, error) {
+func (r reader) readWithGoogleIdentity(ctx context.Context, image oci.Name) (contract.Entrypoint, error) {
 	token, err := google.MetadataToken(ctx)
 	if err != nil {
-		return contract.Entrypoint{}, fmt.Errorf("%w (the metadata server gave no Google token)", errUnavailable)
+		return contract.Entrypoint{}, oci.ErrNoGoogleToken
 	}
-	l := login{username: "oauth2accesstoken", password: token, isGoogleToken: true}
-	e, err := readEntrypoint(ctx, &repository{image: image, login: l, transport: r.transport})
-	if errors.Is(err, errRefused) {
+	e, err := r.readWith(ctx, image, oci.GoogleLogin(token))
+	if errors.Is(err, oci.ErrRefused) {
 		err = fmt.Errorf("%w, and the Pod's own Google identity, which is not its node's, lacks roles/artifactregistry.reader", err)
 	}
 	return e, err
 }
 
-func readEntrypoint(ctx context.Context, r *repository) (contract.Entrypoint, error) {
-	fetch := func(path string) ([]byte, error) { return r.get(ctx, path) }
-	e, _, err := oci.ReadEntrypoint(fetch, r.image.version, runtime.GOARCH)
-	if errors.Is(err, oci.ErrUnreadable) {
-		err = errUnreadable
-	}
+func (r reader) readWith(ctx context.Context, image oci.Name, login oci.Login) (contract.Entrypoint, error) {
+	client := oci.Client{Name: image, Login: login, Transport: r.transport}
+	e, _, err := client.ReadEntrypoint(ctx, runtime.GOARCH)
 	return e, err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/keyferry/keyferry/internal/oci"
 	"github.com/keyferry/keyferry/internal/testing/testcert"
 )
 
@@ -123,30 +124,6 @@ func (w *world) put(image string, artifact remote.Taggable) {
 
 func (w *world) push(image, entrypoint string) { w.put(image, w.image("linux/amd64", entrypoint)) }
 
-// The webhook reads names with this library, and only passes on those that it has read.
-func TestNamesMeanWhatTheyDoToTheWebhook(t *testing.T) {
-	digest := "@sha256:" + strings.Repeat("0a", 32)
-	hosts := []string{"", "docker.io/", "index.docker.io/", "gcr.io/", "localhost/", "localhost:5000/", "10.0.0.1:80/", "[::1]:5000/"}
-	for _, host := range hosts {
-		for _, repository := range []string{"nginx", "my.app", "shop/web_app-2", "a1/b.2/c__3"} {
-			for _, version := range []string{"", ":1.2-Alpine_3", ":5000", digest, ":v1" + digest} {
-				text := host + repository + version
-				ref, err := name.ParseReference(text)
-				check(t, err)
-				want := image{ref.Context().RegistryStr(), ref.Context().RepositoryStr(), ref.Identifier()}
-				if got, err := parseImage(text); got != want {
-					t.Errorf("%s: %+v, %v; want %+v", text, got, err, want)
-				}
-			}
-		}
-	}
-	for _, text := range []string{"", "UPPER CASE", "app:", "app:.", "app@latest", "r.example.com/app?x"} {
-		if got, err := parseImage(text); err == nil {
-			t.Errorf("%q: %+v", text, got)
-		}
-	}
-}
-
 func TestTheNodesPlatformIsRead(t *testing.T) {
 	w := newWorld(t)
 	own := "linux/" + runtime.GOARCH
@@ -200,12 +177,12 @@ func TestBadAnswersAreNotQuoted(t *testing.T) {
 		return func(rw http.ResponseWriter, _ *http.Request) { http.Error(rw, body, status) }
 	}
 	for want, blob := range map[string]http.Handler{
-		"cut short":              answer(http.StatusOK, `{"config": {"Entrypoint": ["`+private+`"]}}`), // not the digest's
-		"cannot be read":         answer(http.StatusOK, private),
-		"over 2 MiB":             answer(http.StatusOK, strings.Repeat(private, maxReplyBytes/4)),
-		"unavailable (HTTP 503)": answer(http.StatusServiceUnavailable, private),
-		"answers HTTP 418":       answer(http.StatusTeapot, private),
-		"redirects too often":    http.RedirectHandler("/blobs/x?signature="+private, http.StatusFound),
+		"cut short":                   answer(http.StatusOK, `{"config": {"Entrypoint": ["`+private+`"]}}`), // not the digest's
+		"cannot be read":              answer(http.StatusOK, private),
+		"over 2 MiB":                  answer(http.StatusOK, strings.Repeat(private, oci.MaxReplyBytes/4)),
+		"unavailable (HTTP 503)":      answer(http.StatusServiceUnavailable, private),
+		"answers HTTP 418":            answer(http.StatusTeapot, private),
+		"redirects more than 5 times": http.RedirectHandler("/blobs/x?signature="+private, http.StatusFound),
 	} {
 		w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
 			isBlob := strings.Contains(r.URL.Path, "/blobs/")

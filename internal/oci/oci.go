@@ -1,37 +1,20 @@
-// Package oci follows an image's manifests to its ENTRYPOINT and CMD. Its caller makes the requests.
+// Package oci is the registry client, which reads an image's ENTRYPOINT and CMD for the webhook, the CLI and the runner.
 //
-// It needs only the standard library, because the programs that link it must start fast.
+// It needs only the standard library: a registry library's initialisation would delay every container's start.
 package oci
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/contract"
 )
-
-// Accept is the header that asks for the manifests that this package reads.
-const Accept = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " +
-	"application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json"
-
-// Fetch returns the body at a path under one repository, such as manifests/latest.
-type Fetch func(path string) ([]byte, error)
-
-// An UnusableError is a fault of the image itself, which no retry would mend.
-type UnusableError string
-
-func (e UnusableError) Error() string { return string(e) }
-
-// ErrNotLinux is the error for an image that the runner cannot run in.
-const ErrNotLinux = UnusableError("it is not a Linux image")
-
-// ErrUnreadable is the error for an answer that is not what was asked for. It does not quote the answer.
-var ErrUnreadable = errors.New("its answer was cut short, or cannot be read")
 
 // A manifest is an index if it has Manifests, and otherwise one platform's image.
 type manifest struct {
@@ -44,17 +27,18 @@ type descriptor struct {
 	Platform *struct{ OS, Architecture string }
 }
 
-// ReadEntrypoint reads the image that version, a tag or a digest, names. It also returns the digest that version leads to.
-func ReadEntrypoint(fetch Fetch, version, architecture string) (e contract.Entrypoint, digest string, err error) {
+// ReadEntrypoint reads the image. It also returns the digest that its name leads to.
+func (c *Client) ReadEntrypoint(ctx context.Context, architecture string) (e contract.Entrypoint, digest string, err error) {
+	version := c.Name.Version
 	for range 3 { // an index may hold an index
 		var m manifest
-		found, err := get(fetch, "manifests", version, &m)
+		found, err := c.get(ctx, "manifests", version, &m)
 		digest = cmp.Or(digest, found)
 		switch {
 		case err != nil:
 			return e, "", err
 		case isDigest(m.Config.Digest):
-			e, err = readConfig(fetch, m.Config.Digest)
+			e, err = c.readConfig(ctx, m.Config.Digest)
 			return e, digest, err
 		case m.Manifests == nil:
 			return e, "", UnusableError("its manifest is of neither Docker's schema 2 nor OCI's")
@@ -69,7 +53,7 @@ func ReadEntrypoint(fetch Fetch, version, architecture string) (e contract.Entry
 // choosePlatform returns the digest for the architecture, else for amd64, else for any Linux platform.
 func choosePlatform(manifests []descriptor, architecture string) (string, error) {
 	if slices.ContainsFunc(manifests, func(d descriptor) bool { return !isDigest(d.Digest) }) {
-		return "", ErrUnreadable
+		return "", errUnreadable
 	}
 	isLinux := func(d descriptor) bool { return d.Platform != nil && d.Platform.OS == "linux" }
 	for _, suits := range []func(descriptor) bool{
@@ -85,12 +69,12 @@ func choosePlatform(manifests []descriptor, architecture string) (string, error)
 	return "", ErrNotLinux
 }
 
-func readConfig(fetch Fetch, digest string) (contract.Entrypoint, error) {
+func (c *Client) readConfig(ctx context.Context, digest string) (contract.Entrypoint, error) {
 	var file struct {
 		OS     string
 		Config contract.Entrypoint
 	}
-	if _, err := get(fetch, "blobs", digest, &file); err != nil {
+	if _, err := c.get(ctx, "blobs", digest, &file); err != nil {
 		return contract.Entrypoint{}, err
 	}
 	if file.OS != "linux" && file.OS != "" {
@@ -100,14 +84,14 @@ func readConfig(fetch Fetch, digest string) (contract.Entrypoint, error) {
 }
 
 // get decodes a manifest or a blob, and returns its digest. If id is a digest, that must be the same.
-func get(fetch Fetch, kind, id string, into any) (digest string, err error) {
-	body, err := fetch(kind + "/" + id)
-	if err != nil {
+func (c *Client) get(ctx context.Context, kind, id string, into any) (digest string, err error) {
+	got, err := c.fetch(ctx, http.MethodGet, kind+"/"+id)
+	if err := cmp.Or(err, statusError(got.status)); err != nil {
 		return "", err
 	}
-	digest = fmt.Sprintf("sha256:%x", sha256.Sum256(body))
-	if isDigest(id) && id != digest || json.Unmarshal(body, into) != nil {
-		return "", ErrUnreadable
+	digest = fmt.Sprintf("sha256:%x", sha256.Sum256(got.body))
+	if isDigest(id) && id != digest || json.Unmarshal(got.body, into) != nil {
+		return "", errUnreadable
 	}
 	return digest, nil
 }
