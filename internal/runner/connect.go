@@ -4,12 +4,12 @@ import (
 	"os"
 	"slices"
 
+	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/google"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/store"
-	"github.com/keyferry/keyferry/internal/store/directory"
 	"github.com/keyferry/keyferry/internal/store/stores"
 )
 
@@ -18,7 +18,7 @@ func (c *call) connect(plan *resolve.Plan) (store.Retrier, error) {
 	if c.retrier != nil {
 		return *c.retrier, nil
 	}
-	if c.env.Get(directory.Variable) == "" {
+	if c.env.Get(contract.SecretsDirVariable) == "" {
 		c.adoptSettings(plan)
 	}
 	readsBerglas := slices.ContainsFunc(plan.Requests(), func(r resolve.Request) bool { return r.Secret.Scheme() == reference.Berglas })

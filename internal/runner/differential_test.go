@@ -21,7 +21,6 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
-	"github.com/keyferry/keyferry/internal/store/directory"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
@@ -124,7 +123,7 @@ func (d deployment) delivers(t *testing.T) bool {
 	if wrapped {
 		c.dir = rundir.Dir(d.root + contract.RunDir)
 		c.stop = new(stopWatcher)
-		c.env.Set(directory.Variable, "testdata/secrets")
+		c.env.Set(contract.SecretsDirVariable, "testdata/secrets")
 		started, problems := c.resolve(c.mainInput(), c.dir)
 		if len(problems) > 0 {
 			return false

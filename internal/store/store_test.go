@@ -8,9 +8,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/google"
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/store"
-	"github.com/keyferry/keyferry/internal/store/berglas"
-	"github.com/keyferry/keyferry/internal/store/secretmanager"
+	"github.com/keyferry/keyferry/internal/store/stores"
 	"github.com/keyferry/keyferry/internal/testing/fakegoogle"
 )
 
@@ -35,11 +33,11 @@ func TestValueCarriesItsVersion(t *testing.T) {
 	fake.PutObject("vault/s", fakegoogle.BerglasObject("s", "v2"))
 
 	session := google.NewClient(google.Caller{}).Session(t.Context(), false)
-	stores := store.ByScheme{reference.SecretManager: secretmanager.New(t.Context(), session), reference.Berglas: berglas.New(session)}
+	all := stores.Google(t.Context(), session)
 	for text, version := range map[string]string{"sm://p/s": "3", "sm://p/s#blue": "2", "sm://p/s#1": "1", "berglas://vault/s": "2",
 		"berglas://vault/s#1": "1"} {
 		ref, _ := reference.Parse(text)
-		if got, err := stores.Read(t.Context(), ref.Secret); err != nil || got.Version != version || string(got.Data) != "v"+version {
+		if got, err := all.Read(t.Context(), ref.Secret); err != nil || got.Version != version || string(got.Data) != "v"+version {
 			t.Errorf("%s: %q, version %q, %v; want version %s", text, got.Data, got.Version, err, version)
 		}
 	}

@@ -1,21 +1,21 @@
-// Package stores connects the back ends as a process's variables say. The runner and keyferry sync share it.
+// Package stores has the back ends, and connects them as a process's variables say. The runner and keyferry sync share it.
 package stores
 
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
 	"strings"
 	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/google"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/store"
-	"github.com/keyferry/keyferry/internal/store/berglas"
-	"github.com/keyferry/keyferry/internal/store/directory"
-	"github.com/keyferry/keyferry/internal/store/parametermanager"
-	"github.com/keyferry/keyferry/internal/store/secretmanager"
 )
 
 const defaultTimeout = 60 * time.Second
@@ -27,8 +27,8 @@ func Connect(getenv func(string) string, caller google.Caller) (store.Retrier, e
 		return store.Retrier{}, err
 	}
 	retrier := store.Retrier{Timeout: cmp.Or(timeout, defaultTimeout)}
-	if dir := getenv(directory.Variable); dir != "" {
-		files, err := directory.New(dir)
+	if dir := getenv(contract.SecretsDirVariable); dir != "" {
+		files, err := newDirectory(dir)
 		retrier.Open = func(context.Context, bool) store.Store { return files }
 		retrier.Awaited = func() error { return diag.Errorf(diag.StoreUnreachable, "its file has not been read yet") }
 		return retrier, err
@@ -39,12 +39,7 @@ func Connect(getenv func(string) string, caller google.Caller) (store.Retrier, e
 	client := google.NewClient(caller)
 	retrier.Awaited = client.Awaited
 	retrier.Open = func(ctx context.Context, retry bool) store.Store {
-		session := client.Session(ctx, retry)
-		return store.ByScheme{
-			reference.SecretManager:    secretmanager.New(ctx, session),
-			reference.ParameterManager: parametermanager.New(session),
-			reference.Berglas:          berglas.New(session),
-		}
+		return Google(ctx, client.Session(ctx, retry))
 	}
 	return retrier, nil
 }
@@ -61,4 +56,43 @@ func Timeout(getenv func(string) string) (time.Duration, error) {
 			At(diag.Location{Variable: contract.TimeoutVariable})
 	}
 	return timeout, nil
+}
+
+// Google returns the store for every scheme. Its connections end with ctx.
+func Google(ctx context.Context, session *google.Session) store.Store {
+	secrets := &secretManager{session: session, conns: map[string]*grpc.ClientConn{}}
+	context.AfterFunc(ctx, secrets.close)
+	return byScheme{
+		reference.SecretManager:    secrets,
+		reference.ParameterManager: parameterManager{session},
+		reference.Berglas:          berglas{session},
+	}
+}
+
+type byScheme map[string]store.Store
+
+func (stores byScheme) Read(ctx context.Context, secret reference.Secret) (store.Value, error) {
+	return stores[secret.Scheme()].Read(ctx, secret)
+}
+
+// explain words the refusals that every back end has. parts lists what its references consist of.
+func explain(session *google.Session, s reference.Secret, e *google.APIError, parts string) diag.Diagnostic {
+	switch {
+	case e.Code == codes.NotFound:
+		return diag.Errorf(diag.SecretNotFound, "not found (%s)", e.Message).
+			WithFix("check the %s, or add ?optional=true if the app can do without", parts)
+	case e.IsIAMDenial():
+		return session.Denied(e, func(member string) diag.Grant { return diag.SecretGrant(s, member) })
+	default:
+		return session.Explain(e)
+	}
+}
+
+// checksum returns the CRC32C that Google's APIs send with data.
+func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
+
+var errChecksum = corrupted("the data does not match its CRC32C checksum")
+
+func corrupted(format string, args ...any) diag.Diagnostic {
+	return diag.Errorf(diag.SecretCorrupted, format, args...).WithFix("look for a proxy that alters traffic")
 }

@@ -1,5 +1,4 @@
-// Package berglas reads berglas:// references: Cloud Storage objects that berglas encrypted with a Cloud KMS key.
-package berglas
+package stores
 
 import (
 	"bytes"
@@ -26,10 +25,8 @@ const kmsHost = "cloudkms.googleapis.com"
 var errNotBerglas = diag.Errorf(diag.SecretUnreadable, "the object was not written by berglas, or has been changed since").
 	WithFix("write it again with berglas update")
 
+// berglas reads berglas:// references: Cloud Storage objects that berglas encrypted with a Cloud KMS key.
 type berglas struct{ session *google.Session }
-
-// New returns the store.
-func New(session *google.Session) store.Store { return berglas{session} }
 
 // An object is one generation of what berglas stored.
 type object struct {
@@ -92,8 +89,7 @@ func (b berglas) download(ctx context.Context, s reference.Secret) (object, erro
 		Metadata   map[string]string `json:"metadata"`
 	}
 	if json.Unmarshal(reply, &attributes) != nil {
-		return object{}, diag.Errorf(diag.SecretCorrupted, "%s did not answer with an object", google.StorageHost).
-			WithFix("look for a proxy that alters traffic")
+		return object{}, corrupted("%s did not answer with an object", google.StorageHost)
 	}
 	o := object{generation: attributes.Generation, key: attributes.Metadata["berglas-kms-key"]}
 	if !isKeyName(o.key) {
@@ -102,8 +98,8 @@ func (b berglas) download(ctx context.Context, s reference.Secret) (object, erro
 	if o.body, err = b.get(ctx, s, url.Values{"alt": {"media"}, "generation": {o.generation}}); err != nil {
 		return object{}, err
 	}
-	if len(attributes.CRC32C) == 4 && binary.BigEndian.Uint32(attributes.CRC32C) != store.Checksum(o.body) {
-		return object{}, store.ErrChecksum
+	if len(attributes.CRC32C) == 4 && binary.BigEndian.Uint32(attributes.CRC32C) != checksum(o.body) {
+		return object{}, errChecksum
 	}
 	return o, nil
 }
@@ -116,13 +112,8 @@ func (b berglas) get(ctx context.Context, s reference.Secret, query url.Values) 
 		return reply, err
 	case refusal.Code == codes.NotFound && query.Has("alt"):
 		return nil, diag.Errorf(diag.SecretCorrupted, "the object was replaced while it was read")
-	case refusal.Code == codes.NotFound:
-		return nil, diag.Errorf(diag.SecretNotFound, "not found (%s)", refusal.Message).
-			WithFix("check the bucket, object and generation, or add ?optional=true if the app can do without")
-	case refusal.IsIAMDenial():
-		return nil, b.session.Denied(refusal, func(member string) diag.Grant { return diag.SecretGrant(s, member) })
 	default:
-		return nil, b.session.Explain(refusal)
+		return nil, explain(b.session, s, refusal, "bucket, object and generation")
 	}
 }
 
@@ -158,8 +149,8 @@ func (b berglas) decrypt(ctx context.Context, key string, wrappedKey []byte, nam
 		Plaintext []byte  `json:"plaintext"`
 		CRC32C    *uint32 `json:"plaintextCrc32c,string"`
 	}
-	if json.Unmarshal(body, &reply) != nil || reply.CRC32C != nil && *reply.CRC32C != store.Checksum(reply.Plaintext) {
-		return nil, store.ErrChecksum
+	if json.Unmarshal(body, &reply) != nil || reply.CRC32C != nil && *reply.CRC32C != checksum(reply.Plaintext) {
+		return nil, errChecksum
 	}
 	return reply.Plaintext, nil
 }

@@ -1,8 +1,4 @@
-// Package secretmanager reads sm:// references.
-//
-// It uses the module's generated gRPC client. The client above that one adds retries that
-// we would have to turn off, settings from the app's environment, and 2.5 MB to every Pod.
-package secretmanager
+package stores
 
 import (
 	"context"
@@ -25,18 +21,13 @@ import (
 	"github.com/keyferry/keyferry/internal/store"
 )
 
+// secretManager reads sm:// references with the module's generated gRPC client. The client above that one adds
+// retries that we would have to turn off, settings from the app's environment, and 2.5 MB to every Pod.
 type secretManager struct {
 	session *google.Session
 
 	mu    sync.Mutex
 	conns map[string]*grpc.ClientConn // by host
-}
-
-// New returns a store whose connections end with ctx.
-func New(ctx context.Context, session *google.Session) store.Store {
-	m := &secretManager{session: session, conns: map[string]*grpc.ClientConn{}}
-	context.AfterFunc(ctx, m.close)
-	return m
 }
 
 // connect starts to connect to host, and does not wait.
@@ -88,8 +79,8 @@ func (m *secretManager) Read(ctx context.Context, s reference.Secret) (store.Val
 		return store.Value{}, m.explain(s, status.Convert(err))
 	}
 	payload := reply.GetPayload()
-	if payload == nil || payload.DataCrc32C != nil && payload.GetDataCrc32C() != int64(store.Checksum(payload.GetData())) {
-		return store.Value{}, store.ErrChecksum
+	if payload == nil || payload.DataCrc32C != nil && payload.GetDataCrc32C() != int64(checksum(payload.GetData())) {
+		return store.Value{}, errChecksum
 	}
 	return store.Value{Data: payload.GetData(), Version: path.Base(reply.GetName())}, nil
 }
@@ -101,16 +92,9 @@ func (m *secretManager) explain(s reference.Secret, st *status.Status) diag.Diag
 			e.Reason, e.Metadata = info.GetReason(), info.GetMetadata()
 		}
 	}
-	switch {
-	case e.Code == codes.NotFound:
-		return diag.Errorf(diag.SecretNotFound, "not found (%s)", e.Message).
-			WithFix("check the project, name and version, or add ?optional=true if the app can do without")
-	case e.Code == codes.FailedPrecondition:
+	if e.Code == codes.FailedPrecondition {
 		return diag.Errorf(diag.SecretDisabled, "this version cannot be read (%s)", e.Message).
 			WithFix("if it is disabled or destroyed, enable it, add a new version or name another")
-	case e.IsIAMDenial():
-		return m.session.Denied(e, func(member string) diag.Grant { return diag.SecretGrant(s, member) })
-	default:
-		return m.session.Explain(e)
 	}
+	return explain(m.session, s, e, "project, name and version")
 }

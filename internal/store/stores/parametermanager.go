@@ -1,7 +1,4 @@
-// Package parametermanager reads pm:// references, with the secrets inside them filled in by Google.
-//
-// It makes its one call by REST, since a second generated client would add to every Pod's start.
-package parametermanager
+package stores
 
 import (
 	"context"
@@ -17,10 +14,9 @@ import (
 	"github.com/keyferry/keyferry/internal/store"
 )
 
+// parameterManager reads pm:// references, with the secrets inside them filled in by Google.
+// It makes its one call by REST, since a second generated client would add to every Pod's start.
 type parameterManager struct{ session *google.Session }
-
-// New returns the store.
-func New(session *google.Session) store.Store { return parameterManager{session} }
 
 func (m parameterManager) Read(ctx context.Context, s reference.Secret) (store.Value, error) {
 	body, err := m.session.Call(ctx, s.Host(), "/v1/"+s.Resource()+":render", nil)
@@ -34,8 +30,7 @@ func (m parameterManager) Read(ctx context.Context, s reference.Secret) (store.V
 		Rendered []byte `json:"renderedPayload"` // it has no checksum
 	}
 	if json.Unmarshal(body, &reply) != nil || reply.Version == "" {
-		return store.Value{}, diag.Errorf(diag.SecretCorrupted, "%s did not answer with a parameter", s.Host()).
-			WithFix("look for a proxy that alters traffic")
+		return store.Value{}, corrupted("%s did not answer with a parameter", s.Host())
 	}
 	return store.Value{Data: reply.Rendered, Version: path.Base(reply.Version)}, nil
 }
@@ -43,17 +38,12 @@ func (m parameterManager) Read(ctx context.Context, s reference.Secret) (store.V
 const fixRender = "check that the version is enabled, and that the parameter's own identity may read each secret that it names"
 
 func (m parameterManager) explain(s reference.Secret, e *google.APIError) diag.Diagnostic {
-	switch {
-	case e.Code == codes.NotFound:
-		return diag.Errorf(diag.SecretNotFound, "not found (%s)", e.Message).
-			WithFix("check the project, location, name and version, or add ?optional=true if the app can do without")
-	case e.Code == codes.FailedPrecondition:
+	switch e.Code {
+	case codes.FailedPrecondition:
 		return diag.Errorf(diag.SecretDisabled, "this version cannot be rendered (%s)", e.Message).WithFix(fixRender)
-	case e.IsIAMDenial():
-		return m.session.Denied(e, func(member string) diag.Grant { return diag.SecretGrant(s, member) })
-	case e.Code == codes.Unavailable: // a disabled version has been reported to give HTTP 500
+	case codes.Unavailable: // a disabled version has been reported to give HTTP 500
 		return m.session.Explain(e).WithFix("if it lasts, " + fixRender)
 	default:
-		return m.session.Explain(e)
+		return explain(m.session, s, e, "project, location, name and version")
 	}
 }
