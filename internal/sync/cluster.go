@@ -3,7 +3,6 @@ package sync
 import (
 	"context"
 	"strings"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -28,23 +26,25 @@ type Cluster struct {
 	DryRun bool
 
 	client    kube.Client
+	untimed   kube.Client // for the watch, which has no end
 	namespace string
-	timeout   time.Duration // for each request but a watch, which has no end
 }
 
 // NewCluster makes no request. The config must have a Timeout.
 func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
-	untimed := rest.CopyConfig(config)
-	untimed.Timeout = 0
-	client, err := kube.New(untimed)
-	return &Cluster{client: client, namespace: namespace, timeout: config.Timeout}, err
+	client, err := kube.New(config)
+	if err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.Timeout = 0
+	untimed, err := kube.New(config)
+	return &Cluster{client: client, untimed: untimed, namespace: namespace}, err
 }
 
 // Account returns the NAMESPACE/NAME of the ServiceAccount that we run as, for the grant that an error suggests.
 // It is empty for any other user, and before Kubernetes 1.28.
 func (c *Cluster) Account(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
 	kind := authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview")
 	request := &unstructured.Unstructured{}
 	request.SetGroupVersionKind(kind)
@@ -61,19 +61,16 @@ func (c *Cluster) Account(ctx context.Context) string {
 // notHelms is the field selector that leaves out Helm's releases, which are large.
 const notHelms = "type!=helm.sh/release.v1"
 
-func (c *Cluster) secrets() dynamic.ResourceInterface {
-	return c.client.Core(c.namespace, pod.KindSecret)
-}
-
 func (c *Cluster) listWatch() *cache.ListWatch {
+	secrets := c.untimed.Core(c.namespace, pod.KindSecret)
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			o.FieldSelector = notHelms
-			return c.secrets().List(ctx, o)
+			return secrets.List(ctx, o)
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			o.FieldSelector = notHelms
-			return c.secrets().Watch(ctx, o)
+			return secrets.Watch(ctx, o)
 		},
 	}
 }
@@ -95,10 +92,8 @@ func trim(object any) (any, error) {
 }
 
 func (c *Cluster) list(ctx context.Context) (index, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
 	secrets := index{cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers), c.namespace}
-	return secrets, kube.Each(ctx, c.secrets(), notHelms, func(listed *unstructured.Unstructured) error {
+	return secrets, kube.Each(ctx, c.client.Core(c.namespace, pod.KindSecret), notHelms, func(listed *unstructured.Unstructured) error {
 		secret, err := trim(listed)
 		if err != nil {
 			return err
@@ -109,8 +104,6 @@ func (c *Cluster) list(ctx context.Context) (index, error) {
 
 // write is a server-side apply, which takes back the fields that someone else has changed.
 func (c *Cluster) write(ctx context.Context, object runtime.Object) (*unstructured.Unstructured, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
 	options := metav1.ApplyOptions{FieldManager: contract.SyncAccount, Force: true}
 	if c.DryRun {
 		options.DryRun = []string{metav1.DryRunAll}
@@ -139,12 +132,6 @@ func Failures(ctx context.Context, c kube.Client, namespace string) map[types.UI
 		return err
 	})
 	return messages
-}
-
-func (c *Cluster) failures(ctx context.Context) map[types.UID]string {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	return Failures(ctx, c.client, c.namespace)
 }
 
 // announce keeps one Event for each source, which says why it has failed, or that it no longer does.

@@ -37,7 +37,7 @@ func (s *Syncer) Once(ctx context.Context) (*Report, error) {
 		return nil, fmt.Errorf("cannot list the Secrets: %w", err)
 	}
 	report := &Report{DryRun: s.Cluster.DryRun, Sources: s.sync(ctx, secrets, secrets.sources())}
-	failed := s.Cluster.failures(ctx)
+	failed := Failures(ctx, s.Cluster.client, s.Cluster.namespace)
 	for _, r := range report.Sources {
 		if (r.State == StateFailed || failed[r.source.UID] != "") && ctx.Err() == nil {
 			r.Problems = append(r.Problems, problemsOf(s.Cluster.announce(ctx, r))...)

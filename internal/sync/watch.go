@@ -75,7 +75,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 	if _, err := w.syncer.Cluster.listWatch().ListWithContext(ctx, metav1.ListOptions{Limit: 1}); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("cannot list the Secrets: %w", err) // the informer would only try again
 	}
-	w.failedBefore = w.syncer.Cluster.failures(ctx)
+	w.failedBefore = Failures(ctx, w.syncer.Cluster.client, w.syncer.Cluster.namespace)
 	// These fail only once the informer has started.
 	_ = w.informer.SetTransform(trim)
 	handler, _ := w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
