@@ -227,7 +227,7 @@ func inURL(text string, m mention, next int) (match Match, ok bool) {
 
 // read parses the bare reference that is written as word.
 func (m mention) read(word string) Match {
-	match := Match{Start: m.start, End: m.start + len(word), Bare: true}
+	match := Match{Start: m.start, End: m.start + len(word)}
 	match.read(word, m.encoded)
 	return match
 }

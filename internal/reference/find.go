@@ -20,9 +20,7 @@ type Match struct {
 	Whole bool
 	// PercentEncoded is set if the reference is, as by Helm's urlquery.
 	PercentEncoded bool
-	// Bare is set if it has no $(…).
-	Bare bool
-	// InList goes with Bare. It says that a comma sets it off.
+	// InList says that the reference is bare, and that a comma sets it off.
 	InList bool
 }
 
