@@ -24,12 +24,10 @@ var (
 )
 
 func pgpassFields(text string) (fields []Field) {
-	for at := 0; at < len(text); at++ {
-		end := seek(text, at, "\n")
-		if text[at] != '#' && mayHoldReference(text[at:end]) {
-			fields = append(fields, pgpassLine(text[:end], at)...)
+	for at, line := range lines(text) {
+		if mayHoldReference(line) && line[0] != '#' {
+			fields = append(fields, pgpassLine(text[:at+len(line)], at)...)
 		}
-		at = end
 	}
 	return fields
 }

@@ -113,20 +113,13 @@ func skipProperties(text string) string {
 	return text
 }
 
-// skipQuotedScalar skips a quoted scalar. Its escapes are two bytes long as far as quotes are concerned.
+// skipQuotedScalar skips a quoted scalar. It reports false if there is none, or it is not closed.
 func skipQuotedScalar(text string) (rest string, ok bool) {
-	quote, escape := `"`, `\`
 	if strings.HasPrefix(text, "'") {
-		quote, escape = "'", "''"
+		return strings.CutPrefix(text[seekUndoubled(text, 1, "'"):], "'")
 	}
-	for rest, ok = strings.CutPrefix(text, quote); ok && rest != ""; rest = rest[1:] {
-		if strings.HasPrefix(rest, escape) && len(rest) > 1 {
-			rest = rest[1:]
-		} else if strings.HasPrefix(rest, quote) {
-			return rest[1:], true
-		}
-	}
-	return "", false
+	rest, closes := strings.CutPrefix(text[seekUnescaped(text, 1, `"`):], `"`)
+	return rest, closes && text[0] == '"'
 }
 
 // skipUnquotedScalar skips a plain or block scalar. These have no escapes, so their text differs from their value only in white space.
