@@ -1,7 +1,6 @@
 package lookup
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"io/fs"
@@ -9,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/oci"
@@ -47,7 +47,8 @@ func readPullSecrets(dir fs.FS) (secrets pullSecrets) {
 			secrets.entries = append(secrets.entries, newPullSecret(key, config.Auths[key].login()))
 		}
 	}
-	slices.SortStableFunc(secrets.entries, func(a, b pullSecret) int { return cmp.Compare(len(b.path), len(a.path)) })
+	// slices.SortStableFunc would be compiled anew for this type, which adds 12 kB to the runner.
+	sort.SliceStable(secrets.entries, func(i, j int) bool { return len(secrets.entries[i].path) > len(secrets.entries[j].path) })
 	return secrets
 }
 
