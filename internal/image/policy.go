@@ -139,7 +139,8 @@ func (p *Policy) check(ref oci.Name) error {
 func (p *Policy) isPrivate(ref oci.Name) bool { return p.Workstation || p.listsPrivate(ref) }
 
 func (p *Policy) listsPrivate(ref oci.Name) bool {
-	return slices.ContainsFunc(p.private, func(prefix string) bool { return strings.HasPrefix(ref.Host+"/"+ref.Repository+"/", prefix+"/") })
+	place := ref.Host + "/" + ref.Repository + "/"
+	return slices.ContainsFunc(p.private, func(prefix string) bool { return strings.HasPrefix(place, prefix+"/") })
 }
 
 // mirrorOf returns the image's name at its mirror, if it has one. A private image's name is not shown to a mirror.

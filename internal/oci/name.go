@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 )
 
@@ -66,6 +67,13 @@ func IsRepository(path string) bool {
 		}
 	}
 	return true
+}
+
+// isDigest also keeps a registry's other text out of our paths.
+func isDigest(text string) bool {
+	algorithm, sum, _ := strings.Cut(text, ":")
+	isKnown := algorithm == "sha256" || algorithm == "sha384" || algorithm == "sha512"
+	return isKnown && algorithm == "sha"+strconv.Itoa(4*len(sum)) && strings.Trim(sum, "0123456789abcdef") == ""
 }
 
 func isTag(text string) bool {

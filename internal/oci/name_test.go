@@ -1,6 +1,7 @@
 package oci
 
 import (
+	_ "crypto/sha512" // for the library
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ func TestNamesMeanWhatTheyDoToGoContainerregistry(t *testing.T) {
 	hosts := []string{"", "docker.io/", "index.docker.io/", "gcr.io/", "localhost/", "localhost:5000/", "10.0.0.1:80/", "[::1]:5000/"}
 	for _, host := range hosts {
 		for _, repository := range []string{"nginx", "my.app", "shop/web_app-2", "a1/b.2/c__3"} {
-			for _, version := range []string{"", ":1.2-Alpine_3", ":5000", digest, ":v1" + digest} {
+			for _, version := range []string{"", ":1.2-Alpine_3", ":5000", digest, ":v1" + digest, "@sha512:" + strings.Repeat("0a", 64)} {
 				text := host + repository + version
 				ref, err := name.ParseReference(text)
 				if err != nil {
@@ -26,7 +27,7 @@ func TestNamesMeanWhatTheyDoToGoContainerregistry(t *testing.T) {
 		}
 	}
 	for _, text := range []string{
-		"", "UPPER CASE", "app:", "app:.", "app@latest", "r.example.com/app?x", "shop/app:1/x", "app@", "a/../b", "r.example.com/",
+		"", "UPPER CASE", "app:", "app:.", "app@latest", "r.example.com/app?x", "shop/app:1/x", "app@", "app@sha256:0a", "a/../b", "r.example.com/",
 		"r.example.com?.gcr.io/app", "r.example.com#.gcr.io/app", "user@r.example.com/app", "r.example.com:port/app",
 	} {
 		if got, err := ParseName(text); err == nil {
