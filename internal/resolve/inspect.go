@@ -22,7 +22,7 @@ func (p *Plan) inspectMounts() (problems diag.List) {
 	var volumes []string
 	buffer, files := make([]byte, scanBytes), 0
 	for _, c := range p.in.Inspected {
-		root := path.Join(p.in.fsPath(c.MountPath), p.in.versionOf(Mount{Source: c.MountPath}))
+		root := path.Join(p.in.fsPath(c.MountPath), p.in.versionOf(Mount{Root: c.MountPath}))
 		_ = fs.WalkDir(p.in.FS, root, func(file string, entry fs.DirEntry, err error) error {
 			if files++; files > maxFiles {
 				return fs.SkipAll

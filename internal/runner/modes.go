@@ -15,7 +15,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/runner/probe"
 	"github.com/keyferry/keyferry/internal/store/stores"
 )
@@ -106,7 +105,7 @@ func (c *call) runDebug() int {
 }
 
 // prepareMain resolves the references of a container's main process, and records the result in the run directory.
-func (c *call) prepareMain() (a *app, env *environ.Env, problems diag.List) {
+func (c *call) prepareMain() (a *app, env *resolve.Env, problems diag.List) {
 	c.dir.Clear()
 	if err := c.dir.SaveOnly(c.flags.Only); err != nil {
 		return nil, nil, diag.List{diag.From(err)}
@@ -117,7 +116,7 @@ func (c *call) prepareMain() (a *app, env *environ.Env, problems diag.List) {
 	if why := a.current.keptFor(); why != nil {
 		c.log.say(fmt.Sprintf("the app starts with its last values [%s]: %s", diag.ValuesKept, diag.From(why).Cause))
 	}
-	env = environ.New(a.current.output.Env)
+	env = resolve.NewEnv(a.current.output.Env)
 	if err := c.dir.SaveSnapshot(os.Getpid(), c.env, env); err != nil {
 		return a, nil, diag.List{diag.From(err)}
 	}
@@ -129,7 +128,7 @@ func (c *call) mainInput() resolve.Input {
 	in := c.input()
 	in.Inspected, in.Selects, in.SameFile = c.flags.Inspections, c.flags.Selects, os.SameFile
 	for n, m := range c.flags.Copies {
-		in.Mounts = append(in.Mounts, resolve.Mount{Path: m.MountPath, SubPath: m.SubPath, Source: c.dir.Original(n)})
+		in.Mounts = append(in.Mounts, resolve.Mount{Path: m.MountPath, SubPath: m.SubPath, Root: c.dir.Original(n)})
 	}
 	return in
 }
@@ -199,7 +198,7 @@ func (c *call) runUnrecorded(in resolve.Input, refuse func(diag.List) int) int {
 	if len(problems) > 0 {
 		return refuse(problems)
 	}
-	env := environ.New(a.current.output.Env)
+	env := resolve.NewEnv(a.current.output.Env)
 	if digests := a.current.output.Digests(); len(digests) > 0 {
 		maps.Copy(digests, resolve.ParseDigests(env.Get(digestsVariable)))
 		list := digests.String()
@@ -231,7 +230,7 @@ func (c *call) inheritOnly() {
 // replay takes on the main process's values, and returns an input in which they are data.
 func (c *call) replay(mainProcess probe.Snapshot) resolve.Input {
 	env, applied := mainProcess.Replay(c.env.List())
-	c.env = environ.New(env)
+	c.env = resolve.NewEnv(env)
 	c.flags.Rotation, c.flags.Copies = contract.Rotation{}, nil // the main process keeps the files current
 	c.flags.Keyed, c.flags.EnvFrom = nil, false                 // the main process has resolved the variables from Secrets and ConfigMaps
 

@@ -141,7 +141,7 @@ func BenchmarkHostileValues(b *testing.B) {
 
 func fileInput(name, template string) resolve.Input {
 	return resolve.Input{
-		Mounts: []resolve.Mount{{Path: "/" + name, Source: "/source"}},
+		Mounts: []resolve.Mount{{Path: "/" + name, Root: "/source"}},
 		FS:     fstest.MapFS{"source": {Data: []byte(rendertest.Expand(template))}},
 	}
 }

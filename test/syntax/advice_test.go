@@ -76,7 +76,7 @@ func takesFile(template string) outcome {
 		t.Helper()
 		source := rendertest.Expand(strings.Replace(template, "@R@", "@R?destination=tempfile@", 1))
 		out, err := rendertest.Render(resolve.Input{
-			Mounts: []resolve.Mount{{Path: "/" + a.file, Source: "/source"}}, FS: fstest.MapFS{"source": {Data: []byte(source)}},
+			Mounts: []resolve.Mount{{Path: "/" + a.file, Root: "/source"}}, FS: fstest.MapFS{"source": {Data: []byte(source)}},
 			TempDir: "/tmp/secrets",
 		}, a.secret)
 		harness.Check(t, err)
