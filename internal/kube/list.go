@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,34 +28,39 @@ func Each(ctx context.Context, resource dynamic.ResourceInterface, selector stri
 	})
 }
 
-// An Item is an object of a list.
-type Item struct {
-	*objects.Object
-	Metadata metav1.ObjectMeta
+// Contents are the objects that may hold a reference or take one.
+type Contents struct {
+	Objects []*objects.Object
+	// Forbidden has the API server's refusal for each kind that the user may not list.
+	Forbidden map[string]error
 }
 
-// List returns the objects of a core kind in a namespace, or in all if that is empty.
+// ReadContents lists the Pods, Secrets and ConfigMaps of a namespace. For the empty name it lists those of all, and the Namespaces.
 // It leaves out the Secrets that no container is meant to resolve.
-func (c Client) List(ctx context.Context, namespace, kind string) (items []Item, err error) {
-	var selector string
-	if kind == pod.KindSecret {
-		selector = "type!=" + strings.Join(register.UnguardedSecretTypes, ",type!=")
+func (c Client) ReadContents(ctx context.Context, namespace string) (Contents, error) {
+	kinds := []string{"Pod", pod.KindSecret, pod.KindConfigMap}
+	if namespace == "" {
+		kinds = append(kinds, "Namespace")
 	}
-	err = Each(ctx, c.Core(namespace, kind), selector, func(o *unstructured.Unstructured) error {
-		data, err := o.MarshalJSON()
-		if err != nil {
-			return err
+	contents := Contents{Forbidden: map[string]error{}}
+	for _, kind := range kinds {
+		var selector string
+		if kind == pod.KindSecret {
+			selector = "type!=" + strings.Join(register.UnguardedSecretTypes, ",type!=")
 		}
-		view, err := pod.DecodeObject[metav1.PartialObjectMetadata](data)
-		if err != nil {
+		err := Each(ctx, c.Core(namespace, kind), selector, func(o *unstructured.Unstructured) error {
+			data, err := o.MarshalJSON()
+			object := &objects.Object{Kind: kind, Namespace: o.GetNamespace(), Name: o.GetName(), JSON: data, Place: "the cluster"}
+			contents.Objects = append(contents.Objects, object)
 			return err
+		})
+		if err == nil {
+			continue
 		}
-		object := &objects.Object{Kind: kind, Namespace: view.Namespace, Name: view.Name, JSON: data, Place: "the cluster"}
-		items = append(items, Item{object, view.ObjectMeta})
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot list %ss: %w", strings.ToLower(kind), err)
+		if err = fmt.Errorf("cannot list %ss: %w", strings.ToLower(kind), err); !apierrors.IsForbidden(err) {
+			return contents, err
+		}
+		contents.Forbidden[kind] = err
 	}
-	return items, nil
+	return contents, nil
 }

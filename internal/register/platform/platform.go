@@ -3,12 +3,12 @@ package platform
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/keyferry/keyferry/internal/kube"
@@ -63,20 +63,14 @@ func Read(ctx context.Context, c kube.Client) (p Platform, err error) {
 
 // linuxNodes includes a node that has not reported its system yet, which then counts as one that we know nothing of.
 func linuxNodes(ctx context.Context, c kube.Client) (nodes []corev1.Node, err error) {
-	items, err := c.List(ctx, "", "Node")
-	if err != nil {
-		return nil, err
-	}
-	for _, item := range items {
-		var node corev1.Node
-		if err := json.Unmarshal(item.JSON, &node); err != nil {
-			return nil, fmt.Errorf("cannot read a node: %w", err)
+	err = kube.Each(ctx, c.Core("", "Node"), "", func(o *unstructured.Unstructured) error {
+		node, err := kube.Decode[corev1.Node](o, nil)
+		if err == nil && node.Status.NodeInfo.OperatingSystem != string(corev1.Windows) {
+			nodes = append(nodes, *node)
 		}
-		if node.Status.NodeInfo.OperatingSystem != string(corev1.Windows) {
-			nodes = append(nodes, node)
-		}
-	}
-	return nodes, nil
+		return err
+	})
+	return nodes, err
 }
 
 // IsBefore reports whether the API server is older than 1.minor.
