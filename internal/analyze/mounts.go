@@ -37,10 +37,10 @@ func (m *mounts) add(volume string, mount resolve.Mount, files map[string]Key) {
 	if m.files == nil {
 		m.fs, m.files = fstest.MapFS{}, map[string]file{}
 	}
-	mount.Source = contract.OriginalPath(len(m.list))
+	mount.Root = contract.OriginalPath(len(m.list))
 	m.list = append(m.list, mount)
 	for name, key := range files {
-		put(m.fs, path.Join(mount.Source, name), key)
+		put(m.fs, path.Join(mount.Root, name), key)
 		m.files[path.Join(mount.Path, name)] = file{key, volume}
 	}
 }

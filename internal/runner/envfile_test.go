@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/resolve"
 )
 
 func TestEnvFile(t *testing.T) {
@@ -45,10 +45,10 @@ LATER=first`
 func FuzzEnvFile(f *testing.F) {
 	f.Add("export A=b # c\nD='e\nf'\nG=\"h\\n\"\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if line, err := parseEnvFile(text, environ.New(nil)); err != nil && (line < 1 || line > strings.Count(text, "\n")+1) {
+		if line, err := parseEnvFile(text, resolve.NewEnv(nil)); err != nil && (line < 1 || line > strings.Count(text, "\n")+1) {
 			t.Errorf("%q fails at line %d", text, line)
 		}
-		env := environ.New(nil)
+		env := resolve.NewEnv(nil)
 		_, err := parseEnvFile(`A="`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text)+`"`, env)
 		if got := env.Get("A"); got != text && !strings.ContainsAny(text, "\x00\r") {
 			t.Errorf("%q is read as %q, %v", text, got, err)

@@ -19,7 +19,6 @@ import (
 	"github.com/keyferry/keyferry/internal/inject"
 	"github.com/keyferry/keyferry/internal/pod"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/testing/podtest"
 )
 
@@ -48,7 +47,7 @@ func fetchFromVault(p *resolve.Plan) resolve.Secrets {
 
 // callOf returns the call that the kubelet makes for a wrapped container.
 func callOf(env map[string]string, argv []string) (c *call, wrapped bool) {
-	c = &call{env: environ.New(nil)}
+	c = &call{env: resolve.NewEnv(nil)}
 	for name, value := range env { // in no fixed order, as the kubelet gives it
 		c.env.Set(name, value)
 	}
@@ -57,7 +56,7 @@ func callOf(env map[string]string, argv []string) (c *call, wrapped bool) {
 }
 
 func variablesOf(out resolve.Output) map[string]string {
-	return maps.Collect(environ.New(out.Env).All())
+	return maps.Collect(resolve.NewEnv(out.Env).All())
 }
 
 // A kubelet is a model of how the real one starts a container. It shares no code with package contract.

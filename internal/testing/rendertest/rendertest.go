@@ -38,7 +38,7 @@ func Text(name, template, secret string) (string, error) {
 	in := resolve.Input{Env: []string{variable + "=" + Expand(template)}}
 	if !isVariable {
 		in = resolve.Input{
-			Mounts: []resolve.Mount{{Path: path.Join("/", name), Source: "/source"}},
+			Mounts: []resolve.Mount{{Path: path.Join("/", name), Root: "/source"}},
 			FS:     fstest.MapFS{"source": {Data: []byte(Expand(template))}},
 		}
 	}
