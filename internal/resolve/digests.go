@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 )
 
 // Digests identify the parts of a runner's output that have the form of a reference. There are nearly always none.
@@ -48,7 +47,7 @@ func (out Output) Digests() Digests {
 		}
 	}
 	digests := Digests{}
-	for name, text := range environ.New(out.Env).All() {
+	for name, text := range NewEnv(out.Env).All() {
 		if out.data.Variables[name] {
 			continue
 		}

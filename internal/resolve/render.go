@@ -11,7 +11,6 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/syntax"
 	"github.com/keyferry/keyferry/internal/syntax/document"
 )
@@ -221,7 +220,7 @@ func (r *rendering) mergeFields() {
 }
 
 func (r *rendering) renderEnv() {
-	env := environ.New(r.in.Env)
+	env := NewEnv(r.in.Env)
 	for name, v := range r.variables {
 		at := diag.Location{Variable: name}
 		if own := v.ownSite(); own != nil {

@@ -51,7 +51,7 @@ type Input struct {
 type Mount struct {
 	Path    string // where the app sees it
 	SubPath string // the author's; for a single file, its extension may tell the format
-	Source  string // the absolute path at which FS has it
+	Root    string // the absolute path at which FS has it
 	// HoldsKeys says that its files are the keys of a Secret, each of which may become a variable.
 	HoldsKeys bool
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/keyferry/keyferry/internal/diag"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
+	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
@@ -19,8 +19,8 @@ import (
 const maxEnvFileBytes = 2 << 20
 
 // addEnvFiles adds the variables of --env-file that env lacks. Of two files, the later wins.
-func addEnvFiles(env *environ.Env, paths []string) error {
-	added := environ.New(nil)
+func addEnvFiles(env *resolve.Env, paths []string) error {
+	added := resolve.NewEnv(nil)
 	for _, path := range paths {
 		text, err := readEnvFile(path)
 		if err != nil {
@@ -55,7 +55,7 @@ func readEnvFile(path string) (string, error) {
 }
 
 // parseEnvFile reads NAME=VALUE lines. The dotenv libraries would expand $(sm://…), and quote values in their errors.
-func parseEnvFile(text string, into *environ.Env) (line int, err error) {
+func parseEnvFile(text string, into *resolve.Env) (line int, err error) {
 	for line = 1; text != ""; {
 		rest, err := parseEnvEntry(text, into)
 		if err != nil {
@@ -68,7 +68,7 @@ func parseEnvFile(text string, into *environ.Env) (line int, err error) {
 }
 
 // parseEnvEntry reads the entry, comment or blank line at the start of text, and returns the lines after it.
-func parseEnvEntry(text string, into *environ.Env) (rest string, err error) {
+func parseEnvEntry(text string, into *resolve.Env) (rest string, err error) {
 	line, rest, _ := strings.Cut(text, "\n")
 	trimmed := strings.TrimSpace(line)
 	if strings.Contains(trimmed, "\r") {

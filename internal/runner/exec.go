@@ -13,7 +13,6 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/runner/resident"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
 	"github.com/keyferry/keyferry/internal/store"
@@ -30,7 +29,7 @@ type call struct {
 	args   []string // after "exec"
 	flags  contract.Exec
 	argv   []string
-	env    *environ.Env
+	env    *resolve.Env
 	log    logger
 	stop   *stopWatcher // nil in a probe or a hook
 	dir    rundir.Dir
@@ -60,7 +59,7 @@ func execMain(args, env []string) (exitCode int) {
 // newCall parses the arguments. With an error it still returns a call, whose log can report that error.
 func newCall(args, env []string) (*call, error) {
 	flags, argv, err := contract.ParseExec(args)
-	c := &call{args: args, flags: flags, argv: argv, env: environ.New(env)}
+	c := &call{args: args, flags: flags, argv: argv, env: resolve.NewEnv(env)}
 	c.log = logger{container: flags.Container, terminationLog: flags.TerminationLog}
 	mayLackCommand := flags.FromImage || flags.Reuse && flags.Gate
 	if err == nil && len(argv) == 0 && !mayLackCommand {
@@ -144,7 +143,7 @@ func (c *call) resolve(in resolve.Input, records rundir.Dir) (*app, diag.List) {
 }
 
 // start becomes the app, or with --refresh its parent.
-func (c *call) start(a *app, env *environ.Env) (exitCode int) {
+func (c *call) start(a *app, env *resolve.Env) (exitCode int) {
 	argv, appEnv := a.current.output.Argv, append(env.List(), a.current.output.ScriptEnv...)
 	if c.flags.Refresh == 0 {
 		return c.become(argv, appEnv)

@@ -93,12 +93,12 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 }
 
 // onBothVersions runs a test on the oldest and the newest API server that the kubelet tests have, with the webhook down.
-func onBothVersions(t *testing.T, test func(k kube)) {
+func onBothVersions(t *testing.T, test func(k kube), flags ...string) {
 	for _, version := range []string{cluster.Version, cluster.Newest} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			k := start(t, version)
-			k.kubectl(k.manifest("https://127.0.0.1:"+harness.FreePort()), "apply", "-f", "-")
+			k.kubectl(k.manifest("https://127.0.0.1:"+harness.FreePort(), flags...), "apply", "-f", "-")
 			test(k)
 		})
 	}

@@ -43,7 +43,7 @@ var readers = map[string]reader{
 	"inspected":  {"", `volumeMounts: [{name: conf, mountPath: /conf}, ` + binMount + `]`, withBin, "volume conf" + unseen},
 	"named":      {`annotations: {keyferry/files: "-*, conf"}`, mount, volume, "volume conf" + unseen},
 	"other-skip": {`annotations: {keyferry/skip: "proxy", keyferry/guard: "off"}`, mount, volume, "volume conf" + unseen},
-	"false":      {`labels: {keyferry/resolved: "false"}`, mount, volume, "volume conf" + unseen},
+	"not-true":   {`labels: {keyferry/resolved: "false"}`, mount, volume, "volume conf" + unseen},
 
 	"left-volume":    {leftAlone, mount, volume, `volume conf; annotate the Pod with keyferry/files: "conf" to copy the volume, or "-conf"`},
 	"left-variables": {leftAlone, envFrom, "", `container app; annotate the Pod with keyferry/wrap: "app", or with keyferry/skip: "app"`},
@@ -86,7 +86,7 @@ func (h holder) pod(name string, r reader) string {
 		fields = strings.NewReplacer("KIND", "configMap", "NAME", "name")
 	}
 	return fields.Replace(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, %s},
-  spec: {containers: [{name: app, image: a, command: [/app], %s}], %s}}`, name, r.metadata, r.container, r.spec))
+  spec: {serviceAccountName: a, containers: [{name: app, image: a, command: [/app], %s}], %s}}`, name, r.metadata, r.container, r.spec))
 }
 
 // put creates or replaces an object, and gives it or the refusal. It is quicker than kubectl.
@@ -126,14 +126,13 @@ func (k kube) addLabelled(namespace string) {
 func withPoliciesAlone(t *testing.T, flags []string, test func(k kube)) {
 	t.Parallel()
 	onBothVersions(t, func(k kube) {
-		k.kubectl(k.manifest("https://127.0.0.1:9", flags...), "apply", "-f", "-")
 		k.kubectl("", "delete", configurations, "--all")
 		k.addLabelled("ready")
 		k.mustPut("ready", inConfigMap.object("app", "sm://p/s"))
 		optedIn := reader{metadata: `labels: {keyferry/inject: "true"}`, container: envFrom}
 		k.eventually(k.tryPut("ready", inConfigMap.pod("web", optedIn)), "[webhook-missed]")
 		test(k)
-	})
+	}, flags...)
 }
 
 func TestANewPodThatWouldGetTheText(t *testing.T) {

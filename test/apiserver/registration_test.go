@@ -131,15 +131,15 @@ func TestRegistration(t *testing.T) {
 		}
 	})
 
-	run("a Pod that is only checked runs while the webhook is down", func(k kube) {
+	run("a Pod that only mounts an object runs while the webhook is down", func(k kube) {
 		k.kubectl("", "label", "namespace", "shop", "keyferry/wrap=auto")
 		defer k.kubectl("", "label", "namespace", "shop", "keyferry/wrap-")
-		checked := podMounting(`{"name": "conf", "configMap": {"name": "conf"}}`)
+		mounting := inConfigMap.pod("web", readers["volume"])
 		k.apply(k.manifest(url))
-		k.eventually(k.create(pods, checked), "--check=conf,/conf")
+		k.eventually(k.tryPut("shop", mounting), "--copy=/conf")
 		k.apply(k.manifest("https://127.0.0.1:" + harness.FreePort()))
 		k.eventually(k.create(pods, podtest.WithValue("sm://p/s")), refused)
-		harness.Contains(k, k.create(pods, checked)(), "created: ")
+		harness.Contains(k, k.tryPut("shop", mounting)(), "stored: ")
 	})
 
 	run("opt-in", func(k kube) {
@@ -241,11 +241,4 @@ func reply(answer func(uid string) podtest.Object) http.HandlerFunc {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(podtest.JSON(answer(review.Request.UID)))
 	}
-}
-
-// podMounting returns a Pod that mounts a volume, which must be named keys.
-func podMounting(volume string) []byte {
-	return fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"volumes": [%s],
-		"serviceAccountName": "default",
-		"containers": [{"name": "web", "image": "app", "command": ["/app"], "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]}]}}`, volume)
 }

@@ -87,7 +87,7 @@ func TestPgpassMode(t *testing.T) {
 		source := filepath.Join(dir, "source")
 		harness.Check(t, os.WriteFile(source, []byte(rendertest.Expand(template)), 0o600))
 		harness.Check(t, os.Chmod(source, 0o644))
-		in := resolve.Input{Mounts: []resolve.Mount{{Path: "/.pgpass", Source: "/source"}}, FS: os.DirFS(dir)}
+		in := resolve.Input{Mounts: []resolve.Mount{{Path: "/.pgpass", Root: "/source"}}, FS: os.DirFS(dir)}
 		out, err := rendertest.Render(in, "ab:cd")
 		harness.Check(t, err)
 		update, problems := mounts.NewWriter(dir, "").Stage(out)

@@ -120,9 +120,9 @@ spec:
     name: sm0Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}NJTN[Bh].{0,4}', 200)
     name: sm0Windows0
-  - expression: variables.encodedText.matches(r'NOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'NOi[8U][lvy]')
     name: sm0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}NOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NOi[8U][lvy].{0,4}', 200)
     name: sm0Windows1
   - expression: variables.encodedText.contains(r'NOlwv')
     name: sm0Hint2
@@ -132,9 +132,9 @@ spec:
     name: sm0Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}tJTN[Bh].{0,4}', 200)
     name: sm0Windows3
-  - expression: variables.encodedText.matches(r'tOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'tOi[8U][lvy]')
     name: sm0Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}tOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tOi[8U][lvy].{0,4}', 200)
     name: sm0Windows4
   - expression: variables.encodedText.contains(r'tOlwv')
     name: sm0Hint5
@@ -144,9 +144,9 @@ spec:
     name: sm1Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}TSUz[QY].{0,5}', 200)
     name: sm1Windows0
-  - expression: variables.encodedText.matches(r'TTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'TTo[lv][JLM]')
     name: sm1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLM].{0,5}', 200)
     name: sm1Windows1
   - expression: variables.encodedText.contains(r'TTpcL')
     name: sm1Hint2
@@ -156,9 +156,9 @@ spec:
     name: sm1Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}bSUz[QY].{0,5}', 200)
     name: sm1Windows3
-  - expression: variables.encodedText.matches(r'bTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'bTo[lv][JLM]')
     name: sm1Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLM].{0,5}', 200)
     name: sm1Windows4
   - expression: variables.encodedText.contains(r'bTpcL')
     name: sm1Hint5
@@ -168,17 +168,17 @@ spec:
     name: sm2Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}06JTJ.{0,4}', 200)
     name: sm2Windows0
-  - expression: variables.encodedText.matches(r'06L[1y][89Uw]')
+  - expression: variables.encodedText.matches(r'06Ly[89U]')
     name: sm2Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}06L[1y][89Uw].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}06Ly[89U].{0,4}', 200)
     name: sm2Windows1
   - expression: variables.encodedText.matches(r'06XC[89]')
     name: sm2Hint2
   - expression: variables.encodedText.findAll(r'.{0,10}06XC[89].{0,4}', 200)
     name: sm2Windows2
-  - expression: variables.encodedText.matches(r'0lM[02][EF]')
+  - expression: variables.encodedText.matches(r'0lM[02]E')
     name: sm2Hint3
-  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02][EF].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02]E.{0,4}', 200)
     name: sm2Windows3
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
@@ -211,7 +211,7 @@ spec:
       (variables.sm0Hint3 ? variables.sm0Windows3 : []) +
       (variables.sm0Hint4 ? variables.sm0Windows4 : []) +
       (variables.sm0Hint5 ? variables.sm0Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[89U][clvy]|NOlwv|tJTN[Bh]|tOi[89U][clvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[8U][lvy]|NOlwv|tJTN[Bh]|tOi[8U][lvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -224,7 +224,7 @@ spec:
       (variables.sm1Hint3 ? variables.sm1Windows3 : []) +
       (variables.sm1Hint4 ? variables.sm1Windows4 : []) +
       (variables.sm1Hint5 ? variables.sm1Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLMX]|TTpcL|bSUz[QY]|bTo[lv][JLMX]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLM]|TTpcL|bSUz[QY]|bTo[lv][JLM]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -235,7 +235,7 @@ spec:
       (variables.sm2Hint1 ? variables.sm2Windows1 : []) +
       (variables.sm2Hint2 ? variables.sm2Windows2 : []) +
       (variables.sm2Hint3 ? variables.sm2Windows3 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06L[1y][89Uw]|06XC[89]|0lM[02][EF]')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06Ly[89U]|06XC[89]|0lM[02]E')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')

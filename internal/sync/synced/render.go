@@ -13,7 +13,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/syntax/document"
 )
 
@@ -25,7 +24,7 @@ func (s *Source) Render(secrets resolve.Secrets) (*corev1.Secret, diag.List) {
 	}
 	target := s.wanted
 	target.Data = map[string][]byte{}
-	for name, value := range environ.New(out.Env).All() {
+	for name, value := range resolve.NewEnv(out.Env).All() {
 		if len(validation.IsConfigMapKey(name)) > 0 {
 			return nil, diag.List{diag.Errorf(diag.SecretWrongShape, "a field's name cannot be a Secret's key").
 				WithFix("use only letters, digits and -._ in it")}
