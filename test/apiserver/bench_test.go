@@ -28,13 +28,14 @@ import (
 // These print rows of docs/performance.md. make bench runs each once.
 
 // medians takes turns among the namespaces, so that a busy moment falls on all alike. Its unit is the millisecond.
-func medians(rounds int, namespaces []string, write func(namespace string)) (middles []float64) {
+func medians(rounds int, namespaces []string, write, reset func(namespace string)) (middles []float64) {
 	samples := make([][]time.Duration, len(namespaces))
 	for range rounds {
 		for i, namespace := range namespaces {
 			began := time.Now()
 			write(namespace)
 			samples[i] = append(samples[i], time.Since(began))
+			reset(namespace)
 		}
 	}
 	for _, taken := range samples {
@@ -58,7 +59,14 @@ func withPolicies(b *testing.B) kube {
 
 func BenchmarkWrites(b *testing.B) {
 	k := withPolicies(b)
-	meta := metav1.ObjectMeta{GenerateName: "a"}
+	// In auto no Pod takes the object unresolved, so it is not scanned. In read one does.
+	k.addLabelled("read")
+	k.mustPut("read", inSecret.pod("secret", readers["volume"]), inConfigMap.pod("config", readers["volume"]))
+	meta := metav1.ObjectMeta{Name: "db"}
+	remove := func(namespace string) { // one of the two is there
+		_ = k.Client.CoreV1().Secrets(namespace).Delete(b.Context(), meta.Name, metav1.DeleteOptions{})
+		_ = k.Client.CoreV1().ConfigMaps(namespace).Delete(b.Context(), meta.Name, metav1.DeleteOptions{})
+	}
 	random := make([]byte, 1_000_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
 	text := strings.Repeat("- name: Service\n  url: https://example.com/a%20b?system=small\n", 20_000)
@@ -77,8 +85,8 @@ func BenchmarkWrites(b *testing.B) {
 		}
 	}
 	measure := func(what string, size int, write func(namespace string) error) {
-		ms := medians(21, []string{"off", "shop", "auto"}, func(namespace string) { harness.Check(b, write(namespace)) })
-		fmt.Printf("\n| %s, %d kB | %.1f ms | %.1f× | %.1f× |", what, size/1000, ms[0], ms[1]/ms[0], ms[2]/ms[0])
+		ms := medians(21, []string{"off", "shop", "auto", "read"}, func(namespace string) { harness.Check(b, write(namespace)) }, remove)
+		fmt.Printf("\n| %s, %d kB | %.1f ms | %.1f× | %.1f× | %.1f× |", what, size/1000, ms[0], ms[1]/ms[0], ms[2]/ms[0], ms[3]/ms[0])
 	}
 	for _, size := range []int{100_000, 1_000_000} {
 		measure("A Secret of random bytes", size, secretOf(string(random[:size])))
@@ -108,7 +116,7 @@ func BenchmarkCrowd(b *testing.B) {
 		harness.Check(b, err)
 		ms := medians(101, []string{"off", "auto"}, func(namespace string) {
 			harness.Contains(b, k.create("/api/v1/namespaces/"+namespace+"/"+resource, body)(), "created: ")
-		})
+		}, func(string) {})
 		fmt.Printf("\n| %s | %.1f ms | %+.1f ms |", what, ms[0], ms[1]-ms[0])
 	}
 	variables := "env: [" + strings.Repeat("{name: A, value: a}, ", 20) + "], "

@@ -74,7 +74,7 @@ func TestChartGivesWhatManifestGives(t *testing.T) {
 			{object{"webhook": object{"enabled": true}, "image": "i", "caBundle": pem},
 				register.Options{Service: "own/keyferry", Guard: "deny", CABundle: harness.Cert.PEM}},
 		} {
-			for _, minor := range []int{16, 21, 22, 27, 28, 29, 30, 35, 36, 37} {
+			for _, minor := range []int{16, 21, 22, 27, 28, 29, 30, 37, 38, 39} {
 				if minor < 21 && c.options.Service != "" {
 					continue
 				}

@@ -21,9 +21,6 @@ func (ns namespace) uninstall() {
 	ns.Helper()
 	ns.kubectl("delete", "mutatingwebhookconfiguration,validatingwebhookconfiguration", "keyferry", "--ignore-not-found")
 	ns.kubectl("delete", "validatingadmissionpolicybindings,validatingadmissionpolicies", "--selector=app.kubernetes.io/name=keyferry")
-	if kube.SelectsVolumes() {
-		ns.kubectl("delete", "mutatingadmissionpolicybindings,mutatingadmissionpolicies", "--selector=app.kubernetes.io/name=keyferry")
-	}
 	ns.await("the guard to go", func() bool {
 		_, err := ns.try("", "create", "secret", "generic", "db", "--from-literal=DB=sm://p/s", "--dry-run=server")
 		return err == nil

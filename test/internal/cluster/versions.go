@@ -27,9 +27,6 @@ func pinned(name, module string) string {
 // MountsImages reports whether the cluster's node can mount an image volume.
 func (c *Cluster) MountsImages() bool { return c.version == Newest }
 
-// SelectsVolumes reports whether the cluster has MutatingAdmissionPolicies.
-func (c *Cluster) SelectsVolumes() bool { return c.version == Newest }
-
 // featureGates turns on what the next release of Kubernetes has by default, and Keyferry must keep working.
 func (c *Cluster) featureGates() string {
 	if c.version == Newest {
