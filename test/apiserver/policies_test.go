@@ -313,7 +313,9 @@ func TestASecretForAControllerGetsAWarning(t *testing.T) {
 			for _, quiet := range []string{
 				typed("keyferry/sync: b", data), typed(`keyferry/guard: "off"`, data), typed("", strings.Replace(data, "sm://", "", 1)),
 			} {
-				harness.Contains(k, k.try("ready", quiet)(), "[secret/a created")
+				if out := k.try("ready", quiet)(); strings.Contains(out, "[secret-not-source]") || !strings.Contains(out, "secret/a created") {
+					k.Errorf("%s gives %s", quiet, out)
+				}
 			}
 		}
 		harness.Contains(k, k.try("ready", secret("", "", "sm://p/s"))(), "[secret/redis created")

@@ -179,8 +179,9 @@ func TestCloudRun(t *testing.T) {
 		`"Remove the registration" failed`)
 	s.wantSent(0, "^DELETE /(v|apis/serving|storage)")
 	harness.Contains(t, s.deploy(0, "--delete"), `mutatingwebhookconfiguration.admissionregistration.k8s.io "keyferry" deleted`)
-	if left, err := c.Kubectl("", "get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "-o=name"); left != "" {
-		t.Errorf("the guard is left: %s, %v", left, err)
+	left, err := c.Kubectl("", "get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "-o=jsonpath={..metadata.name}")
+	if left != register.KeeperPolicy+" "+register.KeeperPolicy {
+		t.Errorf("the policies and bindings that are left: %s, %v", left, err)
 	}
 	s.wantAllRemoved()
 	s.deploy(0, "--delete")
