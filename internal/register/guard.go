@@ -57,7 +57,8 @@ func (b builder) unresolvedPolicy(namespaces []requirement) Policy {
 	const changed = "(has(dyn(object).%[1]s) ? dyn(object).%[1]s : {}) != (has(dyn(oldObject).%[1]s) ? dyn(oldObject).%[1]s : {})"
 	dataChanged := "request.operation == 'CREATE' ||\n" + fmt.Sprintf(changed, "data") + " ||\n" + fmt.Sprintf(changed, "binaryData")
 	p := newPolicy(UnresolvedPolicy, writesOf(configMaps.resource, secrets.resource), b.namespaces(namespaces...))
-	p.Spec.MatchConditions = append(forContainers(), notExempt, registrationv1.MatchCondition{Name: "data-changed", Expression: dataChanged})
+	p.Spec.MatchConditions = append(forContainers(), notExempt,
+		registrationv1.MatchCondition{Name: "data-changed", Expression: dataChanged})
 
 	s := &scan{}
 	const values = "%[1]s.map(key, string(%[1]s[key]))"

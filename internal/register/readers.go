@@ -46,7 +46,8 @@ const (
 
 // isOurOwn tests whether a container c is the installer, or prepares single files for one container or for several.
 func isOurOwn() string {
-	return fmt.Sprintf("(c.name == '%s' || c.name.startsWith('%s'))", contract.InstallerName, strings.TrimSuffix(contract.PreparerPrefix, "-"))
+	preparer := strings.TrimSuffix(contract.PreparerPrefix, "-")
+	return fmt.Sprintf("(c.name == '%s' || c.name.startsWith('%s'))", contract.InstallerName, preparer)
 }
 
 // Tests for the object, in a volume v, a projection's source s, an envFrom entry f and an env entry e.

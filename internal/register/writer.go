@@ -17,7 +17,8 @@ const WriterPolicy = Name + "-writer"
 // writerPolicy fails closed. The rights are match conditions, so nothing is scanned for someone who has one.
 func (b builder) writerPolicy(name string, namespaces ...requirement) Policy {
 	lacks := func(group, resource, verb string) string {
-		return fmt.Sprintf("!authorizer.group('%s').resource('%s').namespace(request.namespace).check('%s').allowed()", group, resource, verb)
+		const check = "!authorizer.group('%s').resource('%s').namespace(request.namespace).check('%s').allowed()"
+		return fmt.Sprintf(check, group, resource, verb)
 	}
 	p := newPolicy(name, writesOf(configMaps.resource), b.namespaces(namespaces...))
 	p.Spec.FailurePolicy = new(registrationv1.Fail)

@@ -194,9 +194,8 @@ func TestDoctorListsWhatAnUpgradeChanges(t *testing.T) {
 	k.kubectl(k.manifest(k.serve(newHandler())), "apply", "-f", "-")
 
 	out := strings.Join(strings.Fields(k.eventually(k.doctor("-A"), "[replacements-differ]", "gets wrapped")), " ")
-	harness.Contains(t, out, "will be refused for: shop/Pod/app, container a, /keys/key",
-		"will be denied for: shop/Pod/app, container a, argument 1 shop/Pod/downward",
-		"needs its grant, for: shop/Pod/app, container a, FLAGS shop/Pod/earlier, container a, URL")
+	harness.Contains(t, out, "will be denied for: shop/Pod/app, container a, argument 1 shop/Pod/downward",
+		"needs its grant, for: shop/Pod/app, container a, /keys/key shop/Pod/app, container a, FLAGS shop/Pod/earlier, container a, URL")
 	if strings.Contains(out, "label namespace") {
 		t.Errorf("it says to label a namespace that is labelled: %s", out)
 	}
