@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing/fstest"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
@@ -118,10 +116,10 @@ func (w *Workload) volumeFiles(name string) map[string]Key {
 		items := p.Items
 		if len(items) == 0 {
 			for _, key := range o.relevant {
-				items = append(items, corev1.KeyToPath{Key: key, Path: key})
+				items = append(items, pod.Item{Key: key, Path: key})
 			}
 			for earlier := range files { // a later projection overwrites these
-				items = append(items, corev1.KeyToPath{Key: earlier[1:], Path: earlier})
+				items = append(items, pod.Item{Key: earlier[1:], Path: earlier})
 			}
 		}
 		for _, item := range items {

@@ -25,11 +25,12 @@ type files struct {
 }
 
 type volume struct {
-	layout     *wrap.Volume // nil if it cannot be copied
-	isSelected bool         // by keyferry/files
-	objects    int          // how many Secrets and ConfigMaps it holds
-	hasSecret  bool
-	isPrivate  bool // others may not read some file in it
+	layout         *wrap.Volume // nil if it cannot be copied
+	isSelected     bool         // by keyferry/files
+	objects        int          // how many Secrets and ConfigMaps it holds
+	hasSecret      bool
+	isPrivate      bool // others may not read some file in it
+	hasAnnotations bool // some file in it has the Pod's annotations
 }
 
 func (r *reader) readFiles() (f files) {
@@ -56,7 +57,7 @@ func (r *reader) readVolumes(f files) map[string]*volume {
 		present[inPod.Name] = true
 		projections, copyable := inPod.Projections()
 		isMatched := copyable && f.named[contract.All] && !f.leftAlone[inPod.Name]
-		v := &volume{isSelected: f.named[inPod.Name] || isMatched}
+		v := &volume{isSelected: f.named[inPod.Name] || isMatched, hasAnnotations: inPod.AnnotationFields() != nil}
 		for _, p := range projections {
 			if p.Kind != "" {
 				v.objects++
@@ -170,6 +171,8 @@ func (s *settings) mountObstacle(c *pod.Container, mount corev1.VolumeMount) str
 	switch {
 	case v.layout == nil:
 		return "it has a token or a certificate that the kubelet renews"
+	case v.hasAnnotations && s.scope.Named == nil: // with keyferry/env, the runner takes such a file for data
+		return "it has the Pod's annotations, which may hold outsiders' text"
 	case v.isPrivate && !isRoot(s.pod, c):
 		return "others may not read its files, and a copy would belong to the container's user and not to root"
 	case mount.SubPathExpr != "":

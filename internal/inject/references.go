@@ -75,25 +75,26 @@ func embeddedReferences(a *Analysis) (problems diag.List) {
 	return problems
 }
 
-// inDownwardVolumes finds the annotations that a downwardAPI volume would put into a file as they are. Only a projected volume is copied.
+// inDownwardVolumes finds the annotations that a volume would put into a file as they are.
+// They are resolved only in a projected volume that keyferry/files selects.
 func (s *settings) inDownwardVolumes() (problems diag.List) {
+	if s.isEarlier || s.pipeline || s.scope.Named != nil || s.skip[contract.All] {
+		return nil
+	}
 	isRead := map[string]bool{}
 	for _, v := range s.pod.Spec.Volumes {
-		if v.Downward == nil || s.isEarlier || s.pipeline || s.skip[contract.All] || s.files.leftAlone.has(v.Name) {
+		if known := s.files.volumes[v.Name]; known != nil && known.isSelected || s.files.leftAlone.has(v.Name) {
 			continue
 		}
-		for _, item := range v.Downward.Items {
-			if item.FieldRef == nil || isRead[item.FieldRef.FieldPath] {
-				continue
-			}
-			isRead[item.FieldRef.FieldPath] = true
-			if text := s.pod.AnnotationAt(item.FieldRef.FieldPath); reference.AllBare.Find(text) != nil {
+		for _, field := range v.AnnotationFields() {
+			if !isRead[field] && reference.AllBare.Find(s.pod.AnnotationAt(field)) != nil {
 				problems = problems.With(diag.Errorf(diag.FileNotResolved,
 					"volume %.63q would put an annotation's reference into a file as text", v.Name).
 					WithFix("make it a projected volume and name it in the annotation %[1]s, "+
 						`or if the app reads references itself, annotate the Pod with %[1]s: "-%.63[2]s"`,
 						contract.FilesAnnotation, v.Name))
 			}
+			isRead[field] = true
 		}
 	}
 	return problems

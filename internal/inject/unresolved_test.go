@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -50,6 +51,31 @@ func TestNothingIsLeftInSilenceWithoutPolicies(t *testing.T) {
 			if denied[c.Name] == req.Options.skipsInAuto(c.Name) {
 				t.Errorf("%s, container %s: %v", name, c.Name, result.Diagnostics)
 			}
+		}
+	}
+}
+
+// Tools put commit messages and whole manifests into annotations, also of a running Pod. A copy would resolve what they say.
+func TestAnnotationsInAProjectionAreResolvedOnlyOnRequest(t *testing.T) {
+	const projected = `{"metadata": {"annotations": {"keyferry/wrap": "auto", "policies": "yes", "cause": "fix $(sm://p/s)" %s}}, "spec": {
+		"volumes": [{"name": "conf", "projected": {"sources": [{"configMap": {"name": "conf"}},
+			{"downwardAPI": {"items": [{"path": "pod", "fieldRef": {"fieldPath": %q}}]}}]}}],
+		"containers": [{"name": "web", "command": ["/app"], "volumeMounts": [{"name": "conf", "mountPath": "/conf"}]}]}}`
+	for _, c := range []struct {
+		field, more        string
+		isCopied, isDenied bool
+	}{
+		{field: "metadata.annotations"},
+		{field: "metadata.annotations['later']"},
+		{field: "metadata.annotations['cause']", isDenied: true},
+		{field: "metadata.annotations['cause']", more: `, "keyferry/files": "-conf"`},
+		{field: "metadata.annotations['cause']", more: `, "keyferry/files": "conf"`, isCopied: true},
+		{field: "metadata.annotations['cause']", more: `, "keyferry/env": ""`, isCopied: true},
+		{field: "metadata.labels", isCopied: true},
+	} {
+		result, _ := mutate(t, fmt.Appendf(nil, projected, c.more, c.field))
+		if isCopied, isDenied := result.Wrapped != nil, len(result.Diagnostics.Errors()) > 0; isCopied != c.isCopied || isDenied != c.isDenied {
+			t.Errorf("%+v: wrapped %s, %v", c, result.Wrapped, result.Diagnostics)
 		}
 	}
 }

@@ -89,3 +89,12 @@ func TestContainersAreBounded(t *testing.T) {
 		}
 	}
 }
+
+// A quantity such as 1e-999999999 takes hours to parse, so the view must have none. This one would fail at once.
+func TestDivisorOfADownwardFileIsNotParsed(t *testing.T) {
+	const items = `{"items": [{"path": "cpu", "resourceFieldRef": {"divisor": "no quantity"}}]}`
+	volumes := `[{"downwardAPI": ` + items + `}, {"projected": {"sources": [{"downwardAPI": ` + items + `}]}}]`
+	if _, err := Decode([]byte(`{"spec": {"volumes": ` + volumes + `}}`)); err != nil {
+		t.Error(err)
+	}
+}

@@ -3,19 +3,20 @@ package pod
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
 // A Volume with only a name is of a kind that Keyferry does not look into.
 type Volume struct {
-	Name      string                          `json:"name"`
-	EmptyDir  *EmptyDir                       `json:"emptyDir"`
-	Secret    *keys                           `json:"secret"`
-	ConfigMap *keys                           `json:"configMap"`
-	Projected *projected                      `json:"projected"`
-	Downward  *corev1.DownwardAPIVolumeSource `json:"downwardAPI"`
-	Image     *corev1.ImageVolumeSource       `json:"image"`
+	Name      string                    `json:"name"`
+	EmptyDir  *EmptyDir                 `json:"emptyDir"`
+	Secret    *keys                     `json:"secret"`
+	ConfigMap *keys                     `json:"configMap"`
+	Projected *projected                `json:"projected"`
+	Downward  *keys                     `json:"downwardAPI"`
+	Image     *corev1.ImageVolumeSource `json:"image"`
 }
 
 // An EmptyDir is a volume that lasts as long as its Pod.
@@ -23,12 +24,22 @@ type EmptyDir struct {
 	Medium corev1.StorageMedium `json:"medium,omitempty"`
 }
 
-// keys is a Secret or a ConfigMap, as a volume or as a source of a projected one.
+// keys is a Secret, a ConfigMap or the downward API, as a volume or as a source of a projected one.
 type keys struct {
-	Name        string             `json:"name"`
-	SecretName  string             `json:"secretName"`
-	Items       []corev1.KeyToPath `json:"items"`
-	DefaultMode *int32             `json:"defaultMode"`
+	Name        string `json:"name"`
+	SecretName  string `json:"secretName"`
+	Items       []Item `json:"items"`
+	DefaultMode *int32 `json:"defaultMode"`
+}
+
+// An Item is one file of a volume. It leaves out resourceFieldRef, because a quantity can take hours to parse.
+type Item struct {
+	Key      string `json:"key"`
+	Path     string `json:"path"`
+	Mode     *int32 `json:"mode"`
+	FieldRef struct {
+		FieldPath string `json:"fieldPath"`
+	} `json:"fieldRef"`
 }
 
 type projected struct {
@@ -58,7 +69,7 @@ type Projection struct {
 	// Object is the zero value for the downward API.
 	Object
 	// Items is empty if every key becomes a file of its own name.
-	Items []corev1.KeyToPath
+	Items []Item
 
 	defaultMode *int32
 }
@@ -66,11 +77,11 @@ type Projection struct {
 // IsPrivate reports whether the projection has a file that only its owner or its group may read.
 func (p Projection) IsPrivate() bool {
 	const othersRead = 0o004
-	isPrivate := func(item corev1.KeyToPath) bool {
+	isPrivate := func(item Item) bool {
 		mode := cmp.Or(item.Mode, p.defaultMode)
 		return mode != nil && *mode&othersRead == 0
 	}
-	return slices.ContainsFunc(p.Items, isPrivate) || len(p.Items) == 0 && isPrivate(corev1.KeyToPath{})
+	return slices.ContainsFunc(p.Items, isPrivate) || len(p.Items) == 0 && isPrivate(Item{})
 }
 
 // Projections returns the volume's sources, in order. copyable is false for other kinds of volume, and for a
@@ -96,6 +107,27 @@ func (v *Volume) Projections() (projections []Projection, copyable bool) {
 		}
 	}
 	return projections, len(projections) == len(v.Projected.Sources)
+}
+
+// AnnotationFields returns the path of each fieldRef by which the volume puts the Pod's annotations into a file.
+func (v *Volume) AnnotationFields() (fields []string) {
+	add := func(downward *keys) {
+		if downward == nil {
+			return
+		}
+		for _, item := range downward.Items {
+			if strings.HasPrefix(item.FieldRef.FieldPath, "metadata.annotations") {
+				fields = append(fields, item.FieldRef.FieldPath)
+			}
+		}
+	}
+	add(v.Downward)
+	if v.Projected != nil {
+		for _, source := range v.Projected.Sources {
+			add(source.DownwardAPI)
+		}
+	}
+	return fields
 }
 
 // Volume returns the Pod's volume of that name, or nil.
