@@ -107,6 +107,7 @@ func (s *settings) copiesOf(inPod, authored *pod.Container, except nameSet) func
 	}
 	earlier := wrap.CopiedPaths(inPod) // they stay, because kubectl debug --copy-to drops the annotations that asked for them
 	isAutomatic := s.copiesByItself() && s.containerObstacle(authored) == ""
+	workingDir := workingDirOf(authored)
 	return func(mount corev1.VolumeMount) *wrap.Volume {
 		v := s.files.volumeOf(mount)
 		switch {
@@ -114,7 +115,7 @@ func (s *settings) copiesOf(inPod, authored *pod.Container, except nameSet) func
 			return nil
 		case v.isSelected, earlier[mount.MountPath] && !s.afresh:
 			return v.layout
-		case isAutomatic && !except[mount.Name] && s.files.takesObject(mount) && s.mountObstacle(authored, mount) == "":
+		case isAutomatic && !except[mount.Name] && s.files.takesObject(mount) && s.mountObstacle(authored, workingDir, mount) == "":
 			return v.layout
 		}
 		return nil
@@ -152,7 +153,7 @@ func (s *settings) containerObstacle(c *pod.Container) string {
 	}
 	limit := c.Limit(corev1.ResourceMemory)
 	if limit.IsZero() {
-		limit = s.pod.Limit(corev1.ResourceMemory)
+		limit = s.memoryLimit
 	}
 	if !limit.IsZero() && limit.Value() < runnerBytes+int64(objects)*bytesPerObject {
 		return fmt.Sprintf("a memory limit of %s might not hold copies of %d objects", &limit, objects)
@@ -164,10 +165,10 @@ func (s *settings) containerObstacle(c *pod.Container) string {
 var runtimeFiles = []string{"/etc/passwd", "/etc/group"}
 
 // mountObstacle says how a copy of a mount might differ from it. It is empty if the app could not tell.
-func (s *settings) mountObstacle(c *pod.Container, mount corev1.VolumeMount) string {
-	v, dir := s.files.volumes[mount.Name], strings.TrimSuffix(wrap.MountPath(mount), "/")+"/"
-	isInside := func(file string) bool { return strings.HasPrefix(file+"/", dir) }
-	workingDir := path.Join("/", c.WorkingDir)
+func (s *settings) mountObstacle(c *pod.Container, workingDir string, mount corev1.VolumeMount) string {
+	v, mountPath := s.files.volumes[mount.Name], wrap.MountPath(mount)
+	dir := strings.TrimSuffix(mountPath, "/") + "/"
+	covers := func(file string) bool { return file == mountPath || strings.HasPrefix(file, dir) }
 	switch {
 	case v.layout == nil:
 		return "it has a token or a certificate that the kubelet renews"
@@ -177,13 +178,16 @@ func (s *settings) mountObstacle(c *pod.Container, mount corev1.VolumeMount) str
 		return "others may not read its files, and a copy would belong to the container's user and not to root"
 	case mount.SubPathExpr != "":
 		return "it is mounted with subPathExpr"
-	case isInside(workingDir) && workingDir != wrap.MountPath(mount):
+	case covers(workingDir) && workingDir != mountPath:
 		return "the container's workingDir is inside it"
-	case slices.ContainsFunc(runtimeFiles, isInside):
+	case slices.ContainsFunc(runtimeFiles, covers):
 		return "the container runtime reads it"
 	}
 	return ""
 }
+
+// workingDirOf takes time in the length of the path, so it is called once for all of a container's mounts.
+func workingDirOf(c *pod.Container) string { return path.Join("/", c.WorkingDir) }
 
 // isRoot is false for a container that runs as its image's user, since only the image says who that is.
 func isRoot(p *pod.Pod, c *pod.Container) bool {

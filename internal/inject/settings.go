@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -27,6 +28,7 @@ type settings struct {
 	scope         wrap.Scope
 	files         files
 	rotation      rotation
+	memoryLimit   resource.Quantity // the Pod's own
 
 	// These come from the flags of a Pod that is wrapped already.
 	only      []string
@@ -54,7 +56,7 @@ func readSettings(req Request) settings {
 	s.wrapAll = s.wrap[contract.All]
 	s.auto = req.Auto || s.wrapAll || s.wrap[contract.Auto]
 	s.afresh = req.Replaced && s.auto
-	s.annotated = readAnnotated(p)
+	s.annotated, s.memoryLimit = readAnnotated(p), p.Limit(corev1.ResourceMemory)
 	s.scope = wrap.NewScope(p, s.readNamed(p))
 	_, isLabelled := p.Labels()[contract.ResolvedLabel]
 	if s.skip[contract.All] {

@@ -73,15 +73,16 @@ func (a *Analysis) findUnresolved() (all []Unresolved) {
 			copies = c.Copies
 		}
 		mayPass := s.pipeline || s.frozen || s.windows || s.options.skipsInAuto(c.Name) || c.Decision == Refuse || c.Decision == Keep
-		why := ""
+		why, workingDir := "", ""
 		for i := range s.takenUnresolved(c.Container, copies, c.HasRunner() || c.Reason == RunsBerglas) {
 			if why == "" {
 				why = cmp.Or(s.containerObstacle(c.Container), c.whyLeft, "the container cannot be wrapped, or wrapped again")
+				workingDir = workingDirOf(c.Container)
 			}
 			u := Unresolved{Container: c.Name, Why: why, MayPass: mayPass}
 			if i >= 0 {
 				mount := c.VolumeMounts[i]
-				u.Volume, u.Why = mount.Name, cmp.Or(s.mountObstacle(c.Container, mount), why)
+				u.Volume, u.Why = mount.Name, cmp.Or(s.mountObstacle(c.Container, workingDir, mount), why)
 				u.seesUpdates = c.lasts() && mount.SubPath+mount.SubPathExpr == ""
 			}
 			all = append(all, u)

@@ -19,6 +19,7 @@ type Copy struct {
 
 	volume *Volume
 	isFile bool
+	root   string // its path in the volume
 	// The container runtime cannot make a mount point inside a read-only mount. These are the mount points inside this copy.
 	nestedDirectories, nestedFiles []string
 }
@@ -36,7 +37,8 @@ func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copi
 		byPath[MountPath(mount)] = notCopied
 		if v := copied(mount); v != nil {
 			byPath[MountPath(mount)] = len(copies)
-			copies = append(copies, Copy{Mount: i, volume: v, isFile: v.isFile(mount.SubPath, mount.SubPathExpr)})
+			root := path.Join("/", mount.SubPath)
+			copies = append(copies, Copy{Mount: i, volume: v, isFile: mount.SubPathExpr != "" || !v.isDirectory(root), root: root})
 		}
 	}
 	for _, mount := range c.VolumeMounts {
@@ -45,7 +47,7 @@ func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copi
 			continue
 		}
 		outer := &copies[n]
-		coversFile := outer.volume.files[path.Join("/", c.VolumeMounts[outer.Mount].SubPath, below)]
+		coversFile := outer.volume.files[path.Join(outer.root, below)]
 		if coversFile && mount.SubPath+mount.SubPathExpr != "" {
 			outer.nestedFiles = append(outer.nestedFiles, contract.CopyName(n)+below)
 		} else {
@@ -93,7 +95,8 @@ func (c *Target) FollowedVolumes() (names []string) {
 
 // isCopyMount reports whether a mount is one of copyMounts.
 func isCopyMount(container, volume, subPath string) bool {
-	isCopy := strings.HasPrefix(subPath, container+"/"+contract.CopyPrefix)
+	below, isOwn := strings.CutPrefix(subPath, container)
+	isCopy := isOwn && strings.HasPrefix(below, "/"+contract.CopyPrefix)
 	return volume == contract.RunVolume && (isCopy || subPath == contract.PeersSubPath)
 }
 
@@ -181,11 +184,9 @@ func NewVolume(projections []pod.Projection, isNamed bool) *Volume {
 	return v
 }
 
-// isFile reports whether a mount of the volume is a single file. Keys have no slashes, so only items can make a directory.
-func (v *Volume) isFile(subPath, subPathExpr string) bool {
-	clean := path.Join("/", subPath)
-	isDirectory := clean == "/" || clean == "/..data" || v.directories[clean]
-	return subPathExpr != "" || !isDirectory
+// isDirectory takes a clean path in the volume. Keys have no slashes, so only items can make a directory.
+func (v *Volume) isDirectory(name string) bool {
+	return name == "/" || name == "/..data" || v.directories[name]
 }
 
 // maxPathBytes is Linux's PATH_MAX.
