@@ -104,3 +104,29 @@ func TestDebugCopyOfAnotherReleasesPod(t *testing.T) {
 		}
 	}
 }
+
+// The release that wrote format 7 would have wrapped such a Pod again, to inspect a mount that its runner does not know.
+func TestMountThatAFrozenPodLacksACopyOf(t *testing.T) {
+	stored := edited(t, readYAML(t, "../runner/testdata/stored/format-7.yaml"), annotation(contract.WrapKey, contract.Auto))
+	if result, _ := mutate(t, stored); len(result.Diagnostics)+len(result.Patch) > 0 {
+		t.Errorf("a mount that the runner inspects: %+v", result)
+	}
+	const mount = `{"name": "more", "mountPath": "/more"}`
+	for _, edit := range []string{
+		add("/spec/containers/0/volumeMounts/-", mount),
+		add("/spec/containers/-", `{"name": "other", "command": ["/other"], "volumeMounts": [`+mount+`]}`),
+	} {
+		object := edited(t, stored, edit, add("/spec/volumes/-", `{"name": "more", "secret": {"secretName": "more"}}`))
+		if result, _ := mutate(t, object); len(result.Diagnostics) != 1 || result.Diagnostics[0].Code != diag.FileNotResolved {
+			t.Errorf("with no policies, %s gives %v", edit, result.Diagnostics)
+		}
+		if result, _ := mutate(t, edited(t, object, annotation(contract.FilesAnnotation, "-more"))); len(result.Diagnostics) > 0 {
+			t.Errorf("after the advice, %s gives %v", edit, result.Diagnostics)
+		}
+		// Without the annotation, the policies would say to wait for the webhook, and doctor to restart the Pod.
+		result, patched := mutate(t, edited(t, object, annotation("policies", "yes")))
+		if len(result.Patch) != 1 || !strings.Contains(decoded(t, patched).Annotations()[contract.UnresolvedAnnotation], "volume more") {
+			t.Errorf("with the policies, %s gives %+v", edit, result)
+		}
+	}
+}

@@ -21,7 +21,8 @@ type Unresolved struct {
 	Container string
 	Volume    string // empty for its variables
 	Why       string
-	// MayPass says that the Pod is admitted even without the policies, since no reference is expected there or none could be resolved.
+	// MayPass says that the Pod is admitted even without the policies: no reference is expected there, none could be resolved,
+	// or the Pod's own runner refuses one.
 	MayPass bool
 
 	seesUpdates bool // it is a mount that the kubelet updates, in a container that lasts
@@ -72,7 +73,13 @@ func (a *Analysis) findUnresolved() (all []Unresolved) {
 		if c.HasRunner() {
 			copies = c.Copies
 		}
-		mayPass := s.pipeline || s.frozen || s.windows || s.options.skipsInAuto(c.Name) || c.Decision == Refuse || c.Decision == Keep
+		mayPass := s.pipeline || s.isEarlier || s.windows || s.options.skipsInAuto(c.Name) || c.Decision == Refuse || c.isOpaque()
+		var inspected nameSet // the runner of format 7 refuses to start if one of these volumes has a reference
+		if c.Decision == Keep {
+			for _, inspection := range wrap.Flags(c.inPod).Inspections {
+				inspected = inspected.with(inspection.Volume)
+			}
+		}
 		why, workingDir := "", ""
 		for i := range s.takenUnresolved(c.Container, copies, c.HasRunner() || c.Reason == RunsBerglas) {
 			if why == "" {
@@ -83,6 +90,7 @@ func (a *Analysis) findUnresolved() (all []Unresolved) {
 			if i >= 0 {
 				mount := c.VolumeMounts[i]
 				u.Volume, u.Why = mount.Name, cmp.Or(s.mountObstacle(c.Container, workingDir, mount), why)
+				u.MayPass = mayPass || inspected[mount.Name]
 				u.seesUpdates = c.lasts() && mount.SubPath+mount.SubPathExpr == ""
 			}
 			all = append(all, u)
@@ -149,11 +157,11 @@ const maxRecorded = 20
 func (a *Analysis) recordUnresolved(draft *pod.Draft) {
 	var label string
 	var lines []string
-	if a.request.HasPolicies && !a.request.Offline && !a.settings.mirrorPod && !a.settings.frozen {
+	if a.request.HasPolicies && !a.request.Offline && !a.settings.mirrorPod {
 		for _, u := range a.Unresolved[:min(len(a.Unresolved), maxRecorded)] {
 			lines = append(lines, u.String())
 		}
-		if lines == nil {
+		if lines == nil && !a.settings.frozen {
 			label = "true"
 		}
 	}
