@@ -26,13 +26,16 @@ func (w *Workload) hasNotOptedIn() bool {
 	return w.analysis.OptIn && w.Pod.Labels()[contract.OptInLabel] != "true"
 }
 
+// willBeSent reports whether the Pod has yet to meet the webhook, and will.
+func (w *Workload) willBeSent() bool { return !w.isLive() && !w.isExcluded() && !w.hasNotOptedIn() }
+
 // predictions returns what will go wrong in wrapping the Pod, beyond what the analysis says.
 // It concerns containers with no reference too.
 func (w *Workload) predictions() (findings []Finding) {
-	if w.isLive() || w.isExcluded() || w.hasNotOptedIn() {
+	if !w.willBeSent() {
 		return nil
 	}
-	problems := w.predictFailedLookups()
+	var problems diag.List
 	for _, c := range w.admission.Containers {
 		if c.Decision == inject.Wrap {
 			problems = slices.Concat(problems, w.predictPullSecret(c), predictLimits(c))
@@ -44,40 +47,21 @@ func (w *Workload) predictions() (findings []Finding) {
 	return findings
 }
 
-// willLookUp is false for an empty image, which an overlay or a controller will fill in.
-func willLookUp(c *inject.Container) bool { return c.NeedsLookup() && c.Image != "" }
-
-// predictFailedLookups returns what admission adds once it finds that it may not ask some registry.
-func (w *Workload) predictFailedLookups() (problems diag.List) {
-	if !slices.ContainsFunc(w.admission.Containers, willLookUp) {
-		return nil
+// lookupError returns why the webhook may not ask about an image of a manifest's.
+func (w *Workload) lookupError(image string) (err error) {
+	if w.willBeSent() {
+		_, err = w.analysis.Lookups.Access(image)
 	}
-	failed := w.admission.WithFailedLookups(func(c *inject.Container) (err error) {
-		if willLookUp(c) {
-			_, err = w.analysis.Lookups.Access(c.Image)
-		}
-		return err
-	})
-	for _, d := range failed.Diagnostics {
-		if slices.Contains(w.admission.Diagnostics, d) {
-			continue
-		}
-		if d.Severity == diag.Error {
-			d.Cause = denies + d.Cause
-			d.Fix += "; if the webhook has its own KEYFERRY_REGISTRIES, set that for check too"
-		}
-		problems = append(problems, d)
-	}
-	return problems
+	return err
 }
 
 func (w *Workload) predictPullSecret(c *inject.Container) diag.List {
-	if !willLookUp(c) || c.Reason == inject.Precaution || w.analysis.Injection.PodLookup() {
+	if !c.WillLookUp() || c.Reason == inject.Precaution || w.analysis.Injection.PodLookup() {
 		return nil
 	}
-	withCredentials, err := w.analysis.Lookups.Access(c.Image)
+	withCredentials, _ := w.analysis.Lookups.Access(c.Image)
 	hasPullSecret := len(w.Pod.Spec.ImagePullSecrets)+len(w.analysis.serviceAccount(w.account()).ImagePullSecrets) > 0
-	if err != nil || withCredentials || !hasPullSecret {
+	if withCredentials || !hasPullSecret {
 		return nil
 	}
 	d := diag.Warningf(diag.PullSecretNeeded, "it has no command, and the webhook cannot use the Pod's pull secret to read image %q; "+

@@ -55,6 +55,9 @@ func (w *Workload) findings() (findings []Finding) {
 			d.Location = diag.Location{Annotation: d.Location.Annotation} // the finding has the rest
 			d.Cause = denies + d.Located()
 		}
+		if d.Code == diag.EntrypointUnknown {
+			d.Fix += "; if the webhook has its own KEYFERRY_REGISTRIES, set that for check too"
+		}
 		findings = append(findings, f.with(d))
 	}
 	return findings

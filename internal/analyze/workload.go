@@ -44,7 +44,8 @@ func (a *Analysis) readWorkloads(object *objects.Object, namespace string) error
 // discover asks what the webhook does with the Pod, and then finds the references of each container.
 func (w *Workload) discover() {
 	w.admission = inject.Analyze(inject.Request{
-		Pod: w.Pod, Auto: w.analysis.IsAuto(w.Namespace), HasPolicies: w.hasPolicies(), Replaced: w.isReplacement, Options: w.analysis.Injection,
+		Pod: w.Pod, Auto: w.analysis.IsAuto(w.Namespace), HasPolicies: w.hasPolicies(), Replaced: w.isReplacement,
+		LookupError: w.lookupError, Options: w.analysis.Injection,
 	})
 	w.advice = pipeline.Advise(w.Template, w.Pod, w.admission)
 

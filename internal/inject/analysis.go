@@ -111,8 +111,9 @@ func (a *Analysis) flags(c *Container) contract.Exec {
 // HasRunner reports whether the container runs under the runner once the patch is applied.
 func (c *Container) HasRunner() bool { return c.Decision == Wrap || c.Decision == Keep }
 
-// NeedsLookup reports whether the container is to be wrapped and its command is not known yet.
-func (c *Container) NeedsLookup() bool { return c.needsLookup }
+// WillLookUp reports whether the container is to be wrapped and only a registry knows its command.
+// It is false for an empty image, which an overlay or a controller will fill in.
+func (c *Container) WillLookUp() bool { return c.needsLookup && c.Image != "" }
 
 // lasts reports whether the container is an app container or a sidecar. A plain init container ends before the app starts.
 func (c *Container) lasts() bool { return !c.isInit || c.RestartPolicy == corev1.RestartPolicyAlways }

@@ -52,7 +52,7 @@ func (in *Injector) Mutate(ctx context.Context, req Request) (result Result, err
 func (in *Injector) decide(ctx context.Context, req Request) *Analysis {
 	a := decideFromPod(req)
 	a.reopenLookups()
-	a.lookUp(ctx, in.Images, (*Container).NeedsLookup)
+	a.lookUp(ctx, in.Images, func(c *Container) bool { return c.needsLookup })
 	a.settle()
 	return a
 }
@@ -70,24 +70,15 @@ func (in *Injector) Validate(ctx context.Context, req Request) Result {
 // Analyze says what Mutate would do, as far as that is known without asking a registry.
 func Analyze(req Request) *Analysis {
 	a := decideFromPod(req)
+	for _, c := range a.Containers {
+		if c.WillLookUp() && req.LookupError != nil {
+			if err := req.LookupError(c.Image); err != nil {
+				c.lookup = &lookup{err: err}
+			}
+		}
+	}
+	a.useLookups()
 	a.settle()
 	a.Diagnostics = a.runRules(mutating)
 	return a
-}
-
-// WithFailedLookups returns the analysis that follows if some lookups fail. failure returns nil for a container whose lookup stays open.
-func (a *Analysis) WithFailedLookups(failure func(*Container) error) *Analysis {
-	next := decideFromPod(a.request)
-	for _, c := range next.Containers {
-		if !c.needsLookup {
-			continue
-		}
-		if err := failure(c); err != nil {
-			c.lookup = &lookup{err: err}
-		}
-	}
-	next.useLookups()
-	next.settle()
-	next.Diagnostics = next.runRules(mutating)
-	return next
 }

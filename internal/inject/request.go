@@ -27,7 +27,9 @@ type Request struct {
 	Replaced bool
 	// Offline says that the result is stored as a manifest, so we will not see what other webhooks add to the Pod.
 	Offline bool
-	Options Options
+	// LookupError, if it is set, tells Analyze why the webhook may not ask about an image. It returns nil for one that it may.
+	LookupError func(image string) error
+	Options     Options
 }
 
 // addsEphemeral reports whether the request adds ephemeral containers to a stored Pod. They use the runner that the Pod has, if any.
