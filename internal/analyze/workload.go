@@ -47,7 +47,7 @@ func (w *Workload) discover() {
 		Pod: w.Pod, Auto: w.analysis.IsAuto(w.Namespace), HasPolicies: w.hasPolicies(), Replaced: w.isReplacement,
 		LookupError: w.lookupError, Options: w.analysis.Injection,
 	})
-	w.advice = pipeline.Advise(w.Template, w.Pod, w.admission)
+	w.advice = pipeline.Advise(w.Template, w.admission)
 
 	for stored, planned := range w.admission.All() {
 		if planned.Reason == inject.OurOwn {

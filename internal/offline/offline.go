@@ -46,14 +46,14 @@ func (r *Result) Failed() bool {
 type injection struct {
 	Options
 	Result
-	analysis *analyze.Analysis
-	missing  map[*objects.Object][]map[string]string // the annotations to add, in the order of the object's templates
+	analysis   *analyze.Analysis
+	annotating map[*objects.Object]pod.Patch // adds the annotations that each lacks
 }
 
 // Inject wraps the containers of every Pod and workload. It goes through every document before it fails, so one run names every fault.
 // It replaces each of the documents with its result, to let go of the earlier one.
 func Inject(ctx context.Context, documents []*objects.Document, o Options) (Result, error) {
-	run := &injection{Options: o}
+	run := &injection{Options: o, annotating: map[*objects.Object]pod.Patch{}}
 	if err := run.analyze(documents); err != nil {
 		return Result{}, err
 	}
@@ -89,14 +89,27 @@ func (run *injection) analyze(documents []*objects.Document) (err error) {
 	if run.analysis, err = analyze.New(all, run.Cluster); err != nil {
 		return err
 	}
-	run.missing = map[*objects.Object][]map[string]string{}
 	for _, w := range run.analysis.Workloads {
-		run.missing[w.Object] = append(run.missing[w.Object], w.MissingAnnotations())
+		draft := w.Pod.Draft()
+		for key, value := range w.MissingAnnotations() {
+			if w.CanPatch() || key == contract.EnvAnnotation {
+				draft.Annotate(key, value)
+			}
+		}
+		patch, err := draft.Patch()
+		if err != nil {
+			return err
+		}
+		run.annotating[w.Object] = append(run.annotating[w.Object], w.Rebase(patch)...)
 	}
 	return nil
 }
 
 func (run *injection) object(ctx context.Context, o *objects.Object) (*objects.Object, error) {
+	o, err := o.Patched(run.annotating[o])
+	if err != nil {
+		return nil, err
+	}
 	templates, err := o.Templates()
 	if err != nil {
 		return nil, err
@@ -106,12 +119,8 @@ func (run *injection) object(ctx context.Context, o *objects.Object) (*objects.O
 			"it has a reference that inject cannot follow to a container; its Pods are not wrapped for that"))
 	}
 	var patch pod.Patch
-	for i, t := range templates {
-		var annotations map[string]string
-		if run.Annotate {
-			annotations = run.missing[o][i]
-		}
-		more, err := run.template(ctx, t, annotations)
+	for _, t := range templates {
+		more, err := run.template(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -120,29 +129,21 @@ func (run *injection) object(ctx context.Context, o *objects.Object) (*objects.O
 	return o.Patched(patch)
 }
 
-func (run *injection) template(ctx context.Context, t *objects.Template, annotations map[string]string) (pod.Patch, error) {
-	p, draft := t.Pod, t.Pod.Draft()
-	for key, value := range annotations {
-		if t.CanPatch() || key == contract.EnvAnnotation {
-			draft.Annotate(key, value)
-			p = p.Annotated(map[string]string{key: value})
-		}
-	}
-	annotating, annotateErr := draft.Patch()
-	request := run.request(p, t.Object)
+func (run *injection) template(ctx context.Context, t *objects.Template) (pod.Patch, error) {
+	request := run.request(t)
 	analysis := inject.Analyze(request)
-	advice := pipeline.Advise(t, p, analysis)
+	advice := pipeline.Advise(t, analysis)
 	if !t.CanPatch() {
 		run.report(t.Object, advice.Revise(leftToWebhook(analysis))...)
-		return annotating, annotateErr
+		return nil, nil
 	}
 	if unsafe := pipeline.CheckWrappable(t, analysis); unsafe != nil {
 		run.report(t.Object, unsafe...)
 		return nil, nil
 	}
-	result, mutateErr := run.Injector.Mutate(ctx, request)
+	result, err := run.Injector.Mutate(ctx, request)
 	run.report(t.Object, advice.Revise(result.Diagnostics)...)
-	return append(annotating, result.Patch...), errors.Join(annotateErr, mutateErr)
+	return result.Patch, err
 }
 
 // leftToWebhook returns what to say of a template that has no place for an init container.
@@ -161,12 +162,12 @@ func (run *injection) report(o *objects.Object, problems ...diag.Diagnostic) {
 	}
 }
 
-func (run *injection) request(p *pod.Pod, o *objects.Object) inject.Request {
-	namespace := cmp.Or(o.Namespace, run.Cluster.Namespace)
+func (run *injection) request(t *objects.Template) inject.Request {
+	namespace := cmp.Or(t.Object.Namespace, run.Cluster.Namespace)
 	isAuto := run.analysis.IsAuto(namespace)
-	_, isBuiltIn := pod.TemplatePath(o.Group, o.Kind)
+	_, isBuiltIn := pod.TemplatePath(t.Object.Group, t.Object.Kind)
 	return inject.Request{
-		Pod: p, Namespace: namespace, Auto: isAuto, HasPolicies: isAuto && run.Cluster.HasPolicies,
+		Pod: t.Pod, Namespace: namespace, Auto: isAuto, HasPolicies: isAuto && run.Cluster.HasPolicies,
 		Offline: true, OfOperator: !isBuiltIn, Options: run.Cluster.Injection,
 	}
 }

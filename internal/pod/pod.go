@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"iter"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -179,16 +178,6 @@ func (p *Pod) Labels() map[string]string {
 		return nil
 	}
 	return p.Metadata.Labels
-}
-
-// Annotated returns a copy of the Pod with more annotations.
-func (p *Pod) Annotated(more map[string]string) *Pod {
-	annotated := *p
-	annotated.Metadata = new(*cmp.Or(p.Metadata, &Metadata{}))
-	annotated.Metadata.Annotations = map[string]string{}
-	maps.Copy(annotated.Metadata.Annotations, p.Annotations())
-	maps.Copy(annotated.Metadata.Annotations, more)
-	return &annotated
 }
 
 // Containers yields the init containers, then the app containers.

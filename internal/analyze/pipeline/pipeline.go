@@ -35,11 +35,11 @@ type Advice struct {
 }
 
 // Advise examines a template, with the analysis of its Pod. It has nothing to say of other workloads.
-func Advise(t *objects.Template, p *pod.Pod, a *inject.Analysis) (advice Advice) {
+func Advise(t *objects.Template, a *inject.Analysis) (advice Advice) {
 	if t.Pipeline == nil || t.Pipeline.IsRendered {
 		return advice
 	}
-	_, annotated := p.Annotations()[contract.EnvAnnotation]
+	_, annotated := t.Pod.Annotations()[contract.EnvAnnotation]
 	for _, c := range a.Containers {
 		if c.Reason == inject.Skipped || c.Reason == inject.OurOwn || c.Reason == inject.RunsBerglas {
 			continue
@@ -47,7 +47,7 @@ func Advise(t *objects.Template, p *pod.Pod, a *inject.Analysis) (advice Advice)
 		if annotated || !c.HasData() {
 			advice.findReadParameters(c)
 		} else {
-			advice.findReferences(c, p)
+			advice.findReferences(c, t.Pod)
 			advice.findInScript(c, t)
 		}
 	}
