@@ -47,9 +47,9 @@ func (w *Workload) predictions() (findings []Finding) {
 	return findings
 }
 
-// lookupError returns why the webhook may not ask about an image of a manifest's.
+// lookupError returns why the webhook may not ask about an image. It is nil for a replacement: doctor and install lack those settings.
 func (w *Workload) lookupError(image string) (err error) {
-	if w.willBeSent() {
+	if w.willBeSent() && !w.isReplacement {
 		_, err = w.analysis.Lookups.Access(image)
 	}
 	return err

@@ -35,7 +35,7 @@ func (w *Workload) hasObjectsOf(volume string) bool {
 
 // policyDenials predicts the policy on the Pod's side, for volumes.
 func (w *Workload) policyDenials() (denials []policyDenial) {
-	if !w.hasPolicies() || w.isLive() || w.hasNotOptedIn() {
+	if !w.hasPolicies() || !w.willBeSent() {
 		return nil
 	}
 	for _, u := range w.admission.Unresolved {
@@ -98,7 +98,9 @@ func (w *Workload) isCoveredBy(next *Workload) bool {
 // HasLostLabel reports whether the Pod was admitted in a labelled namespace, gets references from objects, and has no label now.
 func (w *Workload) HasLostLabel() bool {
 	wasLabelled := w.Pod.Labels()[contract.ResolvedLabel] != "" || w.Pod.Annotations()[contract.UnresolvedAnnotation] != ""
-	return w.isLive() && wasLabelled && !w.analysis.IsAuto(w.Namespace) && slices.ContainsFunc(w.Containers, func(c *Container) bool {
+	labels, isKnown := w.analysis.Namespaces[w.Namespace]
+	lacksLabel := isKnown && labels[contract.WrapKey] != contract.Auto
+	return w.isLive() && wasLabelled && lacksLabel && slices.ContainsFunc(w.Containers, func(c *Container) bool {
 		return slices.ContainsFunc(c.Uses, func(u Use) bool { return u.From.Object != nil })
 	})
 }

@@ -47,6 +47,9 @@ func (w *Workload) findings() (findings []Finding) {
 		}
 	}
 	hasVerdict := func(d diag.Diagnostic) bool {
+		if w.isLive() && d.Code == diag.PodUnsupported { // its format does not bind its replacement, and its uses have their verdicts
+			return true
+		}
 		return d.Code == diag.ReferenceEmbedded || d.Code == diag.NodeIdentity || failed[d.Location]
 	}
 	for _, d := range w.advice.Revise(slices.DeleteFunc(slices.Clone(w.admission.Diagnostics), hasVerdict)) {
