@@ -102,12 +102,8 @@ func isCovered(file, root string, mountPaths map[string]bool) bool {
 
 // volumeFiles returns a volume's keys by their paths from "/". It may leave out those that are not relevant.
 func (w *Workload) volumeFiles(name string) map[string]Key {
-	i := slices.IndexFunc(w.Pod.Spec.Volumes, func(v pod.Volume) bool { return v.Name == name })
-	if i < 0 {
-		return nil
-	}
 	files := map[string]Key{}
-	projections, _ := w.Pod.Spec.Volumes[i].Projections()
+	projections, _ := w.Pod.Volume(name).Projections()
 	for _, p := range projections {
 		o := w.analysis.find(p.Object, w.Namespace)
 		if o == nil {

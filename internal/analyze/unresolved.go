@@ -106,8 +106,6 @@ func (w *Workload) HasLostLabel() bool {
 }
 
 func (w *Workload) canCopy(volume string) bool {
-	return slices.ContainsFunc(w.Pod.Spec.Volumes, func(v pod.Volume) bool {
-		_, copyable := v.Projections()
-		return v.Name == volume && copyable
-	})
+	_, copyable := w.Pod.Volume(volume).Projections()
+	return copyable
 }

@@ -14,8 +14,6 @@ const (
 	EnvAnnotation = KeyPrefix + "env"
 	// FilesAnnotation lists the volumes whose files have references, and with a leading - those to leave alone.
 	FilesAnnotation = KeyPrefix + "files"
-	// ReferencesLabel is "true" on a Secret or a ConfigMap that seems to hold a reference. An admission policy keeps it so.
-	ReferencesLabel = KeyPrefix + "references"
 	// FoundAnnotation is what the policies of a stored registration write on a Pod. Nothing reads it.
 	FoundAnnotation = KeyPrefix + "found-files"
 	// ResolvedLabel is the webhook's own. It is "true" on a Pod that takes no Secret or ConfigMap unresolved, so the policies pass over it.

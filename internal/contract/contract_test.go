@@ -45,7 +45,7 @@ func TestParseExecRefuses(t *testing.T) {
 	for args, want := range map[string]string{
 		"app":                          "put --",
 		"--later=1 -- app":             `unknown flag "--later"`,
-		"--format=10 -- app":            `unknown format "10"`,
+		"--format=10 -- app":           `unknown format "10"`,
 		"--check=a,/b,,% -- app":       "--check",
 		"--declared=% -- app":          "--declared",
 		"--refresh=0 -- app":           "--refresh",

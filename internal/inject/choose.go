@@ -122,7 +122,7 @@ func (s *settings) selects(c *Container) Reason {
 
 // requests reports whether the Pod's settings select a container by its name, or for its variables.
 func (s *settings) requests(c *pod.Container) bool {
-	if s.wrapAll || s.wrap[c.Name] || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedValueFrom) {
+	if s.wrap.has(c.Name) || s.scope.Named != nil && slices.ContainsFunc(c.Env, s.isNamedValueFrom) {
 		return true
 	}
 	return s.auto && !s.options.skipsInAuto(c.Name) && (len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, s.hasHiddenValue))

@@ -113,7 +113,7 @@ func (s *settings) copiesOf(inPod, authored *pod.Container, except nameSet) func
 		switch {
 		case v == nil:
 			return nil
-		case v.isSelected, earlier[mount.MountPath] && !s.afresh:
+		case v.isSelected, earlier[mount.MountPath] != "" && !s.afresh:
 			return v.layout
 		case isAutomatic && !except[mount.Name] && s.files.takesObject(mount) && s.mountObstacle(authored, workingDir, mount) == "":
 			return v.layout

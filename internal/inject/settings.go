@@ -20,15 +20,15 @@ import (
 // settings are what a Pod's annotations, its namespace and the request ask for and allow. Nothing changes them once they are read.
 type settings struct {
 	reader
-	options       Options
-	wrapAll, auto bool
-	wrap, skip    nameSet
-	commands      map[string][]string  // by container; nil where the annotation is invalid
-	annotated     map[string]annotated // by the path of a fieldRef
-	scope         wrap.Scope
-	files         files
-	rotation      rotation
-	memoryLimit   resource.Quantity // the Pod's own
+	options     Options
+	auto        bool
+	wrap, skip  nameSet
+	commands    map[string][]string  // by container; nil where the annotation is invalid
+	annotated   map[string]annotated // by the path of a fieldRef
+	scope       wrap.Scope
+	files       files
+	rotation    rotation
+	memoryLimit resource.Quantity // the Pod's own
 
 	// These come from the flags of a Pod that is wrapped already.
 	only      []string
@@ -53,8 +53,7 @@ func readSettings(req Request) settings {
 	}
 	s.readFlags(p, delivery.HasRunner(p) && !req.Replaced)
 	readable := s.readAnnotations(p)
-	s.wrapAll = s.wrap[contract.All]
-	s.auto = req.Auto || s.wrapAll || s.wrap[contract.Auto]
+	s.auto = req.Auto || s.wrap.has(contract.Auto)
 	s.afresh = req.Replaced && s.auto
 	s.annotated, s.memoryLimit = readAnnotated(p), p.Limit(corev1.ResourceMemory)
 	s.scope = wrap.NewScope(p, s.readNamed(p))
@@ -68,8 +67,8 @@ func readSettings(req Request) settings {
 		}
 	}
 	if req.addsEphemeral() {
-		s.wrapAll = false   // "*" then acts as auto, so that not every kubectl debug depends on a registry
-		s.podLookup = false // the installer has finished
+		delete(s.wrap, contract.All) // "*" then acts as auto, so that not every kubectl debug depends on a registry
+		s.podLookup = false          // the installer has finished
 		s.noSubPaths, s.lacksRunner, s.rotation = true, !delivery.HasRunner(p), rotation{}
 	}
 	return s

@@ -97,8 +97,8 @@ func setEntry(changes *map[string]string, current map[string]string, key, value 
 	}
 }
 
-// SetVolume replaces the Pod's volume of that name, or adds it after the others.
-func (d *Draft) SetVolume(v NewVolume) { d.volumes = append(d.volumes, v) }
+// SetVolume replaces the Pod's volume of each name, or adds it after the others.
+func (d *Draft) SetVolume(volumes ...NewVolume) { d.volumes = append(d.volumes, volumes...) }
 
 // Edit returns the draft of c, which must point at one of the Pod's containers.
 func (d *Draft) Edit(c *Container) *ContainerDraft {

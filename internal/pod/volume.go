@@ -88,6 +88,8 @@ func (p Projection) IsPrivate() bool {
 // projected one that also has a token, a certificate or a source of a later Kubernetes. The kubelet renews those, and a copy would expire.
 func (v *Volume) Projections() (projections []Projection, copyable bool) {
 	switch {
+	case v == nil:
+		return nil, false
 	case v.Secret != nil:
 		return []Projection{{Object{KindSecret, v.Secret.SecretName}, v.Secret.Items, v.Secret.DefaultMode}}, true
 	case v.ConfigMap != nil:

@@ -171,9 +171,7 @@ func (plan *Plan) Apply(draft *pod.Draft, image string) {
 	} else if replaces || plan.Pod.Volume(contract.BinVolume) == nil {
 		draft.SetVolume(pod.NewVolume{Name: contract.BinVolume, Image: &corev1.ImageVolumeSource{Reference: image}})
 	}
-	for _, volume := range plan.volumes {
-		draft.SetVolume(volume)
-	}
+	draft.SetVolume(plan.volumes...)
 	plan.placePreparers(draft)
 }
 

@@ -119,13 +119,14 @@ func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
 }
 
 // CopiedPaths returns the paths at which an earlier wrapping has given the container copies, as its author wrote them.
-func CopiedPaths(c *pod.Container) (paths map[string]bool) {
+// With each is the copy's subPath in the memory volume.
+func CopiedPaths(c *pod.Container) (paths map[string]string) {
 	for _, mount := range c.VolumeMounts {
 		if isCopyMount(c.Name, mount.Name, mount.SubPath) {
 			if paths == nil {
-				paths = map[string]bool{}
+				paths = map[string]string{}
 			}
-			paths[mount.MountPath] = true
+			paths[mount.MountPath] = mount.SubPath
 		}
 	}
 	return paths

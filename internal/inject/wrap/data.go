@@ -60,11 +60,9 @@ func (c *Target) OwnArgv() []string {
 	return c.Argv()
 }
 
-// only returns [contract.Exec.Only]. It lists named variables that the container lacks, which a script may set for a second runner.
+// only returns [contract.Exec.Only] for a container that has data.
+// It lists named variables that the container lacks, which a script may set for a second runner.
 func (c *Target) only() []string {
-	if !c.HasData() {
-		return nil
-	}
 	read := maps.Clone(c.Named)
 	for v := range c.Vars.Live() {
 		read[v.Name] = true

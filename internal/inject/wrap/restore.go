@@ -63,12 +63,7 @@ func restore(edit *pod.ContainerDraft, wrapped *pod.Container) {
 
 // restoreCopyMounts undoes kubectl's merge, which goes by mountPath and so writes the author's volume over our copy.
 func restoreCopyMounts(mounts []pod.MountItem, wrapped, original *pod.Container) {
-	copies, authors := map[string]string{}, map[string]corev1.VolumeMount{} // by mountPath
-	for _, m := range wrapped.VolumeMounts {
-		if isCopyMount(wrapped.Name, m.Name, m.SubPath) {
-			copies[m.MountPath] = m.SubPath
-		}
-	}
+	copies, authors := CopiedPaths(wrapped), map[string]corev1.VolumeMount{} // by mountPath
 	for _, m := range original.VolumeMounts {
 		authors[m.MountPath] = m
 	}

@@ -41,10 +41,9 @@ func (c *Target) WrappedEnv() []pod.EnvVar {
 // Complete adds the flags that follow from the container to those that depend on the Pod.
 func (c *Target) Complete(flags contract.Exec) contract.Exec {
 	flags.Container, flags.Declared, flags.Copies = c.Name, c.declared(), c.copyFlags()
-	switch {
-	case c.HasData():
+	if c.HasData() {
 		flags.Only, flags.Trusted = c.only(), c.trusted()
-	case flags.ListsEveryMount():
+	} else {
 		flags.Trusted = c.trustedMounts()
 	}
 	flags.Keyed, flags.EnvFrom = c.keyed(), len(c.EnvFrom) > 0
