@@ -87,6 +87,9 @@ func Reapply(updated, old *pod.Pod) (pod.Patch, error) {
 }
 
 func patchOfUpdate(draft *pod.Draft, updated, old *pod.Pod) (pod.Patch, error) {
+	if old.Labels()[contract.ResolvedLabel] == "" { // a manifest that was saved from kubectl get would put it back
+		draft.Label(contract.ResolvedLabel, "")
+	}
 	patch, err := draft.Patch()
 	if len(patch) == 0 || !delivery.HasInstaller(old) {
 		return patch, err
