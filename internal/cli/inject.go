@@ -51,10 +51,10 @@ The webhook's settings, such as KEYFERRY_MIRRORS and KEYFERRY_PIN_IMAGES, apply 
 			return err
 		}
 		// A Namespace with the label shows that the cluster has Keyferry, and so its policies. --wrap does not.
+		cluster := analyze.Options{Namespace: in.namespace, Auto: in.auto(), HasPolicies: !in.auto(), Lookups: policy, Injection: options}
 		result, err := offline.Inject(cmd.Context(), documents, offline.Options{
 			Injector: &inject.Injector{RunnerImage: *runnerImage, Images: image.New(policy)},
-			Cluster:  analyze.Options{Namespace: in.namespace, Auto: in.auto(), HasPolicies: !in.auto(), Lookups: policy, Injection: options},
-			Annotate: *annotate, Diff: *diff,
+			Cluster:  cluster, Annotate: *annotate, Diff: *diff,
 		})
 		for _, problem := range result.Problems {
 			line := diag.Printable(problem.Object.Errorf("%w", problem.Diagnostic).Error())

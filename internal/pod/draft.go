@@ -88,11 +88,12 @@ func (d *Draft) Annotate(key, value string) {
 func (d *Draft) Label(key, value string) { setEntry(&d.labels, d.pod.Labels(), key, value) }
 
 func setEntry(changes *map[string]string, current map[string]string, key, value string) {
-	if current[key] == value {
+	switch {
+	case current[key] == value:
 		delete(*changes, key)
-	} else if *changes == nil {
+	case *changes == nil:
 		*changes = map[string]string{key: value}
-	} else {
+	default:
 		(*changes)[key] = value
 	}
 }
