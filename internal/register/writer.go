@@ -25,7 +25,7 @@ func (b builder) writerPolicy(name string, namespaces ...requirement) Policy {
 		{Name: "no-secrets-or-pods", Expression: lacks("", "secrets", "update") + " &&\n" + lacks("", "pods", "create")},
 		{Name: "no-deployments", Expression: lacks("apps", "deployments", "create")},
 	}
-	s := &scan{}
+	s := &scan{moreSpellings: oddSpellings}
 	s.read("object", configMaps, isChanged)
 	condition := s.mayHaveReference()
 	problem := diag.Errorf(diag.WriterNotAllowed, "would get a reference, or text that may be one").

@@ -53,7 +53,7 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 
 	manifest := k.manifest(down, "--exclude-namespace=excluded")
 	k.kubectl(manifest, "apply", "-f", "-")
-	if out := k.kubectl(manifest, "apply", "-f", "-"); strings.Count(out, "unchanged") != 4 {
+	if out := k.kubectl(manifest, "apply", "-f", "-"); strings.Count(out, "unchanged") != strings.Count(manifest, "\nkind: ") {
 		t.Errorf("a second apply says:\n%s", out)
 	}
 	k.eventually(k.try("shop", secret("", "", ref)), "forbidden", "key password of", "keyferry/wrap=auto", "[namespace-not-labelled]")
@@ -93,12 +93,12 @@ func TestGuardWithTheWebhookDown(t *testing.T) {
 }
 
 // onBothVersions runs a test on the oldest and the newest API server that the kubelet tests have, with the webhook down.
-func onBothVersions(t *testing.T, test func(k kube)) {
+func onBothVersions(t *testing.T, test func(k kube), flags ...string) {
 	for _, version := range []string{cluster.Version, cluster.Newest} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			k := start(t, version)
-			k.kubectl(k.manifest("https://127.0.0.1:"+harness.FreePort()), "apply", "-f", "-")
+			k.kubectl(k.manifest("https://127.0.0.1:"+harness.FreePort(), flags...), "apply", "-f", "-")
 			test(k)
 		})
 	}

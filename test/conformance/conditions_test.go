@@ -8,11 +8,13 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +36,18 @@ type entry struct {
 	selects, acts func(*corev1.Pod) bool
 }
 
+// isAction reports whether a reply denies, warns or patches. A patch that only labels a Pod as resolved does not count:
+// that Pod takes nothing, so the label only spares the policies their work.
+func isAction(t *testing.T, reply []byte) bool {
+	var review admissionv1.AdmissionReview
+	harness.Check(t, json.Unmarshal(reply, &review))
+	r := review.Response
+	return !r.Allowed || len(r.Warnings) > 0 || len(r.Patch) > 0 && !onlyLabels.Match(r.Patch)
+}
+
+var onlyLabels = regexp.MustCompile(`^\[\{"op":"add","path":"/metadata/labels(/keyferry~1resolved","value":"true"|` +
+	`","value":\{"keyferry/resolved":"true"\})\}\]$`)
+
 func entries(t *testing.T) (all []entry) {
 	var called, acted atomic.Bool
 	handler := newHandler()
@@ -43,8 +57,7 @@ func entries(t *testing.T) (all []entry) {
 		reply := httptest.NewRecorder()
 		handler.ServeHTTP(reply, r)
 		called.Store(true)
-		acted.Store(!strings.Contains(reply.Body.String(), `"allowed":true`) || strings.Contains(reply.Body.String(), `"patch"`) ||
-			strings.Contains(reply.Body.String(), `"warnings"`))
+		acted.Store(isAction(t, reply.Body.Bytes()))
 		w.Header().Set("Content-Type", "application/json")
 		var review struct{ Request struct{ UID string } }
 		_ = json.Unmarshal(body, &review)
@@ -110,6 +123,9 @@ func TestConditionsSelectAllThatTheHandlerActsOn(t *testing.T) {
 			harness.Check(t, json.Unmarshal(podtest.JSON(g.Pod()), &pod))
 			if seed%3 == 0 {
 				pod.Labels = map[string]string{"tekton.dev/taskRun": "build"}
+			}
+			if seed%11 == 0 {
+				metav1.SetMetaDataLabel(&pod.ObjectMeta, contract.ResolvedLabel, "true")
 			}
 			if seed%7 < 2 {
 				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "keyferry/env", []string{"", "", "A", "B,D_FILE", "*"}[g.IntN(5)])

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/initializer"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
@@ -29,13 +30,18 @@ import (
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
-// A guard is the policy, in the API server's own plugin. It returns the message for an object, or nothing.
+// A guard is a policy, in the API server's own plugin. It returns the message for an object, or nothing.
 type guard func(runtime.Object) string
 
 func newGuard(t *testing.T) guard {
+	return newPolicy(t, register.UnresolvedPolicy, authorizerfactory.NewAlwaysAllowAuthorizer())
+}
+
+func newPolicy(t *testing.T, name string, rights authorizer.Authorizer) guard {
 	r, err := register.New(register.Options{URL: "https://example.com"})
 	harness.Check(t, err)
-	p := r.Policies[slices.IndexFunc(r.Policies, func(p register.Policy) bool { return p.Name == register.UnresolvedPolicy })]
+	p := r.Policies[slices.IndexFunc(r.Policies, func(p register.Policy) bool { return p.Name == name })]
+	failsClosed := *p.Spec.FailurePolicy == registrationv1.Fail
 	// Every outcome becomes an error, that of an expression which fails or costs too much included.
 	p.Spec.FailurePolicy, p.Spec.MatchConstraints.NamespaceSelector = new(registrationv1.Fail), &metav1.LabelSelector{}
 
@@ -43,7 +49,7 @@ func newGuard(t *testing.T) guard {
 	factory := informers.NewSharedInformerFactory(client, 0)
 	plugin, err := validating.NewPlugin(nil)
 	harness.Check(t, err)
-	initializer.New(client, dynamicfake.NewSimpleDynamicClient(scheme.Scheme), factory, authorizerfactory.NewAlwaysAllowAuthorizer(),
+	initializer.New(client, dynamicfake.NewSimpleDynamicClient(scheme.Scheme), factory, rights,
 		utilfeature.DefaultFeatureGate, nil, t.Context().Done(), testrestmapper.TestOnlyStaticRESTMapper(scheme.Scheme)).Initialize(plugin)
 	harness.Check(t, plugin.ValidateInitialization())
 	factory.Start(t.Context().Done())
@@ -55,7 +61,8 @@ func newGuard(t *testing.T) guard {
 			return ""
 		}
 		_, message, denied := strings.Cut(err.Error(), "denied request: ")
-		if !denied || !strings.HasSuffix(message, "]") { // our messages end with a code
+		isOurs := strings.HasSuffix(message, "]") // our messages end with a code
+		if !denied || !isOurs && !(failsClosed && strings.Contains(message, "cost budget")) {
 			t.Fatalf("%.500v", err)
 		}
 		return message
@@ -137,7 +144,7 @@ func TestGuardTellsOurSchemesFromOthers(t *testing.T) {
 		for r.IntN(3) == 0 {
 			value += pick(r, " ", "\n", ", ", " and ") + lookalike(r)
 		}
-		if seed%5 == 0 { // too long for the second look, so this is the scan that labels objects too
+		if seed%5 == 0 { // too long for the second look
 			value = strings.Repeat("x", 21_000) + " " + value
 		}
 		want := reference.IsInFile(value)

@@ -32,7 +32,7 @@ func (p *Plan) readContents(ctx context.Context, c kube.Client, injection inject
 	if err != nil {
 		return err
 	}
-	a, err := analyze.New(contents.Objects, analyze.Options{Injection: injection, HasPolicies: p.minor >= register.SincePolicies})
+	a, err := analyze.New(contents.Objects, analyze.Options{Injection: injection, HasPolicies: len(p.Registration.Policies) > 0})
 	if err != nil {
 		return err
 	}
