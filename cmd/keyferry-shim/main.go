@@ -1,6 +1,7 @@
-// Command keyferry-shim takes the runner's place in a Pod. It runs probes, and execs the runner for anything else.
+// Command keyferry-shim takes the runner's place in a Pod. It runs probes, waits for the follower, and execs the runner
+// for anything else.
 //
-// The runner can run a probe too, but Go takes longer to start a program that is ten times as large.
+// The runner can do both too, but a program that is ten times as large takes longer to start, and more memory.
 //
 //go:debug updatemaxprocs=0
 package main
@@ -12,6 +13,7 @@ import (
 
 	_ "github.com/keyferry/keyferry/internal/runner/probe" // runs probes before main
 	"github.com/keyferry/keyferry/internal/runner/quarantine"
+	_ "github.com/keyferry/keyferry/internal/runner/rest" // waits before main, in a follower
 )
 
 // These repeat contract.FullSuffix and the runner's exit code, whose packages would make the shim larger.

@@ -16,6 +16,8 @@ type app struct {
 	files *mounts.Writer
 	// records keeps what other processes in the container need to know. It is empty unless the app is the container's main process.
 	records rundir.Dir
+	// process is the app's ID, if it has a follower.
+	process int
 	// peers is nil unless other containers follow one of the volumes.
 	peers *mounts.Peers
 	// current has the last value of each secret that reached the app, and the Output of the last rendering that had no problem.
@@ -59,14 +61,14 @@ func (a *app) start(first state, earlier diag.List) diag.List {
 
 // handover returns what a follower needs to resume. args are the runner's arguments after "exec".
 func (a *app) handover(args []string) rundir.Handover {
-	return rundir.Handover{Args: args, Choices: a.current.plan.Choices(), FileRows: a.fileRows}
+	return rundir.Handover{Args: args, Process: a.process, Choices: a.current.plan.Choices(), FileRows: a.fileRows}
 }
 
 // resume takes the place of start in a follower, which goes on from the main process or from the follower before it.
 func (a *app) resume(in resolve.Input, h rundir.Handover) {
 	a.current = state{plan: resolve.Resume(in, h.Choices), secrets: resolve.Secrets{}}
 	maps.Copy(a.current.secrets, a.records.Kept().Secrets)
-	a.startedWith, a.fileRows = a.current.secrets, h.FileRows
+	a.startedWith, a.process, a.fileRows = a.current.secrets, h.Process, h.FileRows
 }
 
 // update writes a running app's files, except the mounts and the destinations that hold a failing secret.

@@ -124,8 +124,7 @@ func (c *call) resolve(in resolve.Input, records rundir.Dir) (*app, diag.List) {
 	a.current.plan = plan
 	problems = append(problems, a.writePlainFiles(plan)...)
 	var retrier store.Retrier
-	mayGetReference := c.flags.Refresh > 0 || c.flags.FollowsKubelet() // through an update of a volume
-	if len(plan.Requests()) > 0 || mayGetReference {
+	if len(plan.Requests()) > 0 {
 		var err error
 		if retrier, err = c.connect(plan); err != nil {
 			return a, append(problems, diag.From(err))

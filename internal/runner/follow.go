@@ -2,11 +2,15 @@ package runner
 
 import (
 	"os"
+	"path/filepath"
+	"syscall"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
+	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/resident"
+	"github.com/keyferry/keyferry/internal/runner/rest"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
 )
 
@@ -16,47 +20,87 @@ var (
 				WithFix("restart the container")
 )
 
+// followerArgv starts the shim, if the runner has one.
+func followerArgv() []string { return []string{besideSelf(contract.RunnerName), rest.FollowCommand} }
+
 // leaveFollower starts the keeper, whose follower keeps the copies current once this process has become the app.
 func (c *call) leaveFollower(a *app) error {
+	a.process = os.Getpid()
 	if err := c.dir.SaveHandover(a.handover(c.args)); err != nil {
 		return err
 	}
-	c.dir.SaveWritten(rundir.Written{Versions: a.current.plan.Versions(), Digests: a.files.Written()})
+	a.peers = c.joinPeers()
+	a.saveRest(a.current.plan.Versions())
 	c.dir.Beat()
-	self, err := os.Executable()
-	if err == nil {
-		message := c.log.line(errFollowerEnded.Message())
-		err = resident.Keeper{Program: self, Environ: c.env.List(), Heartbeat: c.dir.Heartbeat(), Message: message}.Start()
+	keeper := resident.Keeper{
+		Argv: followerArgv(), Environ: c.env.List(), Shared: a.peers.File(),
+		Heartbeat: c.dir.Heartbeat(), Message: c.log.line(errFollowerEnded.Message()),
 	}
-	if err != nil {
+	if err := keeper.Start(); err != nil {
 		return diag.Errorf(diag.AppNotStarted, "cannot start the process that keeps its files current: %v", err).
 			WithFix("check the container's limits on memory and processes")
 	}
 	return nil
 }
 
-// follow is the follower. It reads no volume and calls nobody until the kubelet has updated one.
+// saveRest records what a follower needs to rest, and to go on afterwards. versions are those that the copies were made from.
+// It reports false if the follower cannot rest.
+func (a *app) saveRest(versions []string) bool {
+	watch := rest.Watch{App: a.process, Links: map[string]string{}}
+	for n, version := range versions {
+		if version != "" {
+			watch.Links[filepath.Join(a.records.Original(n), resolve.DataLink)] = version
+		}
+	}
+	if a.peers != nil {
+		bell, target := a.peers.Bell()
+		watch.Links[bell] = target
+	}
+	if _, peerWaits := a.peers.Waiting(); peerWaits { // it may have rung before we read the bell
+		return false
+	}
+	return a.records.SaveRest(rundir.Written{Versions: versions, Digests: a.files.Written()}, watch) == nil
+}
+
+// rest returns only if the follower must stay at work.
+func (r *refresher) rest() {
+	a := r.app
+	areKept := len(a.records.Kept().Secrets) == len(a.current.secrets) // or each update would read them again
+	if r.failure != "" || !areKept || !a.saveRest(r.volumes) {
+		return
+	}
+	argv := followerArgv()
+	_ = syscall.Exec(argv[0], argv, r.call.env.List()) //nolint:gosec // our own program
+	a.records.EndRest()
+}
+
+// follow is the follower at work. Package rest has waited for the kubelet to update a volume.
 func follow(env []string) (exitCode int) {
 	dir, _ := findRunDir()
 	handover, found := dir.Handover()
 	c, err := newCall(handover.Args, env)
-	appRuns := func() bool {
-		_, running := dir.Snapshot(0)
-		return running
-	}
-	resident.BeginFollower(appRuns, func() {
+	resident.BeginFollower(func() (isAlone bool) {
+		// A container's end kills every process in it, but the runner also runs elsewhere.
+		if _, running := dir.Snapshot(0); !running {
+			return true
+		}
+		if rest.HasKeeper() {
+			return false
+		}
+		// We are now the app's child, and its wait would see us.
 		_ = os.Remove(dir.Heartbeat()) // status would notice anyway, later
 		c.log.say(errKeeperEnded.Message())
+		return true
 	})
 	if !found || err != nil || c.complete() != nil {
 		return exitCannotResolve
 	}
 
 	a := c.newApp(dir)
-	written := dir.TakeWritten()
+	written := dir.EndRest()
 	a.resume(c.mainInput(), handover)
 	a.files.Resume(written.Digests)
-	a.peers = c.joinPeers()
+	a.peers = mounts.ResumePeers(dir.Peers(), c.flags.Container, resident.SharedFile)
 	// The app is not our child. An empty Child is never stopping, and without --on-change it gets no signal.
 	r := &refresher{call: c, app: a, child: new(resident.Child), isFollower: true, volumes: written.Versions}
 	r.run()

@@ -105,6 +105,63 @@ func TestCopiesFollowTheKubeletWithNoCallToGoogle(t *testing.T) {
 	}
 }
 
+func TestCopyWithNoReferenceCallsNobodyAndSaysNothing(t *testing.T) {
+	for name, prepare := range map[string]func(*container){
+		"Google is up": func(*container) {},
+		"Google and the metadata server are down": func(c *container) { c.google.Close() },
+		"the settings are of no use to the runner": func(c *container) {
+			c.env = append(c.env, "GOOGLE_APPLICATION_CREDENTIALS=/no/such/file", "KEYFERRY_TIMEOUT=never")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newContainer(t).installed().current()
+			prepare(c)
+			volume := c.mount("/conf", map[string]string{"app.yaml": "plugin: wasm://first"})
+			c.mountFile("/etc/single", "single", "text")
+			p := c.startIdle()
+			for _, text := range []string{"plugin: wasm://second", "third"} {
+				c.update(map[string]string{"app.yaml": text})
+				p.awaitFile(volume+"/app.yaml", text)
+				p.awaitRest()
+			}
+			if !c.isCurrent() {
+				t.Error(c.status())
+			}
+			if log := p.kill() + c.read(c.dir+"/termination-log"); log != "up\n" || c.google.Connections() > 0 {
+				t.Errorf("after %d connections, the log has %q", c.google.Connections(), log)
+			}
+		})
+	}
+}
+
+// awaitRest waits until the follower is the shim.
+func (p *started) awaitRest() {
+	p.Helper()
+	p.await("the follower to rest", func() bool {
+		program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", p.follower()))
+		return program == p.binary
+	})
+}
+
+func TestFollowerRestsBetweenUpdatesThatAddReferences(t *testing.T) {
+	c := newContainer(t).installed().current()
+	volume := c.mount("/conf", map[string]string{"key": "text"})
+	p := c.startIdle()
+	follower := p.follower()
+	for _, other := range []string{"first", "second"} {
+		c.update(map[string]string{"key": "sm://shop-prod/db", "other": other})
+		p.awaitFile(volume+"/other", other)
+		p.awaitRest()
+		if versions, _ := filepath.Glob(volume + "/..2*"); len(versions) != 1 || c.read(volume+"/key") != password {
+			t.Errorf("the copy has the versions %q, or lacks its secret", versions)
+		}
+	}
+	if p.follower() != follower || len(c.google.Calls()) != 1 {
+		t.Errorf("the follower has ended, or made the calls %q", c.google.Calls())
+	}
+	wantCount(t, p.kill(), map[string]int{"keyferry:": 0})
+}
+
 func TestNothingStaysForASubPathOrAnEarlierPod(t *testing.T) {
 	t.Parallel()
 	single, earlier := openContainer(t).installed().current(), openContainer(t).installed()

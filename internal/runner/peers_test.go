@@ -6,11 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
+	"github.com/keyferry/keyferry/internal/runner/rest"
 )
 
 // A sharing is two containers of one Pod that mount the same volume.
@@ -34,7 +36,7 @@ func newSharing(t *testing.T, files map[string]string, appFlags, sidecarFlags []
 	s.ownCopy = app.mount("/own", map[string]string{"key": "first"})
 	s.app = app.with(appFlags...).start("sh", "-c", watcher)
 	s.app.awaitLog("up")
-	time.Sleep(time.Second) // so that the two poll half a period apart
+	time.Sleep(rest.Poll / 2) // so that the two poll half a period apart
 	s.sidecar = sidecar.with("--container=sidecar").with(sidecarFlags...).start("sh", "-c", watcher)
 	s.sidecar.awaitLog("up")
 	t.Cleanup(func() { _ = errors.Join(s.app.cmd.Wait(), s.sidecar.cmd.Wait()) })
@@ -83,6 +85,19 @@ func TestEditOfAnUnsharedVolumeCostsAPeerNoCall(t *testing.T) {
 	s.app.awaitFile(s.ownCopy+"/key", "second")
 	if calls := len(s.app.google.Calls()) - before; calls != 0 {
 		t.Errorf("the edit led to %d calls", calls)
+	}
+}
+
+// The sidecar's own volume is as it was, so only the bell can wake it. It would otherwise be waited for until the timeout.
+func TestRestingPeerJoinsARound(t *testing.T) {
+	s := newSharing(t, map[string]string{"key": "text"}, nil, nil)
+	for round := range 2 {
+		s.sidecar.awaitRest()
+		s.app.updateVolume(1, map[string]string{"key": fmt.Sprint(round)})
+		s.app.awaitFile(s.ownCopy+"/key", fmt.Sprint(round))
+		if progress := s.app.read(s.app.dir + contract.PeersDir + "/sidecar"); !strings.HasPrefix(progress, fmt.Sprint(round+1, " ")) {
+			t.Errorf("in round %d, the sidecar is at %q", round+1, progress)
+		}
 	}
 }
 

@@ -15,13 +15,14 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/resident"
+	"github.com/keyferry/keyferry/internal/runner/rest"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
 	"github.com/keyferry/keyferry/internal/store"
 )
 
 const (
-	// volumePoll is how often the kubelet's own updates are looked for.
-	volumePoll = 2 * time.Second
+	// sweepDelay lets a reader that is halfway down a path into a volume's old version get to its file.
+	sweepDelay = 50 * time.Millisecond
 	// defaultGrace is Kubernetes's terminationGracePeriodSeconds.
 	defaultGrace = 30 * time.Second
 )
@@ -47,7 +48,7 @@ func (r *refresher) run() {
 	r.revoked = map[reference.Secret]bool{}
 	var polls <-chan time.Time
 	if len(r.app.current.plan.CurrentVersions()) > 0 {
-		polls = time.Tick(volumePoll)
+		polls = time.Tick(rest.Poll)
 	}
 	var atStart diag.List
 	if why := r.app.current.keptFor(); why != nil && r.call.flags.Refresh > 0 {
@@ -56,7 +57,6 @@ func (r *refresher) run() {
 	r.schedule.interval = r.call.flags.Refresh
 	timer := r.schedule.next(atStart)
 	for {
-		resident.Shrink()
 		due := r.await(timer, polls)
 		stopped, problems := r.refresh(due && r.call.flags.Refresh > 0)
 		if stopped {
@@ -74,12 +74,14 @@ func (r *refresher) run() {
 			// If this fails, the next follower only gives new tempfiles other names.
 			_ = r.app.records.SaveHandover(r.app.handover(r.call.args))
 		}
+		r.app.files.Sweep(sweepDelay)
 	}
 }
 
 // await returns when the secrets are due, or when the kubelet has updated a volume.
 // A due refresh may fail for its secrets, so an update always gets a try of its own.
 func (r *refresher) await(timer, polls <-chan time.Time) (due bool) {
+	shrink := sync.OnceFunc(resident.Shrink)
 	for {
 		changing, peerWaits := r.app.peers.Waiting()
 		now := r.app.current.plan.CurrentVersions()
@@ -94,15 +96,13 @@ func (r *refresher) await(timer, polls <-chan time.Time) (due bool) {
 		}
 		if r.isFollower {
 			r.app.records.Beat()
+			r.rest()
 		}
+		shrink()
 		select {
 		case <-timer:
-			due = true
-		case <-polls:
-		}
-		r.app.files.Sweep()
-		if due {
 			return true
+		case <-polls:
 		}
 	}
 }

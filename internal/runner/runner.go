@@ -12,7 +12,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
-	"github.com/keyferry/keyferry/internal/runner/resident"
+	"github.com/keyferry/keyferry/internal/runner/rest"
 	"github.com/keyferry/keyferry/internal/version"
 )
 
@@ -46,7 +46,7 @@ func Main(args, environ []string) (exitCode int) {
 	switch {
 	case command == "exec":
 		return execMain(args, environ)
-	case command == resident.FollowCommand:
+	case command == rest.FollowCommand:
 		return follow(environ)
 	case command == failCommand:
 		return exitCannotResolve

@@ -2,6 +2,7 @@ package mounts
 
 import (
 	"bufio"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -21,7 +22,8 @@ import (
 //  2. At one agreed moment, each commits quietly.
 //  3. Each waits until the others have, and then announces the change.
 //
-// A runner keeps its progress in a file of a shared directory, which it holds locked while it lives.
+// A runner keeps its progress in a file of a shared directory, which is locked while it or its keeper lives.
+// The runner that begins a round also changes a link there, the bell, which wakes the followers that rest.
 // Another container can write there too, but can do no more than cause a round, or delay one by peerTimeout.
 
 const (
@@ -32,6 +34,9 @@ const (
 	commitDelay = 5 * peerPoll
 	// maxProgressBytes holds the versions of more volumes than a container has.
 	maxProgressBytes = 16 << 10
+	// The bell has a directory of its own, since the shared one is sticky, and any user must be able to replace it.
+	bellDir  = ".bell"
+	bellLink = bellDir + "/link"
 )
 
 // Peers are the runners of the containers that share a volume with ours. A nil Peers has none.
@@ -54,6 +59,9 @@ func JoinPeers(dir, container string) (*Peers, error) {
 	if !isDir(dir) {
 		return nil, nil
 	}
+	if bell := filepath.Join(dir, bellDir); os.Mkdir(bell, 0o700) == nil {
+		_ = os.Chmod(bell, 0o777) //nolint:gosec // it is ours, and is for all of the Pod's users
+	}
 	file, err := os.CreateTemp(dir, atomicfile.Prefix)
 	if err != nil {
 		return nil, err
@@ -65,6 +73,45 @@ func JoinPeers(dir, container string) (*Peers, error) {
 	p.publish(progress{committed: true})
 	_ = file.Chmod(0o644) // the file is ours
 	return p, atomicfile.Rename(file.Name(), filepath.Join(dir, container))
+}
+
+// ResumePeers goes on from another process's Peers, given its File. It returns nil if that process had none.
+func ResumePeers(dir, container string, inherit func() *os.File) *Peers {
+	last, joined := readProgress(filepath.Join(dir, container))
+	if !joined {
+		return nil
+	}
+	p := &Peers{dir: dir, name: container, file: inherit(), round: last.round}
+	p.publish(progress{round: p.round, committed: true}) // that process may have been killed in a round
+	return p
+}
+
+// File returns the file that must stay open for the peers to count on this container.
+func (p *Peers) File() *os.File {
+	if p == nil {
+		return nil
+	}
+	return p.file
+}
+
+// Bell returns a link that changes when a peer begins a round, and its target now.
+func (p *Peers) Bell() (path, target string) {
+	path = filepath.Join(p.dir, bellLink)
+	target, _ = os.Readlink(path) // there is none before the first round
+	return path, target
+}
+
+// ring changes the bell. If it cannot, a peer that rests is waited for until the timeout.
+func (p *Peers) ring() {
+	root, err := os.OpenRoot(p.dir)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	target := rand.Text()
+	if staged := filepath.Join(bellDir, target); root.Symlink(target, staged) == nil {
+		_ = root.Rename(staged, bellLink)
+	}
 }
 
 // Waiting reports whether a peer has begun a round that we have not joined, and returns the volumes that it changes.
@@ -96,6 +143,9 @@ func (p *Peers) Together(volumes []string, commit func()) {
 
 	own := progress{round: p.round, arrived: time.Now().UnixNano(), volumes: volumes}
 	p.publish(own)
+	if !joins {
+		p.ring()
+	}
 	deadline, last := time.Now().Add(peerTimeout), own.arrived
 	for _, peer := range p.await(deadline, func(peer progress) bool { return peer.round < p.round }) {
 		last = max(last, peer.arrived)

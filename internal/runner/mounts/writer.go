@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
@@ -195,8 +196,12 @@ func (u *Update) Announce() {
 	}
 }
 
-// Sweep removes the directories that earlier updates replaced. A reader may be halfway down such a path, so Commit leaves them.
-func (w *Writer) Sweep() {
+// Sweep removes the directories that earlier updates replaced. A reader may be halfway down such a path,
+// so Commit leaves them, and Sweep first waits if there are any.
+func (w *Writer) Sweep(delay time.Duration) {
+	if len(w.unswept) > 0 {
+		time.Sleep(delay)
+	}
 	for _, volume := range w.unswept {
 		sweepVolume(volume)
 	}

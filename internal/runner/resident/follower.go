@@ -16,31 +16,36 @@ import (
 	"time"
 )
 
-// FollowCommand starts the runner as a follower. It has no other arguments, so that a probe such as pgrep -f nginx cannot match it.
-const FollowCommand = "follow"
-
 // A Keeper says how to run the follower.
 type Keeper struct {
-	Program string
-	Environ []string
+	Argv, Environ []string
 	// Heartbeat is a file that the follower makes once it works. When the follower ends,
 	// the keeper removes that and logs Message. So a follower that cannot start again adds no more lines.
 	Heartbeat, Message string
+	// Shared, unless it is nil, stays open for as long as the keeper lives. Each follower gets it from [SharedFile].
+	Shared *os.File
 }
 
-// BeginFollower comes first in the follower. It calls orphaned if the keeper ends, and ends the process then or once the app has ended.
-func BeginFollower(appRuns func() bool, orphaned func()) {
+// sharedFD is the number of Keeper.Shared in the keeper and the follower.
+const sharedFD = 3
+
+// SharedFile returns Keeper.Shared in a follower whose keeper has one. It stays open across exec.
+func SharedFile() *os.File { return os.NewFile(sharedFD, "shared") }
+
+// BeginFollower comes first in the follower. It ends the process as soon as isAlone says that the app or the keeper has ended.
+func BeginFollower(isAlone func() bool) {
 	// The keeper gives us the container's log as stdout, and discards what Go prints when it cannot start a thread.
 	os.Stderr = os.Stdout
 	runtime.GOMAXPROCS(1) // threads count toward the Pod's limit on processes
-	go func(keeper int) {
-		// A container's end kills every process in it, but the runner also runs elsewhere.
-		for ; appRuns(); time.Sleep(time.Second) {
-			if os.Getppid() != keeper { // we are now the app's child, and its wait would see us
-				orphaned()
-				break
-			}
+	endIfAlone := func() {
+		if isAlone() {
+			os.Exit(0)
 		}
-		os.Exit(0)
-	}(os.Getppid())
+	}
+	endIfAlone() // a follower with nothing to do would otherwise rest, and be woken, again and again
+	go func() {
+		for range time.Tick(time.Second) {
+			endIfAlone()
+		}
+	}()
 }

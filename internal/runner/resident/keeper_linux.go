@@ -34,7 +34,8 @@ type plan struct {
 	program, argv, environ          uintptr
 	name, null                      uintptr
 	heartbeat, message, messageSize uintptr
-	parent, lastFile, page          uintptr
+	parent, page                    uintptr
+	shared, lastFile                uintptr // shared is 0 if there is none
 	pause                           unix.Timespec
 	dropped                         [maxDropped]span
 }
@@ -100,10 +101,13 @@ func (k Keeper) prepare() (*plan, error) {
 
 	a := arena(mapping)
 	p := (*plan)(a.take(int(unsafe.Sizeof(plan{}))))
-	p.program, p.argv, p.environ = a.text(k.Program), a.list([]string{k.Program, FollowCommand}), a.list(k.Environ)
+	p.program, p.argv, p.environ = a.text(k.Argv[0]), a.list(k.Argv), a.list(k.Environ)
 	p.name, p.null = a.text("keyferry-keeper"), a.text(os.DevNull)
 	p.heartbeat, p.message, p.messageSize = a.text(k.Heartbeat), a.text(k.Message), uintptr(len(k.Message))
 	p.parent, p.page = uintptr(os.Getpid()), uintptr(os.Getpagesize())
+	if k.Shared != nil {
+		p.shared = k.Shared.Fd()
+	}
 	for _, file := range files {
 		fd, _ := strconv.ParseUint(file.Name(), 10, 31)
 		p.lastFile = max(p.lastFile, uintptr(fd))
@@ -149,21 +153,26 @@ func (p *plan) fork() syscall.Errno {
 	}
 	_, _ = call(unix.SYS_SETSID, 0, 0, 0) // so that Ctrl-C, and a script's kill 0, leave the follower alone
 	_, _ = call(unix.SYS_PRCTL, unix.PR_SET_NAME, p.name, 0)
-	p.keepOnlyTheLog()
+	_, _ = call(unix.SYS_PRCTL, unix.PR_SET_THP_DISABLE, 1, 0) // one huge page would be more than all of a resting follower
+	p.closeFiles()
 	p.dropMemory()
 	p.keep()
 	_, _ = call(unix.SYS_EXIT_GROUP, 0, 0, 0)
 	return 0
 }
 
-// keepOnlyTheLog moves stderr to stdout, and leaves /dev/null as stdin and stderr.
+// closeFiles keeps only the log, as stdout, and the shared file. It leaves /dev/null as stdin and stderr.
 //
 //go:nosplit
 //go:norace
-func (p *plan) keepOnlyTheLog() {
+func (p *plan) closeFiles() {
 	_, _ = call(unix.SYS_DUP3, 2, 1, 0)
+	if p.shared != 0 {
+		_, _ = call(unix.SYS_DUP3, p.shared, sharedFD, 0)
+		_, _ = call(unix.SYS_FCNTL, sharedFD, unix.F_SETFD, 0) // it may have had that number already
+	}
 	for fd := range p.lastFile + 1 {
-		if fd != 1 {
+		if fd != 1 && (fd != sharedFD || p.shared == 0) {
 			_, _ = call(unix.SYS_CLOSE, fd, 0, 0)
 		}
 	}

@@ -7,13 +7,13 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/runner/rest"
 )
 
 const (
-	handoverFile  = "/handover"
-	writtenFile   = "/written"
-	heartbeatFile = "/heartbeat"
-	failingFile   = "/failing"
+	handoverFile = "/handover"
+	writtenFile  = "/written"
+	failingFile  = "/failing"
 
 	// maxSilence is several of the follower's polls, and more than it waits for its peers.
 	maxSilence = 15 * time.Second
@@ -22,6 +22,7 @@ const (
 // A Handover is what a follower needs, beside the kept values, to go on from the start or from an earlier follower.
 type Handover struct {
 	Args     []string // of exec
+	Process  int      // the app's
 	Choices  resolve.Choices
 	FileRows map[string][]string
 }
@@ -38,32 +39,37 @@ func (d Dir) Handover() (h Handover, found bool) {
 	return h, err == nil
 }
 
-// Written is what the start has put into the copies and the destinations.
+// Written is what the start or a follower has put into the copies and the destinations.
 type Written struct {
 	Versions []string // the kubelet's
 	Digests  map[string][]byte
 }
 
-// SaveWritten ignores an error, after which the follower writes every file again.
-func (d Dir) SaveWritten(w Written) {
+// SaveRest lets the next follower rest until the watch ends, and then go on from what is written.
+// After an error, that follower starts work at once, and may write every file again.
+func (d Dir) SaveRest(w Written, watch rest.Watch) error {
 	text, _ := json.Marshal(w)
-	_ = d.write(writtenFile, string(text), 0o600)
+	if err := d.write(writtenFile, string(text), 0o600); err != nil {
+		return err
+	}
+	return d.write(rest.WatchFile, watch.Encode(), 0o600)
 }
 
-// TakeWritten returns the record once. A follower that was killed may have left an update half done, so the next must not trust it.
-func (d Dir) TakeWritten() (w Written) {
+// EndRest returns the record once. A follower that was killed may have left an update half done, so the next must not trust it.
+func (d Dir) EndRest() (w Written) {
+	_ = os.Remove(string(d) + rest.WatchFile)
 	_ = json.Unmarshal([]byte(d.read(writtenFile)), &w) // there may be none
 	_ = os.Remove(string(d) + writtenFile)
 	return w
 }
 
 // Heartbeat returns the path of the file that Beat touches.
-func (d Dir) Heartbeat() string { return string(d) + heartbeatFile }
+func (d Dir) Heartbeat() string { return string(d) + rest.HeartbeatFile }
 
 // Beat records that the follower works.
 func (d Dir) Beat() {
 	if now := time.Now(); os.Chtimes(d.Heartbeat(), now, now) != nil {
-		_ = d.write(heartbeatFile, "", 0o644) // without it, status fails
+		_ = d.write(rest.HeartbeatFile, "", 0o644) // without it, status fails
 	}
 }
 
