@@ -26,17 +26,34 @@ type File struct {
 
 // A plainFile is what one pass over a file has found.
 type plainFile struct {
-	fsys          fs.FS
-	name          string
-	digest        [sha256.Size]byte
-	hasPrivateKey bool
-	hasMention    bool // it may have a reference after all
+	fsys       fs.FS
+	name       string
+	digest     [sha256.Size]byte
+	key        KeyFormat
+	hasMention bool // it may have a reference after all
 }
 
+const scanBytes = 32 << 10
+
+// A KeyFormat is that of the private key in a file.
+type KeyFormat int
+
+// The formats. A file that has several has the last of them.
 const (
-	privateKeyMark = " PRIVATE KEY-----"
-	scanBytes      = 32 << 10
+	NoKey KeyFormat = iota
+	PEMKey
+	OpenSSHKey
 )
+
+func keyFormatOf(text string) KeyFormat {
+	switch {
+	case strings.Contains(text, " OPENSSH PRIVATE KEY-----"):
+		return OpenSSHKey
+	case strings.Contains(text, " PRIVATE KEY-----"):
+		return PEMKey
+	}
+	return NoKey
+}
 
 // scanFile streams a file through the buffer.
 func scanFile(fsys fs.FS, name string, buffer []byte) (*plainFile, error) {
@@ -53,7 +70,7 @@ func scanFile(fsys fs.FS, name string, buffer []byte) (*plainFile, error) {
 		if !isBinary {
 			text := string(buffer[:kept+n])
 			found.hasMention = found.hasMention || document.MayHaveReference(text)
-			found.hasPrivateKey = found.hasPrivateKey || strings.Contains(text, privateKeyMark)
+			found.key = max(found.key, keyFormatOf(text))
 			isBinary = strings.Contains(text, "\x00")
 		}
 		if err == io.EOF || err == io.ErrUnexpectedEOF {
@@ -77,6 +94,9 @@ func (f File) WriteTo(w io.Writer) (int64, error) {
 	defer file.Close()
 	return io.Copy(w, file)
 }
+
+// IsUnchanged reports whether the file has its original's content.
+func (f File) IsUnchanged() bool { return f.plain != nil }
 
 // Text returns the file's content.
 func (f File) Text() (string, error) {
@@ -104,9 +124,12 @@ func (f File) Digest() [sha256.Size]byte {
 	return [sha256.Size]byte(hash.Sum(nil))
 }
 
-// HasPrivateKey reports whether the file has a private key in PEM or OpenSSH's format.
-func (f File) HasPrivateKey() bool {
-	return f.plain != nil && f.plain.hasPrivateKey || strings.Contains(f.Content, privateKeyMark)
+// PrivateKey returns the format of the file's private key.
+func (f File) PrivateKey() KeyFormat {
+	if f.plain != nil {
+		return f.plain.key
+	}
+	return keyFormatOf(f.Content)
 }
 
 // pieces hides a strings.Reader's WriteTo, which copies the whole text for a writer that takes only bytes.

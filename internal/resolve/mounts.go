@@ -133,7 +133,7 @@ func (in Input) walk(t *Tree, used *usage) error {
 			return errFileTooLarge.At(t.location(f))
 		}
 		if !entry.IsDir() {
-			if err := f.read(in.FS, file, buffer); err != nil {
+			if err := f.scan(in.FS, file, buffer); err != nil {
 				return err
 			}
 		}
@@ -147,20 +147,19 @@ func (in Input) walk(t *Tree, used *usage) error {
 	})
 }
 
-// read keeps a file's content only if that may have a reference.
-func (f *File) read(fsys fs.FS, name string, buffer []byte) (err error) {
+func (f *File) scan(fsys fs.FS, name string, buffer []byte) (err error) {
 	f.plain, err = scanFile(fsys, name, buffer)
-	switch {
-	case errors.Is(err, fs.ErrPermission):
+	if errors.Is(err, fs.ErrPermission) {
 		f.Mode = 0 // the app could not have read it either
 		return nil
-	case err == nil && f.plain.hasMention:
-		f.Content, err = f.Text()
 	}
 	return err
 }
 
-func (t Tree) location(f File) diag.Location { return diag.Location{File: path.Join(t.Path, f.Name)} }
+// PathOf returns where the app sees one of the tree's files.
+func (t Tree) PathOf(f File) string { return path.Join(t.Path, f.Name) }
+
+func (t Tree) location(f File) diag.Location { return diag.Location{File: t.PathOf(f)} }
 
 // parse returns nil for a file that is copied as it is. subPath is its name in its volume.
 func (in Input) parse(content, file, subPath string) *document.Document {
@@ -183,10 +182,15 @@ func isValue(key, text string) bool {
 	return !isWhole && !isFile && !assigns && !strings.ContainsAny(strings.TrimSpace(text), "\n\x00\uFEFF")
 }
 
-// findInFile adds a site for each of a file's references.
+// findInFile adds a site for each of a file's references. It keeps the file's content only if there are any.
 func (d *discovery) findInFile(t Tree, f *File) {
 	at := t.location(*f)
-	if f.Content == "" {
+	if f.plain == nil || !f.plain.hasMention {
+		return
+	}
+	var err error
+	if f.Content, err = f.Text(); err != nil { // the plan may be outdated
+		d.problems = append(d.problems, diag.Errorf(diag.ReadFailed, "cannot read the volume: %v", err).At(at))
 		return
 	}
 	if t.HoldsKeys && isValue(f.Name, f.Content) {

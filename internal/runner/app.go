@@ -8,6 +8,7 @@ import (
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
+	"github.com/keyferry/keyferry/internal/runner/probe"
 	"github.com/keyferry/keyferry/internal/runner/rundir"
 )
 
@@ -27,7 +28,17 @@ type app struct {
 }
 
 func (c *call) newApp(records rundir.Dir) *app {
-	return &app{files: mounts.NewWriter(string(c.dir), records.Ledger()), records: records}
+	files := mounts.NewWriter(string(c.dir), records.Ledger())
+	files.HasOpenSSH = len(c.flags.Copies) > 0 && hasOpenSSH(c.env.Get("PATH"))
+	return &app{files: files, records: records}
+}
+
+// hasOpenSSH looks for the client, and for the program that comes with the server too.
+func hasOpenSSH(path string) bool {
+	return slices.ContainsFunc([]string{"ssh", "ssh-keygen"}, func(name string) bool {
+		_, found := probe.LookPath(name, []string{"PATH=/usr/bin:" + path})
+		return found
+	})
 }
 
 // A state is a plan, its secrets, and what they render to.

@@ -53,7 +53,7 @@ func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err
 		owner := old.Sys().(*syscall.Stat_t)
 		err = os.Chown(temporary, int(owner.Uid), int(owner.Gid))
 	} else if err == nil && d.Original != nil {
-		err = setAttributes(temporary, d.File)
+		err = u.setAttributes(temporary, d.Path, d.File)
 	}
 	return func() error { return atomicfile.Rename(temporary, d.Path) }, err
 }

@@ -17,27 +17,27 @@ import (
 func (u *Update) stageCopy(target string, tree resolve.Tree) (swap func() error, err error) {
 	switch {
 	case tree.Version != "":
-		return u.stageVolume(target, tree.Files)
+		return u.stageVolume(target, tree)
 	case len(tree.Files) == 1 && !tree.Files[0].Mode.IsDir():
-		return stageInPlace(target, tree.Files[0])
+		return u.stageInPlace(target, tree)
 	default:
-		return u.stageSubPath(target, tree.Files)
+		return u.stageSubPath(target, tree)
 	}
 }
 
 // stageSubPath writes each file that differs beside its place. A subPath has no link to swap, so they are renamed one by one.
-func (u *Update) stageSubPath(target string, files []resolve.File) (swap func() error, err error) {
+func (u *Update) stageSubPath(target string, tree resolve.Tree) (swap func() error, err error) {
 	staged := map[string]resolve.File{} // by temporary name
 	wanted := map[string]bool{}
-	for _, f := range files {
+	for _, f := range tree.Files {
 		path := filepath.Join(target, f.Name)
 		wanted[path] = true
 		if f.Mode.IsDir() {
-			err = makeDir(path, f)
+			err = u.makeDir(path, tree, f)
 		} else if u.written[path] != digestOf(f) {
 			var temporary string
 			if temporary, err = u.stageFile(path, f); err == nil {
-				staged[temporary], err = f, setAttributes(temporary, f)
+				staged[temporary], err = f, u.setAttributes(temporary, tree.PathOf(f), f)
 			}
 		}
 		if err != nil {
@@ -72,18 +72,27 @@ func (u *Update) removeOthers(target string, wanted map[string]bool) error {
 	})
 }
 
-// makeDir leaves alone a directory that the kubelet or the preparer has made.
-func makeDir(path string, f resolve.File) error {
+func (u *Update) makeDir(path string, tree resolve.Tree, f resolve.File) error {
 	if isDir(path) {
+		_ = u.setAttributes(path, tree.PathOf(f), f) // if the kubelet has made it, only root can
 		return nil
 	}
-	return errors.Join(os.Mkdir(path, 0o700), setAttributes(path, f))
+	return errors.Join(os.Mkdir(path, 0o700), u.setAttributes(path, tree.PathOf(f), f))
 }
 
 // stageInPlace reserves the space for a single file, whose mount follows its inode. The swap then cannot be cut short by a full volume.
-func stageInPlace(path string, f resolve.File) (swap func() error, err error) {
+func (u *Update) stageInPlace(path string, tree resolve.Tree) (swap func() error, err error) {
+	f := tree.Files[0]
+	withOpen := func(use func(*os.File) error) error {
+		makeWritable(path, f.Mode)
+		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600) //nolint:gosec // our own copy
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(file), file.Close(), u.setAttributes(path, tree.PathOf(f), f))
+	}
 	swap = func() error {
-		return withOpen(path, f, func(file *os.File) error {
+		return withOpen(func(file *os.File) error {
 			old, _ := io.ReadAll(file)
 			if err := overwrite(file, f); err != nil {
 				return errors.Join(err, overwrite(file, bytes.NewReader(old)))
@@ -91,16 +100,7 @@ func stageInPlace(path string, f resolve.File) (swap func() error, err error) {
 			return nil
 		})
 	}
-	return swap, withOpen(path, f, func(file *os.File) error { return reserve(file, f.Size()) })
-}
-
-func withOpen(path string, f resolve.File, use func(*os.File) error) error {
-	makeWritable(path, f.Mode)
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600) //nolint:gosec // our own copy
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(file), file.Close(), setAttributes(path, f))
+	return swap, withOpen(func(file *os.File) error { return reserve(file, f.Size()) })
 }
 
 // overwrite never leaves the file empty on the way.

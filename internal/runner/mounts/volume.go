@@ -15,7 +15,7 @@ import (
 const stagedVolumePrefix = "staged"
 
 // stageVolume fills a new directory. The swap renames a link to that over resolve.DataLink, which is what reloaders watch for.
-func (u *Update) stageVolume(target string, files []resolve.File) (swap func() error, err error) {
+func (u *Update) stageVolume(target string, tree resolve.Tree) (swap func() error, err error) {
 	if !u.AppStarted {
 		Empty(target) // nobody reads the old version, and both would count toward the container's memory limit
 	}
@@ -24,9 +24,9 @@ func (u *Update) stageVolume(target string, files []resolve.File) (swap func() e
 		return nil, err
 	}
 	u.staged = append(u.staged, dir)
-	for _, f := range files {
+	for _, f := range tree.Files {
 		path := filepath.Join(dir, f.Name)
-		if err := errors.Join(create(path, f), setAttributes(path, f)); err != nil {
+		if err := errors.Join(create(path, f), u.setAttributes(path, tree.PathOf(f), f)); err != nil {
 			return nil, err
 		}
 	}
@@ -41,7 +41,7 @@ func (u *Update) stageVolume(target string, files []resolve.File) (swap func() e
 		} else if err := setDataLink(target, version); err != nil {
 			return err
 		}
-		return relink(target, files)
+		return relink(target, tree.Files)
 	}, nil
 }
 

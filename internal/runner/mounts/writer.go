@@ -26,6 +26,8 @@ type Writer struct {
 	AppStarted bool
 	// Quiet makes Commit change a volume without the event that reloaders watch for. [Update.Announce] then causes the event.
 	Quiet bool
+	// HasOpenSSH says that the container has OpenSSH, which refuses some modes of a key.
+	HasOpenSSH bool
 
 	runDir  string
 	ledger  *ledger

@@ -42,6 +42,28 @@ func TestOnlyARunningAppKeepsTheOldVersionOfAVolume(t *testing.T) {
 	}
 }
 
+func TestModeOfACopyThatTheAppOwns(t *testing.T) {
+	const pem, openSSH = "-----BEGIN RSA PRIVATE KEY-----", "-----BEGIN OPENSSH PRIVATE KEY-----"
+	for _, test := range []struct {
+		path, content string
+		hasOpenSSH    bool
+		mode, want    os.FileMode
+	}{
+		{"/keys/key.pem", pem, false, 0o644, 0o644},
+		{"/tls/tls.key", pem, true, 0o644, 0o644},
+		{"/tls/tls.key", pem, false, 0o640, 0o600},
+		{"/keys/deploy.pem", pem, true, 0o644, 0o600},
+		{"/keys/ssh.key", pem, true, 0o444, 0o400},
+		{"/keys/git.key", openSSH, false, 0o644, 0o600},
+		{"/keys/known_hosts", "text", true, 0o644, 0o644},
+		{"/scripts/run", "text", false, 0o155, 0o555},
+	} {
+		if got := ownMode(resolve.File{Content: test.content, Mode: test.mode}, test.path, test.hasOpenSSH); got != test.want {
+			t.Errorf("%+v: got %v", test, got)
+		}
+	}
+}
+
 func TestRootKeepsTheOwnerThatTheVolumeNames(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give a file away")
