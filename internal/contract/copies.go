@@ -24,9 +24,13 @@ const (
 	// PeersSubPath is that directory in RunVolume. No container can have this name.
 	PeersSubPath = ".peers"
 
-	// PreparerPrefix starts the name of the init container that prepares a container's single-file copies.
+	// PreparerPrefix starts the name of the init container that prepares single-file copies.
 	// The kubelet makes a missing subPath as a directory, so such a file has to exist before the container starts.
 	PreparerPrefix = "keyferry-files-"
+	// othersDir is where a preparer mounts what belongs to the containers after its first.
+	othersDir = Root + "/for/"
+	// forFlag starts the names for one of those containers.
+	forFlag = "--for="
 )
 
 // A Copy tells the runner about one copied mount.
@@ -43,9 +47,46 @@ func OriginalPath(n int) string { return OriginalsDir + "/" + strconv.Itoa(n) }
 // CopyName returns the name of copy n in RunDir.
 func CopyName(n int) string { return CopyPrefix + strconv.Itoa(n) }
 
-// PrepareCommand returns the command that creates empty files in RunDir. Each of names is a CopyName, or a path under one.
-func PrepareCommand(names []string) []string {
-	return append([]string{Runner, "prepare"}, EscapeAll(names)...)
+// Placeholders are the empty files that a preparer creates for one container.
+type Placeholders struct {
+	// Container is empty for the preparer's first, after which it is named.
+	Container string
+	// Names are in the container's RunDir. Each is a CopyName, or a path under one.
+	Names []string
+}
+
+// Root returns the directory under which the preparer has the container's RunDir and originals.
+func (p Placeholders) Root() string {
+	if p.Container == "" {
+		return ""
+	}
+	return othersDir + p.Container
+}
+
+// PrepareCommand returns a preparer's command: prepare NAME... [--for=CONTAINER NAME...]...
+func PrepareCommand(all ...Placeholders) []string {
+	command := []string{Runner, "prepare"}
+	for _, p := range all {
+		if p.Container != "" {
+			command = append(command, forFlag+p.Container)
+		}
+		command = append(command, EscapeAll(p.Names)...)
+	}
+	return command
+}
+
+// ParsePrepare reads the arguments after "prepare".
+func ParsePrepare(args []string) []Placeholders {
+	all := []Placeholders{{}}
+	for _, arg := range args {
+		if container, isFlag := strings.CutPrefix(arg, forFlag); isFlag {
+			all = append(all, Placeholders{Container: container})
+		} else {
+			last := &all[len(all)-1]
+			last.Names = append(last.Names, arg)
+		}
+	}
+	return all
 }
 
 // String returns MOUNTPATH[,SUBPATH], escaped so that the kubelet finds no $ in it.

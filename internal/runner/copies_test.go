@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/syntax/document"
@@ -90,6 +91,40 @@ func TestCopies(t *testing.T) {
 		before, _ := mounted.Stat()
 		if now, _ := os.Stat(file); !os.SameFile(before, now) {
 			t.Error("the single file was replaced")
+		}
+	}
+}
+
+func TestOnePreparerServesSeveralContainers(t *testing.T) {
+	c := newContainer(t).installed()
+	other := contract.Placeholders{Container: "copy-0", Names: []string{"copy-0", "copy-1/a/b", "copy-2"}}
+	check(t, os.MkdirAll(c.dir+other.Root()+contract.OriginalPath(2), 0o700)) // a missing key
+	command := contract.PrepareCommand(contract.Placeholders{Names: []string{"copy-2"}}, other)
+	check(t, exec.Command(c.binary, command[1:]...).Run())
+	theirs := c.dir + other.Root() + contract.RunDir
+	for path, want := range map[string]bool{
+		c.dir + contract.RunDir + "/copy-2": true, c.dir + contract.RunDir + "/copy-0": false,
+		theirs + "/copy-0": true, theirs + "/copy-1/a/b": true, theirs + "/copy-2": false,
+	} {
+		if info, err := os.Stat(path); (err == nil && info.Mode().IsRegular()) != want {
+			t.Errorf("%s should be a file: %t; %v", path, want, err)
+		}
+	}
+}
+
+func TestCopiesOfPlainFilesStartWithTheirOriginalsTimes(t *testing.T) {
+	c := newContainer(t).installed()
+	dir := c.mount("/conf", map[string]string{"plain": "text", "key": "sm://shop-prod/db"})
+	single := c.mountFile("/etc/single", "single", "text")
+	then := time.Now().Add(-time.Hour).Truncate(time.Second)
+	for _, original := range []string{"0/..data/plain", "0/..data/key", "1"} {
+		check(t, os.Chtimes(filepath.Join(c.dir, contract.OriginalsDir, original), then, then))
+	}
+	c.start("true").wait(0)
+	for path, want := range map[string]bool{dir + "/plain": true, single: true, dir + "/key": false} {
+		info, err := os.Stat(path)
+		if check(t, err); info.ModTime().Equal(then) != want {
+			t.Errorf("%s has the time %s", path, info.ModTime())
 		}
 	}
 }

@@ -74,12 +74,18 @@ func Main(args, environ []string) (exitCode int) {
 	return 0
 }
 
-func prepare(names []string) error {
+func prepare(args []string) error {
 	dir, found := findRunDir()
 	if !found {
 		return errors.New(contract.RunDir + " is not mounted")
 	}
-	return mounts.CreatePlaceholders(string(dir), names, dir.Original)
+	for _, p := range contract.ParsePrepare(args) {
+		theirs := dir.Under(p.Root())
+		if err := mounts.CreatePlaceholders(string(theirs), p.Names, theirs.Original); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func printStatus() error {

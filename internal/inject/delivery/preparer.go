@@ -1,8 +1,10 @@
 package delivery
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,8 +18,9 @@ import (
 	"github.com/keyferry/keyferry/internal/pod"
 )
 
-// A preparer is the init container that creates a container's single-file copies, empty, before the kubelet mounts them.
+// A preparer is the init container that creates single-file copies, empty, before the kubelet mounts them.
 // Only a file's owner can set its mode, so it runs the app's image as the app's user. That user may be known only to the image.
+// So one preparer serves the containers that have the same runAsUser, or have none and the same image. It is named after the first.
 
 func preparerName(container string) string {
 	name := contract.PreparerPrefix + container
@@ -32,7 +35,7 @@ func isPreparer(c *pod.Container) bool {
 	if !strings.HasPrefix(c.Name, contract.PreparerPrefix) {
 		return false
 	}
-	command := contract.PrepareCommand(nil)
+	command := contract.PrepareCommand()
 	return len(c.Command) > len(command) && slices.Equal(c.Command[:len(command)], command)
 }
 
@@ -53,20 +56,78 @@ func PreparerObstacles(p *pod.Pod, c *wrap.Target) diag.List {
 	return nil
 }
 
-// newPreparer returns nil if the container needs none.
-func (plan *Plan) newPreparer(c Client) *pod.NewContainer {
-	names := c.Placeholders()
-	if names == nil {
-		return nil
+// An owner is what the Pod tells of a container's user. Only one of its fields is set.
+type owner struct {
+	user  int64
+	image string
+}
+
+func (plan *Plan) ownerOf(c Client) owner {
+	if user := cmp.Or(c.SecurityContext.RunAsUser, plan.Pod.Spec.SecurityContext.RunAsUser); user != nil {
+		return owner{user: *user}
 	}
-	security, app := leastPrivilege(plan.Pod, c), &c.SecurityContext
+	return owner{image: c.Image}
+}
+
+// newPreparer returns the preparer for containers that have the same owner.
+func (plan *Plan) newPreparer(clients []Client) *pod.NewContainer {
+	first := clients[0]
+	var all []contract.Placeholders
+	mounts := []pod.MountItem{{Name: contract.BinVolume, MountPath: contract.BinDir, ReadOnly: true}}
+	for i, c := range clients {
+		p := contract.Placeholders{Names: c.Placeholders()}
+		if i > 0 {
+			p.Container = c.Name
+		}
+		all, mounts = append(all, p), append(mounts, c.PlaceholderMounts(p.Root())...)
+	}
+	security, app := leastPrivilege(plan.Pod, first), &first.SecurityContext
 	security.RunAsUser, security.RunAsGroup, security.RunAsNonRoot = app.RunAsUser, app.RunAsGroup, app.RunAsNonRoot
-	resources, _ := plan.resourcesFor(c, nil) // PreparerObstacles has reported an error
+	resources, _ := plan.resourcesFor(first, nil) // PreparerObstacles has reported an error
 	return &pod.NewContainer{
-		Name: preparerName(c.Name), Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, Command: contract.PrepareCommand(names),
-		Resources: resources, SecurityContext: security, VolumeMounts: c.PlaceholderMounts(),
+		Name: preparerName(first.Name), Image: first.Image, ImagePullPolicy: first.ImagePullPolicy,
+		Command: contract.PrepareCommand(all...), Resources: resources, SecurityContext: security, VolumeMounts: mounts,
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+}
+
+// wantedPreparers returns each preparer by the name of its first container.
+// It has nil for an existing one that must stay as it is, because it serves a container that we cannot wrap again.
+func (plan *Plan) wantedPreparers(existing map[string]pod.InitItem) map[string]*pod.NewContainer {
+	isKept := map[string]bool{}
+	for _, c := range plan.Clients {
+		if c.Kept {
+			isKept[c.Name] = true
+		}
+	}
+	wanted, isServed := map[string]*pod.NewContainer{}, maps.Clone(isKept)
+	for _, c := range plan.Clients {
+		old, had := existing[preparerName(c.Name)]
+		if !had {
+			continue
+		}
+		served := []string{c.Name}
+		for _, p := range contract.ParsePrepare(old.Container().Command)[1:] {
+			served = append(served, p.Container)
+		}
+		if slices.ContainsFunc(served, func(name string) bool { return isKept[name] }) {
+			wanted[c.Name] = nil
+			for _, name := range served {
+				isServed[name] = true
+			}
+		}
+	}
+
+	byOwner := map[owner][]Client{}
+	for _, c := range plan.Clients {
+		if !isServed[c.Name] && c.Placeholders() != nil {
+			byOwner[plan.ownerOf(c)] = append(byOwner[plan.ownerOf(c)], c)
+		}
+	}
+	for _, clients := range byOwner {
+		wanted[clients[0].Name] = plan.newPreparer(clients)
+	}
+	return wanted
 }
 
 // isCurrent reports whether the Pod's preparer does what wanted would. Other webhooks may have added to it.
@@ -90,14 +151,15 @@ func (plan *Plan) placePreparers(draft *pod.Draft) {
 	}
 	var preparers []pod.InitItem
 	placed := map[*pod.Container]bool{}
+	byFirst := plan.wantedPreparers(existing)
 	for _, c := range plan.Clients {
-		wanted := plan.newPreparer(c)
+		wanted, isFirst := byFirst[c.Name]
 		old, had := existing[preparerName(c.Name)]
 		if had {
 			placed[old.Container()] = true
 			delete(existing, preparerName(c.Name))
 		}
-		if had && (c.Kept || wanted != nil && isCurrent(old.Container(), wanted)) {
+		if had && isFirst && (wanted == nil || isCurrent(old.Container(), wanted)) {
 			plan.follow(draft, old.Container(), c)
 			preparers = append(preparers, old)
 		} else if wanted != nil {

@@ -144,14 +144,17 @@ func (c *Target) Placeholders() (names []string) {
 	return names
 }
 
-// PlaceholderMounts returns the mounts that it takes to create the Placeholders.
+// PlaceholderMounts returns the mounts that it takes to create the Placeholders, under a root directory.
 // They include each file's original, because the kubelet mounts an empty directory for a key that is missing.
-func (c *Target) PlaceholderMounts() []pod.MountItem {
-	mounts := []pod.MountItem{binMount, runMount(c.Name)}
+func (c *Target) PlaceholderMounts(root string) []pod.MountItem {
+	mounts := []pod.MountItem{runMount(c.Name)}
 	for n, copied := range c.Copies {
 		if m := c.VolumeMounts[copied.Mount]; copied.isFile && m.SubPathExpr == "" {
 			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.OriginalPath(n), SubPath: m.SubPath, ReadOnly: true})
 		}
+	}
+	for i := range mounts {
+		mounts[i].MountPath = root + mounts[i].MountPath
 	}
 	return mounts
 }

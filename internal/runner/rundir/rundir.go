@@ -54,6 +54,9 @@ func (d Dir) Original(n int) string { return d.root() + contract.OriginalPath(n)
 // Peers returns where contract.PeersDir is mounted, if the container has it.
 func (d Dir) Peers() string { return d.root() + contract.PeersDir }
 
+// Under returns the directory of a container whose mounts a preparer has under root.
+func (d Dir) Under(root string) Dir { return Dir(d.root() + root + contract.RunDir) }
+
 func (d Dir) root() string { return strings.TrimSuffix(string(d), contract.RunDir) }
 
 // Ledger returns the file in which package mounts lists the destinations.
