@@ -1,5 +1,5 @@
 // Command bench measures Keyferry and its peers side by side, on Linux, and prints the tables of docs/performance.md.
-// Arguments choose among its parts: cpu, start, runner, idle, memory, yaml, cli and growth.
+// Arguments choose among its parts: cpu, start, runner, idle, follower, memory, yaml, cli and growth.
 package main
 
 import (
@@ -34,7 +34,7 @@ func main() {
 		name string
 		run  func()
 	}{
-		{"cpu", b.cpu}, {"start", b.start}, {"runner", b.runners}, {"idle", b.idle},
+		{"cpu", b.cpu}, {"start", b.start}, {"runner", b.runners}, {"idle", b.idle}, {"follower", b.follower},
 		{"memory", b.memory}, {"yaml", b.yaml}, {"cli", b.cli}, {"growth", b.growth},
 	} {
 		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {

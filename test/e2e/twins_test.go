@@ -108,7 +108,8 @@ func directives(manifests, name string) (found []string) {
 //
 // "# want: TEXT" is text that the outcome must have, where PASSWORD stands for the password.
 // "# label: KEY=VALUE" labels the namespace. "# via: function" sends the Pod through the function as well.
-// "# preparer: NAME" says that a container has single-file mounts, and so an init container of its own.
+// "# preparer: NAME" says that an init container prepares single files for that container, and for others of its user.
+// "# copies: N" says how many mounts are copied, where no reference would show that.
 // "# newest: WHY" keeps the case from the old cluster.
 func TestTwins(t *testing.T) {
 	t.Parallel()
@@ -167,9 +168,20 @@ func compareTwins(t *testing.T, manifests string, routes []route) {
 			t.Errorf("%s (-secretKeyRef +reference):\n%s", ns.name, diff)
 		}
 		ns.wantInitContainers(len(directives(manifests, "preparer")))
+		for _, count := range directives(manifests, "copies") {
+			n, _ := strconv.Atoi(count)
+			ns.wantCopies(n)
+		}
 	}
 	if strings.Contains(manifests, outsidersSecret) {
 		wantNoOutsidersRead(t)
+	}
+}
+
+func (ns namespace) wantCopies(want int) {
+	ns.Helper()
+	if got := strings.Count(ns.kubectl("get", "pod", "app", "--output=jsonpath={.spec}"), "--copy="); got != want {
+		ns.Errorf("%s: %d mounts are copied; want %d", ns.name, got, want)
 	}
 }
 
