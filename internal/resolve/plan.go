@@ -7,14 +7,13 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/syntax"
 )
 
 // A Plan says where the references are, and what becomes of them. It is not modified once it is returned.
 type Plan struct {
 	in       Input
-	env      *environ.Env
+	env      *Env
 	declared map[string]int // each env entry's place, from 1
 
 	variables map[string]value // the variables that may change, by name
