@@ -174,6 +174,8 @@ func (s *settings) mountObstacle(c *pod.Container, mount corev1.VolumeMount) str
 		return "others may not read its files, and a copy would belong to the container's user and not to root"
 	case mount.SubPathExpr != "":
 		return "it is mounted with subPathExpr"
+	case mount.SubPath != "" && !v.layout.IsFile(mount.SubPath):
+		return "its subPath is a directory, and the kubelet would create the copy's with mode 1777"
 	case isInside(workingDir) && workingDir != wrap.MountPath(mount):
 		return "the container's workingDir is inside it"
 	case slices.ContainsFunc(runtimeFiles, isInside):

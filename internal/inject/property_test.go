@@ -41,6 +41,11 @@ func TestAnyPod(t *testing.T) {
 				object = withController(parse(t, object))
 				result, patched = mutate(t, object)
 			}
+			// A subPath that names a directory is left uncopied, which only the policies make safe.
+			if strings.Contains(fmt.Sprint(result.Diagnostics.Errors()), "its subPath is a directory") {
+				object = bytes.Replace(object, []byte(`"keyferry/wrap":`), []byte(`"policies":"yes","keyferry/wrap":`), 1)
+				result, patched = mutate(t, object)
+			}
 			if len(result.Diagnostics.Errors()) > 0 {
 				t.Fatalf("seed %d, round %d: %s", seed, round, result.Diagnostics.Errors())
 			}

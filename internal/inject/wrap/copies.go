@@ -36,7 +36,7 @@ func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copi
 		byPath[MountPath(mount)] = notCopied
 		if v := copied(mount); v != nil {
 			byPath[MountPath(mount)] = len(copies)
-			copies = append(copies, Copy{Mount: i, volume: v, isFile: v.isFile(mount.SubPath, mount.SubPathExpr)})
+			copies = append(copies, Copy{Mount: i, volume: v, isFile: mount.SubPathExpr != "" || v.IsFile(mount.SubPath)})
 		}
 	}
 	for _, mount := range c.VolumeMounts {
@@ -184,11 +184,11 @@ func NewVolume(projections []pod.Projection, isNamed bool) *Volume {
 	return v
 }
 
-// isFile reports whether a mount of the volume is a single file. Keys have no slashes, so only items can make a directory.
-func (v *Volume) isFile(subPath, subPathExpr string) bool {
+// IsFile reports whether a subPath of the volume is a single file. Keys have no slashes, so only items can make a directory.
+func (v *Volume) IsFile(subPath string) bool {
 	clean := path.Join("/", subPath)
 	isDirectory := clean == "/" || clean == "/..data" || v.directories[clean]
-	return subPathExpr != "" || !isDirectory
+	return !isDirectory
 }
 
 // maxPathBytes is Linux's PATH_MAX.

@@ -13,14 +13,14 @@ import (
 // FollowCommand starts the runner as a follower. It has no other arguments, so that a probe such as pgrep -f nginx cannot match it.
 const FollowCommand = "follow"
 
-// Poll is how often the kubelet's updates are looked for. Inotify would use up instances, of which all of a user's Pods on a node share 128.
+// Poll is how often the kubelet's updates are looked for. Inotify would use up instances, which a user's Pods on a node share.
 const Poll = time.Second
 
 // These are in the run directory.
 const (
 	// WatchFile holds a Watch. Without it the follower does not rest.
 	WatchFile = "/watch"
-	// HeartbeatFile is touched at every poll. The keeper removes it when a follower ends, so that the next does not rest before it has worked.
+	// HeartbeatFile is touched at every poll. The keeper removes it when a follower ends, so that the next does not start at rest.
 	HeartbeatFile = "/heartbeat"
 )
 

@@ -69,7 +69,7 @@ func (w watcher) isQuiet() bool {
 	}
 	//nolint:gosec // a C string
 	_, _, errno := syscall.Syscall6(syscall.SYS_UTIMENSAT, 0, uintptr(unsafe.Pointer(&w.heartbeat[0])), 0, 0, 0, 0)
-	return errno != syscall.ENOENT && syscall.Kill(w.app, 0) != syscall.ESRCH //nolint:errorlint // an Errno
+	return errno != syscall.ENOENT && syscall.Kill(w.app, 0) != syscall.ESRCH
 }
 
 func (l link) hasChanged() bool {

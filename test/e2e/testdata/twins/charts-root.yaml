@@ -35,7 +35,7 @@ stringData:
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: app}
+metadata: {name: app, annotations: {keyferry/files: sites}}
 spec:
   restartPolicy: Never
   shareProcessNamespace: true
@@ -64,4 +64,4 @@ spec:
     image: localhost:5000/busybox:test
     command: [sh, -c, 'sh /scripts/show /etc/logs /sites; stat -c "%n %a" /sites']
     env: *owners
-    volumeMounts: [*scripts, {name: main, mountPath: /etc/logs}, {name: sites, mountPath: /sites, subPath: sites}]
+    volumeMounts: [*scripts, {name: parts, mountPath: /etc/logs}, {name: sites, mountPath: /sites, subPath: sites}]
