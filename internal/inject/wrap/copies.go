@@ -38,7 +38,7 @@ func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copi
 		if v := copied(mount); v != nil {
 			byPath[MountPath(mount)] = len(copies)
 			root := path.Join("/", mount.SubPath)
-			copies = append(copies, Copy{Mount: i, volume: v, isFile: mount.SubPathExpr != "" || !v.isDirectory(root), root: root})
+			copies = append(copies, Copy{Mount: i, volume: v, isFile: mount.SubPathExpr != "" || !v.IsDirectory(root), root: root})
 		}
 	}
 	for _, mount := range c.VolumeMounts {
@@ -148,14 +148,17 @@ func (c *Target) Placeholders() (names []string) {
 	return names
 }
 
-// PlaceholderMounts returns the mounts that it takes to create the Placeholders.
+// PlaceholderMounts returns the mounts that it takes to create the Placeholders, under a root directory.
 // They include each file's original, because the kubelet mounts an empty directory for a key that is missing.
-func (c *Target) PlaceholderMounts() []pod.MountItem {
-	mounts := []pod.MountItem{binMount, runMount(c.Name)}
+func (c *Target) PlaceholderMounts(root string) []pod.MountItem {
+	mounts := []pod.MountItem{runMount(c.Name)}
 	for n, copied := range c.Copies {
 		if m := c.VolumeMounts[copied.Mount]; copied.isFile && m.SubPathExpr == "" {
 			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.OriginalPath(n), SubPath: m.SubPath, ReadOnly: true})
 		}
+	}
+	for i := range mounts {
+		mounts[i].MountPath = root + mounts[i].MountPath
 	}
 	return mounts
 }
@@ -185,8 +188,8 @@ func NewVolume(projections []pod.Projection, isNamed bool) *Volume {
 	return v
 }
 
-// isDirectory takes a clean path in the volume. Keys have no slashes, so only items can make a directory.
-func (v *Volume) isDirectory(name string) bool {
+// IsDirectory takes a clean path in the volume. Keys have no slashes, so only items can make a directory.
+func (v *Volume) IsDirectory(name string) bool {
 	return name == "/" || name == "/..data" || v.directories[name]
 }
 
