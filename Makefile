@@ -6,10 +6,10 @@ BUILD := VERSION=$(VERSION) sh cmd/build.sh
 
 export KEYFERRY_TOOLS ?= $(HOME)/.cache/keyferry
 LINT := golangci-lint-2.12.2
-# test/tools has the versions of Kubernetes and containerd.
+# test/tools has the versions of Kubernetes, containerd and NATS.
 NEWEST_CLUSTER := etcd-3.4.16 kubernetes containerd
 KUBERNETES := $(NEWEST_CLUSTER) kubernetes-1.34.3 apiserver-1.17.5 apiserver-1.21.2 apiserver-1.25.3 apiserver-1.29.4
-APPS := debian-configs haproxy kubernetes-helm-4.2.0 nginx-1.31.1 pgbouncer postgresql-18.6 prometheus-2.34.0 rabbitmq-server-4.2.5 redis-server-8.8.0
+APPS := debian-configs haproxy kubernetes-helm-4.2.0 nats nginx-1.31.1 pgbouncer postgresql-18.6 prometheus-2.34.0 rabbitmq-server-4.2.5 redis-server-8.8.0
 GCLOUD := gcloud-588.0.0
 INSTALLERS := kubernetes-helm-3.19.0 promtool crds-cert-manager-1.21.3 crds-prometheus-operator-0.93.0 opentofu-1.11.5 tflint-0.62.1 \
   $(addprefix terraform-provider-,archive-2.8.0 google-7.33.0 helm-3.1.2 random-3.9.0 time-0.14.0)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tools.sh NAME...
 # Installs what the tests need, each in $KEYFERRY_TOOLS/NAME, unless it is there already. Most come from conda-forge.
-# "kubernetes" and "containerd" stand for the versions that test/tools pins, and are built from source.
+# "kubernetes", "containerd" and "nats" stand for the versions that test/tools pins, and are built from source.
 set -euo pipefail
 
 tools=${KEYFERRY_TOOLS:?set KEYFERRY_TOOLS to a directory for the programs}
@@ -52,11 +52,13 @@ build_kubernetes() {
 
 kubernetes=kubernetes-$(pinned kubernetes k8s.io/kubernetes)
 containerd=containerd-$(pinned containerd github.com/containerd/containerd/v2)
+nats=nats-$(pinned nats github.com/nats-io/nats-server/v2)
 
 for name; do
   case $name in
     kubernetes) name=$kubernetes ;;
     containerd) name=$containerd ;;
+    nats) name=$nats ;;
   esac
   [[ -e $tools/$name/.complete ]] && continue
   echo "installing $name"
@@ -65,6 +67,7 @@ for name; do
   case $name in
     "$kubernetes") build_kubernetes ;;
     "$containerd") from_source containerd ;;
+    "$nats") from_source nats ;;
     kubernetes-[0-9]*) from_conda kubernetes-{server,client,node}"=$version" ;;
     apiserver-*) from_conda "kubernetes-server=$version" ;;
     gcloud-*) from_conda "google-cloud-sdk=$version" ;;

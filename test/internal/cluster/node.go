@@ -134,6 +134,12 @@ func (c *Cluster) UnpackedBytes() (total int64, err error) {
 	return total, nil
 }
 
+// KillContainer sends SIGKILL to the main process of the container that a Pod's status names by id.
+func (c *Cluster) KillContainer(id string) error {
+	_, err := c.ctr("tasks", "kill", "--signal=SIGKILL", strings.TrimPrefix(id, "containerd://"))
+	return err
+}
+
 // ctr returns the rows of the table that containerd's client prints, without the heading.
 func (c *Cluster) ctr(args ...string) (rows [][]string, err error) {
 	out, err := exec.Command(c.runtimeTool("ctr"), append([]string{"--namespace=k8s.io"}, args...)...).Output()
@@ -143,5 +149,5 @@ func (c *Cluster) ctr(args ...string) (rows [][]string, err error) {
 	for line := range strings.Lines(string(out)) {
 		rows = append(rows, strings.Fields(line))
 	}
-	return rows[1:], nil
+	return rows[min(1, len(rows)):], nil
 }

@@ -12,10 +12,10 @@ import (
 const Version = "1.34.3"
 
 // Newest is the version that test/tools/kubernetes pins. Its node has the containerd that test/tools/containerd pins.
-var Newest = pinned("kubernetes", "k8s.io/kubernetes")
+var Newest = Pinned("kubernetes", "k8s.io/kubernetes")
 
-// pinned returns the version of a module that test/tools/NAME requires, without its "v".
-func pinned(name, module string) string {
+// Pinned returns the version of a module that test/tools/NAME requires, without its "v".
+func Pinned(name, module string) string {
 	text, err := os.ReadFile(filepath.Join(harness.Root(), "test/tools", name, "go.mod"))
 	if err != nil {
 		panic(err)
@@ -53,7 +53,7 @@ func (c *Cluster) tool(program string) string {
 // runtimeTool returns the path of one of containerd's programs.
 func (c *Cluster) runtimeTool(program string) string {
 	if c.version == Newest {
-		return harness.Tool("containerd-"+pinned("containerd", "github.com/containerd/containerd/v2"), program)
+		return harness.Tool("containerd-"+Pinned("containerd", "github.com/containerd/containerd/v2"), program)
 	}
 	return filepath.Join("/usr/bin", program)
 }
