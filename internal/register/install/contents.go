@@ -26,13 +26,13 @@ func (p *Plan) ServedNamespace(preferred string) string {
 	return preferred
 }
 
-// readContents finds the objects to label, and how the running Pods' replacements will differ.
+// readContents finds how the running Pods' replacements will differ.
 func (p *Plan) readContents(ctx context.Context, c kube.Client, injection inject.Options) error {
 	contents, err := c.ReadContents(ctx, "")
 	if err != nil {
 		return err
 	}
-	a, err := analyze.New(contents.Objects, analyze.Options{Injection: injection, HasPolicies: p.minor >= register.SincePolicies})
+	a, err := analyze.New(contents.Objects, analyze.Options{Injection: injection, HasPolicies: len(p.Registration.Policies) > 0})
 	if err != nil {
 		return err
 	}

@@ -31,8 +31,8 @@ type Request struct {
 type Plan struct {
 	Registration *register.Registration
 	Choices      []Choice
-	// Unlabelled are the Secrets and ConfigMaps that have a reference, and get the label that says so.
-	Unlabelled []*analyze.Object
+	// Labelled are the objects that lose OldLabel.
+	Labelled []Labelled
 	// Replacements says how the running Pods' replacements will differ from them.
 	Replacements []analyze.Change
 	// Unread says why those two may be incomplete. Whoever may register need not be allowed to list every Pod and Secret.
@@ -40,7 +40,6 @@ type Plan struct {
 
 	live       *live
 	delivery   contract.Delivery
-	minor      int // the version that the registration is for
 	stages     [][]Change
 	namespaces map[string]map[string]string // the labels of each
 }
@@ -71,7 +70,7 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 	if edits := p.live.findEdits(ctx, s.earlier); len(edits) > 0 {
 		s.say("edits by hand", "dropped", strings.Join(edits, ", "))
 	}
-	p.Choices, p.delivery, p.minor = s.choices, s.Delivery, s.minor
+	p.Choices, p.delivery = s.choices, s.Delivery
 	if p.Registration, err = s.build(); err != nil {
 		return err
 	}
@@ -79,6 +78,9 @@ func (p *Plan) prepare(ctx context.Context, c kube.Client, request Request) erro
 		return err
 	}
 
+	if p.Labelled, err = p.live.findLabelled(ctx); err != nil {
+		return err
+	}
 	p.Unread = p.readContents(ctx, c, request.Injection)
 	return nil
 }
@@ -91,8 +93,8 @@ func (p *Plan) Apply(ctx context.Context) error {
 		}
 	}
 	var errs []error
-	for _, item := range p.Unlabelled {
-		errs = append(errs, p.label(ctx, item))
+	for _, o := range p.Labelled { // last, or the policy that set the label would set it again
+		errs = append(errs, p.live.unlabel(ctx, o))
 	}
 	return errors.Join(errs...)
 }
