@@ -12,7 +12,6 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/syntax"
 	"github.com/keyferry/keyferry/internal/syntax/document"
 )
@@ -54,7 +53,7 @@ func (p *Plan) Rediscover() (*Plan, diag.List) {
 }
 
 func discover(p *Plan, follows func(name string) bool) *discovery {
-	p.env = environ.New(p.in.Env)
+	p.env = NewEnv(p.in.Env)
 	p.variables, p.arguments, p.declared = map[string]value{}, map[int]value{}, map[string]int{}
 	for i, name := range p.in.Declared {
 		p.declared[name] = i + 1

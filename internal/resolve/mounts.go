@@ -74,7 +74,7 @@ func (p *Plan) IsOutdated() bool {
 }
 
 func (in Input) versionOf(m Mount) string {
-	version, _ := fs.ReadLink(in.FS, path.Join(in.fsPath(m.Source), DataLink))
+	version, _ := fs.ReadLink(in.FS, path.Join(in.fsPath(m.Root), DataLink))
 	return version
 }
 
@@ -119,7 +119,7 @@ func (in Input) readOneVersion(t *Tree, used *usage) error {
 }
 
 func (in Input) walk(t *Tree, used *usage) error {
-	root, buffer := path.Join(in.fsPath(t.Source), t.Version), make([]byte, scanBytes)
+	root, buffer := path.Join(in.fsPath(t.Root), t.Version), make([]byte, scanBytes)
 	return fs.WalkDir(in.FS, root, func(file string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
 			return err // the kubelet writes only files and directories

@@ -39,7 +39,7 @@ func TestUses(t *testing.T) {
 			"A=sm://p/a", "LATE=sm://p/" + Unknown, "BAD=x$(sm://p)", "KEY_FILE=key", "TEXT=u:sm://p/g@h -x=sm://p/b $(sm://p/c) $$(sm://p/d)",
 		},
 		Argv:   []string{"app", "-p$(sm://p/" + Unknown + ")", "--name=sm://p/e"},
-		Mounts: []Mount{{Path: "/conf", Source: "/source"}},
+		Mounts: []Mount{{Path: "/conf", Root: "/source"}},
 		Dir:    "/home",
 		FS:     fstest.MapFS{"home/key": {Data: []byte("sm://p/key\n")}, "source/a.yaml": {Data: []byte("a: 1\nb: sm://p/f\n")}},
 	})
@@ -106,7 +106,7 @@ func BenchmarkKeys(b *testing.B) {
 func TestPlanWithoutFilesHoldsNoneOfThem(t *testing.T) {
 	for name, content := range map[string]string{"a.yaml": "a: sm://p/s\n", "a.json": `["sm://p/s"]`, "a.properties": "a=sm://p/s\n"} {
 		plan, problems := Discover(Input{
-			Mounts: []Mount{{Path: "/conf", Source: "/source"}},
+			Mounts: []Mount{{Path: "/conf", Root: "/source"}},
 			FS:     fstest.MapFS{"source/" + name: {Data: []byte(content + strings.Repeat("\n", 1000))}},
 		})
 		text := weak.Make(pointers.StringData(plan.trees[0].Files[1].Content))

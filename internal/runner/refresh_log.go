@@ -10,7 +10,6 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 )
 
 func (r *refresher) say(text string) { r.call.log.say(diag.Printable(text)) }
@@ -64,7 +63,7 @@ func changedNames(last, next state) (names []string) {
 	if last.output.Argv == nil {
 		return nil // a follower does not know what the app started with
 	}
-	before, after := environ.New(last.output.Env), environ.New(next.output.Env)
+	before, after := resolve.NewEnv(last.output.Env), resolve.NewEnv(next.output.Env)
 	for _, entry := range slices.Concat(last.output.Env, next.output.Env) {
 		name, _, _ := strings.Cut(entry, "=")
 		if before.Has(name) == after.Has(name) && before.Get(name) == after.Get(name) {

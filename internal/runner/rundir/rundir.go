@@ -18,7 +18,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/resolve/environ"
 	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/probe"
@@ -78,8 +77,8 @@ func (d Dir) Clear() {
 }
 
 // SaveSnapshot records how the main process changed its environment.
-func (d Dir) SaveSnapshot(mainProcess int, before, after *environ.Env) error {
-	state := func(env *environ.Env, name string) string {
+func (d Dir) SaveSnapshot(mainProcess int, before, after *resolve.Env) error {
+	state := func(env *resolve.Env, name string) string {
 		if value, ok := env.Lookup(name); ok {
 			return "=" + value
 		}

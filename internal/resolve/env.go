@@ -1,5 +1,4 @@
-// Package environ edits a process's environment.
-package environ
+package resolve
 
 import (
 	"iter"
@@ -7,14 +6,14 @@ import (
 	"strings"
 )
 
-// An Env keeps its order and its odd entries, so that the app gets it back as it came.
+// An Env is a process's environment. It keeps its order and its odd entries, so that the app gets it back as it came.
 type Env struct {
 	entries []string       // NAME=VALUE; empty once unset
 	index   map[string]int // by name
 }
 
-// New returns an Env with a copy of the entries.
-func New(entries []string) *Env {
+// NewEnv returns an Env with a copy of the entries.
+func NewEnv(entries []string) *Env {
 	e := &Env{entries: slices.Clone(entries), index: make(map[string]int, len(entries))}
 	for i, entry := range entries {
 		if name, _, ok := strings.Cut(entry, "="); ok {
