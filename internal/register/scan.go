@@ -25,11 +25,13 @@ const (
 	hintChars = 5
 )
 
-// spellings has the first bytes after a scheme's name, in each way that the runner reads: plain, percent-encoded, or with JSON's \/.
+// spellings has the first four bytes after a scheme's name: plain, percent-encoded, or with JSON's \/.
 var spellings = []bytePattern{
-	{":", "/", "/", anyByte[:128]}, {"%", "3", "Aa", `%/\`}, {":", "%", "2", "Ff"}, {":", "/", "%", "2"},
-	{":", `\`, "/", `/%\`}, {":", "/", `\`, "/"},
+	{":", "/", "/", anyByte[:128]}, {"%", "3", "Aa", "%/"}, {":", "%", "2", "Ff"}, {":", "/", "%", "2"}, {":", `\`, "/", `/%\`},
 }
+
+// oddSpellings are the others that the runner reads. No encoder writes them, and in 1 MiB of base64 they would cost a scan its windows.
+var oddSpellings = []bytePattern{{":", "/", `\`, "/"}, {"%", "3", "Aa", `\`}}
 
 // heads has a start of each spelling, in lower case, for a literal of CEL.
 var heads = []string{":/", ":%", `:\\`, "%3a"}
@@ -55,8 +57,9 @@ func referenceIn(moreBefore, encoded string) string {
 // A scan is the variables of a policy that looks for references.
 type scan struct {
 	variables
-	hasPlain bool
-	searches []search // one for each family at each alignment of base64
+	moreSpellings []bytePattern // to look for in base64
+	hasPlain      bool
+	searches      []search // one for each family at each alignment of base64
 }
 
 // A search finds windows in base64.
@@ -128,7 +131,7 @@ func (s *scan) addSearch(f family, offset int) search {
 	found := search{name: fmt.Sprint(f.name, offset), hintStart: p.firstWholeChar(f.hintedByte(offset))}
 	found.before = found.hintStart - p.firstChar(1-bytesBefore)
 	after := p.firstWholeChar(1+len(f.name)+len("%3A%2F")) - found.hintStart - hintChars
-	for i, expression := range f.base64Hints(offset) {
+	for i, expression := range f.base64Hints(offset, slices.Concat(spellings, s.moreSpellings)) {
 		call := "matches"
 		if regexp.QuoteMeta(expression) == expression {
 			call = "contains" // which costs half as much
@@ -220,7 +223,7 @@ func (f family) hintedByte(offset int) int {
 }
 
 // base64Hints returns expressions, one of which matches wherever the byte before one of the family's references is at offset.
-func (f family) base64Hints(offset int) []string {
+func (f family) base64Hints(offset int, spellings []bytePattern) []string {
 	var texts []placed
 	for _, spelling := range spellings {
 		texts = append(texts, f.placedAt(offset, spelling))

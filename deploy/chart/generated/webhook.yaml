@@ -736,9 +736,9 @@ spec:
     name: sm0Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}NJTN[Bh].{0,4}', 200)
     name: sm0Windows0
-  - expression: variables.encodedText.matches(r'NOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'NOi[8U][lvy]')
     name: sm0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}NOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NOi[8U][lvy].{0,4}', 200)
     name: sm0Windows1
   - expression: variables.encodedText.contains(r'NOlwv')
     name: sm0Hint2
@@ -748,9 +748,9 @@ spec:
     name: sm0Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}tJTN[Bh].{0,4}', 200)
     name: sm0Windows3
-  - expression: variables.encodedText.matches(r'tOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'tOi[8U][lvy]')
     name: sm0Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}tOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tOi[8U][lvy].{0,4}', 200)
     name: sm0Windows4
   - expression: variables.encodedText.contains(r'tOlwv')
     name: sm0Hint5
@@ -760,9 +760,9 @@ spec:
     name: sm1Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}TSUz[QY].{0,5}', 200)
     name: sm1Windows0
-  - expression: variables.encodedText.matches(r'TTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'TTo[lv][JLM]')
     name: sm1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLM].{0,5}', 200)
     name: sm1Windows1
   - expression: variables.encodedText.contains(r'TTpcL')
     name: sm1Hint2
@@ -772,9 +772,9 @@ spec:
     name: sm1Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}bSUz[QY].{0,5}', 200)
     name: sm1Windows3
-  - expression: variables.encodedText.matches(r'bTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'bTo[lv][JLM]')
     name: sm1Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLM].{0,5}', 200)
     name: sm1Windows4
   - expression: variables.encodedText.contains(r'bTpcL')
     name: sm1Hint5
@@ -784,17 +784,17 @@ spec:
     name: sm2Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}06JTJ.{0,4}', 200)
     name: sm2Windows0
-  - expression: variables.encodedText.matches(r'06L[1y][89Uw]')
+  - expression: variables.encodedText.matches(r'06Ly[89U]')
     name: sm2Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}06L[1y][89Uw].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}06Ly[89U].{0,4}', 200)
     name: sm2Windows1
   - expression: variables.encodedText.matches(r'06XC[89]')
     name: sm2Hint2
   - expression: variables.encodedText.findAll(r'.{0,10}06XC[89].{0,4}', 200)
     name: sm2Windows2
-  - expression: variables.encodedText.matches(r'0lM[02][EF]')
+  - expression: variables.encodedText.matches(r'0lM[02]E')
     name: sm2Hint3
-  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02][EF].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02]E.{0,4}', 200)
     name: sm2Windows3
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
@@ -827,7 +827,7 @@ spec:
       (variables.sm0Hint3 ? variables.sm0Windows3 : []) +
       (variables.sm0Hint4 ? variables.sm0Windows4 : []) +
       (variables.sm0Hint5 ? variables.sm0Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[89U][clvy]|NOlwv|tJTN[Bh]|tOi[89U][clvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[8U][lvy]|NOlwv|tJTN[Bh]|tOi[8U][lvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -840,7 +840,7 @@ spec:
       (variables.sm1Hint3 ? variables.sm1Windows3 : []) +
       (variables.sm1Hint4 ? variables.sm1Windows4 : []) +
       (variables.sm1Hint5 ? variables.sm1Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLMX]|TTpcL|bSUz[QY]|bTo[lv][JLMX]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLM]|TTpcL|bSUz[QY]|bTo[lv][JLM]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -851,7 +851,7 @@ spec:
       (variables.sm2Hint1 ? variables.sm2Windows1 : []) +
       (variables.sm2Hint2 ? variables.sm2Windows2 : []) +
       (variables.sm2Hint3 ? variables.sm2Windows3 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06L[1y][89Uw]|06XC[89]|0lM[02][EF]')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06Ly[89U]|06XC[89]|0lM[02]E')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1045,9 +1045,9 @@ spec:
     name: sm0Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}NJTN[Bh].{0,4}', 200)
     name: sm0Windows0
-  - expression: variables.encodedText.matches(r'NOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'NOi[8U][lvy]')
     name: sm0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}NOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NOi[8U][lvy].{0,4}', 200)
     name: sm0Windows1
   - expression: variables.encodedText.contains(r'NOlwv')
     name: sm0Hint2
@@ -1057,9 +1057,9 @@ spec:
     name: sm0Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}tJTN[Bh].{0,4}', 200)
     name: sm0Windows3
-  - expression: variables.encodedText.matches(r'tOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'tOi[8U][lvy]')
     name: sm0Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}tOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tOi[8U][lvy].{0,4}', 200)
     name: sm0Windows4
   - expression: variables.encodedText.contains(r'tOlwv')
     name: sm0Hint5
@@ -1069,9 +1069,9 @@ spec:
     name: sm1Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}TSUz[QY].{0,5}', 200)
     name: sm1Windows0
-  - expression: variables.encodedText.matches(r'TTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'TTo[lv][JLM]')
     name: sm1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLM].{0,5}', 200)
     name: sm1Windows1
   - expression: variables.encodedText.contains(r'TTpcL')
     name: sm1Hint2
@@ -1081,9 +1081,9 @@ spec:
     name: sm1Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}bSUz[QY].{0,5}', 200)
     name: sm1Windows3
-  - expression: variables.encodedText.matches(r'bTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'bTo[lv][JLM]')
     name: sm1Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLM].{0,5}', 200)
     name: sm1Windows4
   - expression: variables.encodedText.contains(r'bTpcL')
     name: sm1Hint5
@@ -1093,17 +1093,17 @@ spec:
     name: sm2Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}06JTJ.{0,4}', 200)
     name: sm2Windows0
-  - expression: variables.encodedText.matches(r'06L[1y][89Uw]')
+  - expression: variables.encodedText.matches(r'06Ly[89U]')
     name: sm2Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}06L[1y][89Uw].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}06Ly[89U].{0,4}', 200)
     name: sm2Windows1
   - expression: variables.encodedText.matches(r'06XC[89]')
     name: sm2Hint2
   - expression: variables.encodedText.findAll(r'.{0,10}06XC[89].{0,4}', 200)
     name: sm2Windows2
-  - expression: variables.encodedText.matches(r'0lM[02][EF]')
+  - expression: variables.encodedText.matches(r'0lM[02]E')
     name: sm2Hint3
-  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02][EF].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02]E.{0,4}', 200)
     name: sm2Windows3
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
@@ -1136,7 +1136,7 @@ spec:
       (variables.sm0Hint3 ? variables.sm0Windows3 : []) +
       (variables.sm0Hint4 ? variables.sm0Windows4 : []) +
       (variables.sm0Hint5 ? variables.sm0Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[89U][clvy]|NOlwv|tJTN[Bh]|tOi[89U][clvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[8U][lvy]|NOlwv|tJTN[Bh]|tOi[8U][lvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1149,7 +1149,7 @@ spec:
       (variables.sm1Hint3 ? variables.sm1Windows3 : []) +
       (variables.sm1Hint4 ? variables.sm1Windows4 : []) +
       (variables.sm1Hint5 ? variables.sm1Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLMX]|TTpcL|bSUz[QY]|bTo[lv][JLMX]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLM]|TTpcL|bSUz[QY]|bTo[lv][JLM]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1160,7 +1160,7 @@ spec:
       (variables.sm2Hint1 ? variables.sm2Windows1 : []) +
       (variables.sm2Hint2 ? variables.sm2Windows2 : []) +
       (variables.sm2Hint3 ? variables.sm2Windows3 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06L[1y][89Uw]|06XC[89]|0lM[02][EF]')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06Ly[89U]|06XC[89]|0lM[02]E')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1389,9 +1389,9 @@ spec:
     name: sm0Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}NJTN[Bh].{0,4}', 200)
     name: sm0Windows0
-  - expression: variables.encodedText.matches(r'NOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'NOi[8U][lvy]')
     name: sm0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}NOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NOi[8U][lvy].{0,4}', 200)
     name: sm0Windows1
   - expression: variables.encodedText.contains(r'NOlwv')
     name: sm0Hint2
@@ -1401,9 +1401,9 @@ spec:
     name: sm0Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}tJTN[Bh].{0,4}', 200)
     name: sm0Windows3
-  - expression: variables.encodedText.matches(r'tOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'tOi[8U][lvy]')
     name: sm0Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}tOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tOi[8U][lvy].{0,4}', 200)
     name: sm0Windows4
   - expression: variables.encodedText.contains(r'tOlwv')
     name: sm0Hint5
@@ -1413,9 +1413,9 @@ spec:
     name: sm1Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}TSUz[QY].{0,5}', 200)
     name: sm1Windows0
-  - expression: variables.encodedText.matches(r'TTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'TTo[lv][JLM]')
     name: sm1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLM].{0,5}', 200)
     name: sm1Windows1
   - expression: variables.encodedText.contains(r'TTpcL')
     name: sm1Hint2
@@ -1425,9 +1425,9 @@ spec:
     name: sm1Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}bSUz[QY].{0,5}', 200)
     name: sm1Windows3
-  - expression: variables.encodedText.matches(r'bTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'bTo[lv][JLM]')
     name: sm1Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLM].{0,5}', 200)
     name: sm1Windows4
   - expression: variables.encodedText.contains(r'bTpcL')
     name: sm1Hint5
@@ -1437,17 +1437,17 @@ spec:
     name: sm2Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}06JTJ.{0,4}', 200)
     name: sm2Windows0
-  - expression: variables.encodedText.matches(r'06L[1y][89Uw]')
+  - expression: variables.encodedText.matches(r'06Ly[89U]')
     name: sm2Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}06L[1y][89Uw].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}06Ly[89U].{0,4}', 200)
     name: sm2Windows1
   - expression: variables.encodedText.matches(r'06XC[89]')
     name: sm2Hint2
   - expression: variables.encodedText.findAll(r'.{0,10}06XC[89].{0,4}', 200)
     name: sm2Windows2
-  - expression: variables.encodedText.matches(r'0lM[02][EF]')
+  - expression: variables.encodedText.matches(r'0lM[02]E')
     name: sm2Hint3
-  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02][EF].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02]E.{0,4}', 200)
     name: sm2Windows3
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
@@ -1480,7 +1480,7 @@ spec:
       (variables.sm0Hint3 ? variables.sm0Windows3 : []) +
       (variables.sm0Hint4 ? variables.sm0Windows4 : []) +
       (variables.sm0Hint5 ? variables.sm0Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[89U][clvy]|NOlwv|tJTN[Bh]|tOi[89U][clvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[8U][lvy]|NOlwv|tJTN[Bh]|tOi[8U][lvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1493,7 +1493,7 @@ spec:
       (variables.sm1Hint3 ? variables.sm1Windows3 : []) +
       (variables.sm1Hint4 ? variables.sm1Windows4 : []) +
       (variables.sm1Hint5 ? variables.sm1Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLMX]|TTpcL|bSUz[QY]|bTo[lv][JLMX]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLM]|TTpcL|bSUz[QY]|bTo[lv][JLM]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1504,7 +1504,7 @@ spec:
       (variables.sm2Hint1 ? variables.sm2Windows1 : []) +
       (variables.sm2Hint2 ? variables.sm2Windows2 : []) +
       (variables.sm2Hint3 ? variables.sm2Windows3 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06L[1y][89Uw]|06XC[89]|0lM[02][EF]')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06Ly[89U]|06XC[89]|0lM[02]E')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1739,9 +1739,9 @@ spec:
     name: sm0Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}NJTN[Bh].{0,4}', 200)
     name: sm0Windows0
-  - expression: variables.encodedText.matches(r'NOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'NOi[8U][lvy]')
     name: sm0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}NOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NOi[8U][lvy].{0,4}', 200)
     name: sm0Windows1
   - expression: variables.encodedText.contains(r'NOlwv')
     name: sm0Hint2
@@ -1751,9 +1751,9 @@ spec:
     name: sm0Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}tJTN[Bh].{0,4}', 200)
     name: sm0Windows3
-  - expression: variables.encodedText.matches(r'tOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'tOi[8U][lvy]')
     name: sm0Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}tOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tOi[8U][lvy].{0,4}', 200)
     name: sm0Windows4
   - expression: variables.encodedText.contains(r'tOlwv')
     name: sm0Hint5
@@ -1763,9 +1763,9 @@ spec:
     name: sm1Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}TSUz[QY].{0,5}', 200)
     name: sm1Windows0
-  - expression: variables.encodedText.matches(r'TTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'TTo[lv][JLM]')
     name: sm1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLM].{0,5}', 200)
     name: sm1Windows1
   - expression: variables.encodedText.contains(r'TTpcL')
     name: sm1Hint2
@@ -1775,9 +1775,9 @@ spec:
     name: sm1Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}bSUz[QY].{0,5}', 200)
     name: sm1Windows3
-  - expression: variables.encodedText.matches(r'bTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'bTo[lv][JLM]')
     name: sm1Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLM].{0,5}', 200)
     name: sm1Windows4
   - expression: variables.encodedText.contains(r'bTpcL')
     name: sm1Hint5
@@ -1787,17 +1787,17 @@ spec:
     name: sm2Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}06JTJ.{0,4}', 200)
     name: sm2Windows0
-  - expression: variables.encodedText.matches(r'06L[1y][89Uw]')
+  - expression: variables.encodedText.matches(r'06Ly[89U]')
     name: sm2Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}06L[1y][89Uw].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}06Ly[89U].{0,4}', 200)
     name: sm2Windows1
   - expression: variables.encodedText.matches(r'06XC[89]')
     name: sm2Hint2
   - expression: variables.encodedText.findAll(r'.{0,10}06XC[89].{0,4}', 200)
     name: sm2Windows2
-  - expression: variables.encodedText.matches(r'0lM[02][EF]')
+  - expression: variables.encodedText.matches(r'0lM[02]E')
     name: sm2Hint3
-  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02][EF].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02]E.{0,4}', 200)
     name: sm2Windows3
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
@@ -1830,7 +1830,7 @@ spec:
       (variables.sm0Hint3 ? variables.sm0Windows3 : []) +
       (variables.sm0Hint4 ? variables.sm0Windows4 : []) +
       (variables.sm0Hint5 ? variables.sm0Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[89U][clvy]|NOlwv|tJTN[Bh]|tOi[89U][clvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[8U][lvy]|NOlwv|tJTN[Bh]|tOi[8U][lvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1843,7 +1843,7 @@ spec:
       (variables.sm1Hint3 ? variables.sm1Windows3 : []) +
       (variables.sm1Hint4 ? variables.sm1Windows4 : []) +
       (variables.sm1Hint5 ? variables.sm1Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLMX]|TTpcL|bSUz[QY]|bTo[lv][JLMX]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLM]|TTpcL|bSUz[QY]|bTo[lv][JLM]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -1854,7 +1854,7 @@ spec:
       (variables.sm2Hint1 ? variables.sm2Windows1 : []) +
       (variables.sm2Hint2 ? variables.sm2Windows2 : []) +
       (variables.sm2Hint3 ? variables.sm2Windows3 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06L[1y][89Uw]|06XC[89]|0lM[02][EF]')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06Ly[89U]|06XC[89]|0lM[02]E')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -2377,9 +2377,9 @@ spec:
     name: sm0Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}NJTN[Bh].{0,4}', 200)
     name: sm0Windows0
-  - expression: variables.encodedText.matches(r'NOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'NOi[8U][lvy]')
     name: sm0Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}NOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}NOi[8U][lvy].{0,4}', 200)
     name: sm0Windows1
   - expression: variables.encodedText.contains(r'NOlwv')
     name: sm0Hint2
@@ -2389,9 +2389,9 @@ spec:
     name: sm0Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}tJTN[Bh].{0,4}', 200)
     name: sm0Windows3
-  - expression: variables.encodedText.matches(r'tOi[89U][clvy]')
+  - expression: variables.encodedText.matches(r'tOi[8U][lvy]')
     name: sm0Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}tOi[89U][clvy].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}tOi[8U][lvy].{0,4}', 200)
     name: sm0Windows4
   - expression: variables.encodedText.contains(r'tOlwv')
     name: sm0Hint5
@@ -2401,9 +2401,9 @@ spec:
     name: sm1Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}TSUz[QY].{0,5}', 200)
     name: sm1Windows0
-  - expression: variables.encodedText.matches(r'TTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'TTo[lv][JLM]')
     name: sm1Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}TTo[lv][JLM].{0,5}', 200)
     name: sm1Windows1
   - expression: variables.encodedText.contains(r'TTpcL')
     name: sm1Hint2
@@ -2413,9 +2413,9 @@ spec:
     name: sm1Hint3
   - expression: variables.encodedText.findAll(r'.{0,10}bSUz[QY].{0,5}', 200)
     name: sm1Windows3
-  - expression: variables.encodedText.matches(r'bTo[lv][JLMX]')
+  - expression: variables.encodedText.matches(r'bTo[lv][JLM]')
     name: sm1Hint4
-  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLMX].{0,5}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}bTo[lv][JLM].{0,5}', 200)
     name: sm1Windows4
   - expression: variables.encodedText.contains(r'bTpcL')
     name: sm1Hint5
@@ -2425,17 +2425,17 @@ spec:
     name: sm2Hint0
   - expression: variables.encodedText.findAll(r'.{0,10}06JTJ.{0,4}', 200)
     name: sm2Windows0
-  - expression: variables.encodedText.matches(r'06L[1y][89Uw]')
+  - expression: variables.encodedText.matches(r'06Ly[89U]')
     name: sm2Hint1
-  - expression: variables.encodedText.findAll(r'.{0,10}06L[1y][89Uw].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}06Ly[89U].{0,4}', 200)
     name: sm2Windows1
   - expression: variables.encodedText.matches(r'06XC[89]')
     name: sm2Hint2
   - expression: variables.encodedText.findAll(r'.{0,10}06XC[89].{0,4}', 200)
     name: sm2Windows2
-  - expression: variables.encodedText.matches(r'0lM[02][EF]')
+  - expression: variables.encodedText.matches(r'0lM[02]E')
     name: sm2Hint3
-  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02][EF].{0,4}', 200)
+  - expression: variables.encodedText.findAll(r'.{0,10}0lM[02]E.{0,4}', 200)
     name: sm2Windows3
   - expression: variables.encodedText.matches(r'JF[Uc][km]d')
     name: berglas0Hint0
@@ -2468,7 +2468,7 @@ spec:
       (variables.sm0Hint3 ? variables.sm0Windows3 : []) +
       (variables.sm0Hint4 ? variables.sm0Windows4 : []) +
       (variables.sm0Hint5 ? variables.sm0Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[89U][clvy]|NOlwv|tJTN[Bh]|tOi[89U][clvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'NJTN[Bh]|NOi[8U][lvy]|NOlwv|tJTN[Bh]|tOi[8U][lvy]|tOlwv')) + 1) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -2481,7 +2481,7 @@ spec:
       (variables.sm1Hint3 ? variables.sm1Windows3 : []) +
       (variables.sm1Hint4 ? variables.sm1Windows4 : []) +
       (variables.sm1Hint5 ? variables.sm1Windows5 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLMX]|TTpcL|bSUz[QY]|bTo[lv][JLMX]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'TSUz[QY]|TTo[lv][JLM]|TTpcL|bSUz[QY]|bTo[lv][JLM]|bTpcL')) + 4) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
@@ -2492,7 +2492,7 @@ spec:
       (variables.sm2Hint1 ? variables.sm2Windows1 : []) +
       (variables.sm2Hint2 ? variables.sm2Windows2 : []) +
       (variables.sm2Hint3 ? variables.sm2Windows3 : [])).filter(window,
-      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06L[1y][89Uw]|06XC[89]|0lM[02][EF]')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
+      ('AAAA'.substring((window.indexOf(window.find(r'06JTJ|06Ly[89U]|06XC[89]|0lM[02]E')) + 2) % 4) + window + 'AAA').replace('=', 'A').findAll('....').map(four,
         [variables.sextets.indexOf(four.charAt(0)) * 262144 + variables.sextets.indexOf(four.charAt(1)) * 4096 +
           variables.sextets.indexOf(four.charAt(2)) * 64 + variables.sextets.indexOf(four.charAt(3))].map(bits,
         [bits / 65536, bits / 256 % 256, bits % 256].map(b, variables.ascii[b < 128 ? b : 127]).join())[0]).join().replace('\\/', '/')
