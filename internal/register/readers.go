@@ -87,9 +87,11 @@ func (b builder) writePolicy(kind objectKind) Policy {
 	p := newPolicy(kind.writePolicy, writesOf(kind.resource), b.namespaces(isAuto))
 	p.Spec.MatchConstraints.ObjectSelector = notHelms()
 	p.runForEach("Pod", b.unresolvedPods())
-	const wasDeleted = `' + (oldObject != null ? '' : '; if it cannot start without {{name}}, first create that with its old value') + '`
-	missed := diag.Diagnostic{Code: diag.PodNeedsRestart, Fix: "restart the Pod, and apply this again" + wasDeleted + addedLater}
-	meeting{kind, "params", "object"}.judge(&p, isChanged, missed, "; roll that out, and apply this again")
+	// A rollout keeps the old Pod until a new one is Ready, which none is without the object.
+	const isMissing = `' + (oldObject != null ? '' : ` +
+		`'; if it cannot start without {{name}}, first create that with its old value or a placeholder') + '`
+	missed := diag.Diagnostic{Code: diag.PodNeedsRestart, Fix: "restart the Pod, and apply this again" + isMissing + addedLater}
+	meeting{kind, "params", "object"}.judge(&p, isChanged, missed, "; roll that out, and apply this again"+isMissing)
 	return p
 }
 

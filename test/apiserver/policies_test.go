@@ -234,6 +234,11 @@ func TestTheAdviceWorks(t *testing.T) {
 		k.eventually(try(reader{metadata: "annotations: {keyferry/files: conf}", container: mount, spec: private}), "/keyferry/src/0")
 		k.eventually(try(reader{metadata: "annotations: {keyferry/files: -conf}", container: mount, spec: private}), "stored: ")
 
+		// A Pod that has come before its Secret cannot be rolled out.
+		k.addLabelled("waiting")
+		k.mustPut("waiting", inSecret.pod("web", reader{container: mount, spec: private}))
+		k.eventually(k.tryPut("waiting", inSecret.object("app", "sm://p/s")), "first create that", "[volume-not-copied]")
+
 		k.eventually(try(readers["token"]), "[volume-has-token]")
 		k.eventually(try(readers["text-kept"]), "stored: ")
 

@@ -990,12 +990,12 @@ spec:
       (size(variables.volumes) > 0 ? 'volume ' + variables.volumes[0].name + '' : 'the variables of container ' + variables.readers[0].name + '') + (
       size(variables.volumes) > 0 &&
         variables.volumes[0].?projected.?sources.orValue([]).exists(s, !has(s.secret) && !has(s.configMap) && !has(s.downwardAPI)) ?
-        '; a projection with a token cannot be copied, so move Secret/' + object.metadata.name + ' to a volume of its own, or keep the text with keyferry/files: "-' + variables.volumes[0].name + '"; roll that out, and apply this again [volume-has-token]' :
+        '; a projection with a token cannot be copied, so move Secret/' + object.metadata.name + ' to a volume of its own, or keep the text with keyferry/files: "-' + variables.volumes[0].name + '"; roll that out, and apply this again' + (oldObject != null ? '' : '; if it cannot start without Secret/' + object.metadata.name + ', first create that with its old value or a placeholder') + ' [volume-has-token]' :
       !('keyferry/unresolved' in variables.notes) ?
-        '; restart the Pod, and apply this again' + (oldObject != null ? '' : '; if it cannot start without Secret/' + object.metadata.name + ', first create that with its old value') + '; if another webhook adds that to the Pod, its template needs keyferry/wrap: "auto" [pod-needs-restart]' :
+        '; restart the Pod, and apply this again' + (oldObject != null ? '' : '; if it cannot start without Secret/' + object.metadata.name + ', first create that with its old value or a placeholder') + '; if another webhook adds that to the Pod, its template needs keyferry/wrap: "auto" [pod-needs-restart]' :
       size(variables.volumes) > 0 ?
-        '; annotate the Pod with keyferry/files: "' + variables.volumes[0].name + '" to copy the volume, or "-' + variables.volumes[0].name + '" to keep the text; roll that out, and apply this again [volume-not-copied]' :
-        '; annotate the Pod with keyferry/wrap: "' + variables.readers[0].name + '", or with keyferry/skip: "' + variables.readers[0].name + '" to keep the text; roll that out, and apply this again [variables-not-wrapped]')
+        '; annotate the Pod with keyferry/files: "' + variables.volumes[0].name + '" to copy the volume, or "-' + variables.volumes[0].name + '" to keep the text; roll that out, and apply this again' + (oldObject != null ? '' : '; if it cannot start without Secret/' + object.metadata.name + ', first create that with its old value or a placeholder') + ' [volume-not-copied]' :
+        '; annotate the Pod with keyferry/wrap: "' + variables.readers[0].name + '", or with keyferry/skip: "' + variables.readers[0].name + '" to keep the text; roll that out, and apply this again' + (oldObject != null ? '' : '; if it cannot start without Secret/' + object.metadata.name + ', first create that with its old value or a placeholder') + ' [variables-not-wrapped]')
     reason: Forbidden
   variables:
   - expression: params.metadata.?annotations.orValue({})
@@ -1648,12 +1648,12 @@ spec:
       (size(variables.volumes) > 0 ? 'volume ' + variables.volumes[0].name + '' : 'the variables of container ' + variables.readers[0].name + '') + (
       size(variables.volumes) > 0 &&
         variables.volumes[0].?projected.?sources.orValue([]).exists(s, !has(s.secret) && !has(s.configMap) && !has(s.downwardAPI)) ?
-        '; a projection with a token cannot be copied, so move ConfigMap/' + object.metadata.name + ' to a volume of its own, or keep the text with keyferry/files: "-' + variables.volumes[0].name + '"; roll that out, and apply this again [volume-has-token]' :
+        '; a projection with a token cannot be copied, so move ConfigMap/' + object.metadata.name + ' to a volume of its own, or keep the text with keyferry/files: "-' + variables.volumes[0].name + '"; roll that out, and apply this again' + (oldObject != null ? '' : '; if it cannot start without ConfigMap/' + object.metadata.name + ', first create that with its old value or a placeholder') + ' [volume-has-token]' :
       !('keyferry/unresolved' in variables.notes) ?
-        '; restart the Pod, and apply this again' + (oldObject != null ? '' : '; if it cannot start without ConfigMap/' + object.metadata.name + ', first create that with its old value') + '; if another webhook adds that to the Pod, its template needs keyferry/wrap: "auto" [pod-needs-restart]' :
+        '; restart the Pod, and apply this again' + (oldObject != null ? '' : '; if it cannot start without ConfigMap/' + object.metadata.name + ', first create that with its old value or a placeholder') + '; if another webhook adds that to the Pod, its template needs keyferry/wrap: "auto" [pod-needs-restart]' :
       size(variables.volumes) > 0 ?
-        '; annotate the Pod with keyferry/files: "' + variables.volumes[0].name + '" to copy the volume, or "-' + variables.volumes[0].name + '" to keep the text; roll that out, and apply this again [volume-not-copied]' :
-        '; annotate the Pod with keyferry/wrap: "' + variables.readers[0].name + '", or with keyferry/skip: "' + variables.readers[0].name + '" to keep the text; roll that out, and apply this again [variables-not-wrapped]')
+        '; annotate the Pod with keyferry/files: "' + variables.volumes[0].name + '" to copy the volume, or "-' + variables.volumes[0].name + '" to keep the text; roll that out, and apply this again' + (oldObject != null ? '' : '; if it cannot start without ConfigMap/' + object.metadata.name + ', first create that with its old value or a placeholder') + ' [volume-not-copied]' :
+        '; annotate the Pod with keyferry/wrap: "' + variables.readers[0].name + '", or with keyferry/skip: "' + variables.readers[0].name + '" to keep the text; roll that out, and apply this again' + (oldObject != null ? '' : '; if it cannot start without ConfigMap/' + object.metadata.name + ', first create that with its old value or a placeholder') + ' [variables-not-wrapped]')
     reason: Forbidden
   variables:
   - expression: params.metadata.?annotations.orValue({})
