@@ -70,6 +70,7 @@ func (w *walk) follow(message string) {
 func (w *walk) followObjectDenial(a *app, denial string) {
 	w.startWebhook() // no Pod can be wrapped before it is back
 	if strings.Contains(denial, createFirstAdvice) {
+		w.note("  first create it without the reference")
 		wanted := a.password
 		w.newPassword(a, false)
 		harness.Check(w, w.tryApply(a, a.kind))

@@ -73,7 +73,9 @@ func (a *app) String() string { return a.name }
 func (a *app) hasReference() bool { return strings.Contains(a.stored, "sm://") }
 
 // secretOf returns the PROJECT/SECRET that a reference names.
-func secretOf(reference string) string { return strings.TrimPrefix(strings.Trim(reference, "$()"), "sm://") }
+func secretOf(reference string) string {
+	return strings.TrimPrefix(strings.Trim(reference, "$()"), "sm://")
+}
 
 // oldestAllowed is the oldest password that a replica may have once it has caught up.
 func (a *app) oldestAllowed() int {

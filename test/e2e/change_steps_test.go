@@ -99,7 +99,6 @@ func (w *walk) install() {
 		w.label()
 	}
 	for _, a := range w.apps {
-		a.resetTemplate()
 		w.newPassword(a, isNew && w.chance(70))
 	}
 	if isNew && w.chance(50) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,14 +20,15 @@ import (
 	"github.com/keyferry/keyferry/test/internal/harness"
 )
 
-// shortWalks is the default of E2E_WALKS, a list of SEED:STEPS.
-const shortWalks = "1:12"
+// shortWalks is the default of E2E_WALKS, a list of SEED:STEPS. The first begins with a running release, and the second with the label.
+const shortWalks = "1:12,3:6"
 
 // TestPromisesHoldThroughChange takes a namespace through random steps, beside a twin that has the secrets in place of the references.
 // No app may ever get a reference's text. While the webhook is up, no workload may have fewer working replicas than its twin.
 func TestPromisesHoldThroughChange(t *testing.T) {
 	t.Parallel()
-	for entry := range strings.SplitSeq(cmp.Or(os.Getenv("E2E_WALKS"), shortWalks), ",") {
+	entries := cmp.Or(os.Getenv("E2E_WALKS"), shortWalks)
+	for i, entry := range strings.Split(entries, ",") {
 		var seed uint64
 		var length int
 		if _, err := fmt.Sscanf(entry, "%d:%d", &seed, &length); err != nil {
@@ -34,14 +36,38 @@ func TestPromisesHoldThroughChange(t *testing.T) {
 		}
 		t.Run(entry, func(t *testing.T) {
 			t.Parallel()
-			newWalk(t, seed).take(length)
+			w := newWalk(t, seed)
+			defer w.report()
+			w.install()
+			for w.taken < length {
+				w.takeStep()
+			}
+			if entries == shortWalks && i == 0 {
+				w.wantEveryKind()
+			}
 		})
 	}
+}
+
+// A Pod that is not copied waits for its Secret, and the Secret is denied for that Pod. The advice must lead out of that.
+func TestAdviceWorksForAPodThatCameFirst(t *testing.T) {
+	t.Parallel()
+	w := newWalk(t, 0)
+	defer w.report()
+	private := w.apps[slices.IndexFunc(w.apps, func(a *app) bool { return a.name == "redis-private" })]
+	w.label()
+	w.newPassword(private, true)
+	w.apply(private, "Deployment")
+	w.settle()
+	w.apply(private, "Secret")
+	w.settle()
+	harness.Contains(t, strings.Join(w.history, "\n"), string(diag.VolumeNotCopied))
 }
 
 // A walk is one seed's run. It has a webhook and a Google of its own, since it takes them down.
 type walk struct {
 	*testing.T
+	seed       uint64
 	random     *rand.Rand
 	ours, twin namespace
 	apps       []*app
@@ -67,12 +93,17 @@ type walk struct {
 	history []string
 }
 
+var walks atomic.Int32
+
 func newWalk(t *testing.T, seed uint64) *walk {
-	via := route(fmt.Sprint("walk-", seed))
+	via := route(fmt.Sprint("walk-", walks.Add(1)))
 	w := &walk{
-		T: t, random: rand.New(rand.NewPCG(seed, 0)), apps: newApps(), secrets: map[string][]int{}, began: time.Now(),
+		T: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), apps: newApps(), secrets: map[string][]int{}, began: time.Now(),
 		helm:  harness.Helm{Tool: harness.Helm4, Home: t.TempDir(), Kubeconfig: kube.Kubeconfig},
 		image: fmt.Sprint(registryHost, "/", via, ":test"), journal: t.TempDir(), webhookPort: harness.FreePort(),
+	}
+	for _, a := range w.apps {
+		a.resetTemplate()
 	}
 	harness.Check(t, os.Chmod(w.journal, 0o777))
 
@@ -112,12 +143,12 @@ func (ns namespace) addGuard(via route) {
 	})
 }
 
-// take installs the apps, and then takes that many steps.
-func (w *walk) take(length int) {
-	defer w.report()
-	w.install()
-	for w.taken < length {
-		w.takeStep()
+// wantEveryKind keeps a change to the steps from leaving the short walk without one of them, or without a kind of advice.
+func (w *walk) wantEveryKind() {
+	history := strings.Join(w.history, "\n")
+	harness.Contains(w, history, string(diag.NamespaceNotLabelled), string(diag.PodNeedsRestart), string(diag.VolumeNotCopied))
+	for _, s := range steps() {
+		harness.Contains(w, history, ": "+s.name)
 	}
 }
 
@@ -149,7 +180,7 @@ func (w *walk) note(format string, args ...any) {
 }
 
 func (w *walk) report() {
-	w.Logf("E2E_WALKS=%s took these steps:\n%s", w.Name()[strings.Index(w.Name(), "/")+1:], strings.Join(w.history, "\n"))
+	w.Logf("seed %d took %d steps:\n%s", w.seed, w.taken, strings.Join(w.history, "\n"))
 	if !w.Failed() {
 		return
 	}

@@ -48,4 +48,3 @@ func (w *walk) remove(a *app, kinds ...string) {
 	w.ours.kubectl("delete", strings.Join(kinds, ","), a.name)
 	w.mirror()
 }
-
