@@ -25,7 +25,7 @@ const patience = 6 * time.Minute
 
 // settle waits until each app has done all that it can on both sides, and holds it to the promises meanwhile.
 func (w *walk) settle() {
-	for deadline := time.Now().Add(patience); ; time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(400 * time.Millisecond) {
 		ours, twin := w.ours.pods(), w.twin.pods()
 		w.wantNoTextRecorded()
 		var unsettled error

@@ -37,7 +37,7 @@ func TestPromisesHoldThroughChange(t *testing.T) {
 		t.Run(entry, func(t *testing.T) {
 			t.Parallel()
 			w := newWalk(t, seed)
-			defer w.report()
+			defer w.describeFailure()
 			w.install()
 			for w.taken < length {
 				w.takeStep()
@@ -53,7 +53,7 @@ func TestPromisesHoldThroughChange(t *testing.T) {
 func TestAdviceWorksForAPodThatCameFirst(t *testing.T) {
 	t.Parallel()
 	w := newWalk(t, 0)
-	defer w.report()
+	defer w.describeFailure()
 	private := w.apps[slices.IndexFunc(w.apps, func(a *app) bool { return a.name == "redis-private" })]
 	w.label()
 	w.newPassword(private, true)
@@ -175,12 +175,15 @@ func shuffled[T any](random *rand.Rand, items []T) []T {
 	return items
 }
 
+// note logs at once, so that a walk that times out has still shown its steps.
 func (w *walk) note(format string, args ...any) {
-	w.history = append(w.history, fmt.Sprintf("%4.0fs ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+	line := fmt.Sprintf(format, args...)
+	w.history = append(w.history, line)
+	fmt.Fprintf(w.Output(), "seed %d, %3.0f s: %s\n", w.seed, time.Since(w.began).Seconds(), line)
 }
 
-func (w *walk) report() {
-	w.Logf("seed %d took %d steps:\n%s", w.seed, w.taken, strings.Join(w.history, "\n"))
+// describeFailure shows both namespaces, and what the runners have said.
+func (w *walk) describeFailure() {
 	if !w.Failed() {
 		return
 	}
