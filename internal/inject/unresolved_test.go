@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/keyferry/keyferry/internal/contract"
@@ -51,5 +52,40 @@ func TestNothingIsLeftInSilenceWithoutPolicies(t *testing.T) {
 				t.Errorf("%s, container %s: %v", name, c.Name, result.Diagnostics)
 			}
 		}
+	}
+}
+
+// Tools put commit messages and whole manifests into annotations, also of a running Pod. A copy would resolve what they say.
+func TestAnnotationsInAProjectionAreResolvedOnlyOnRequest(t *testing.T) {
+	const projected = `{"metadata": {"annotations": {"keyferry/wrap": "auto", "policies": "yes", "cause": "fix $(sm://p/s)" %s}}, "spec": {
+		"volumes": [{"name": "conf", "projected": {"sources": [{"configMap": {"name": "conf"}},
+			{"downwardAPI": {"items": [{"path": "pod", "fieldRef": {"fieldPath": %q}}]}}]}}],
+		"containers": [{"name": "web", "command": ["/app"], "volumeMounts": [{"name": "conf", "mountPath": "/conf"}]}]}}`
+	for _, c := range []struct {
+		field, more        string
+		isCopied, isDenied bool
+	}{
+		{field: "metadata.annotations"},
+		{field: "metadata.annotations['later']"},
+		{field: "metadata.annotations['cause']", isDenied: true},
+		{field: "metadata.annotations['cause']", more: `, "keyferry/files": "-conf"`},
+		{field: "metadata.annotations['cause']", more: `, "keyferry/files": "conf"`, isCopied: true},
+		{field: "metadata.annotations['cause']", more: `, "keyferry/env": ""`, isCopied: true},
+		{field: "metadata.labels", isCopied: true},
+	} {
+		result, _ := mutate(t, fmt.Appendf(nil, projected, c.more, c.field))
+		if isCopied, isDenied := result.Wrapped != nil, len(result.Diagnostics.Errors()) > 0; isCopied != c.isCopied || isDenied != c.isDenied {
+			t.Errorf("%+v: wrapped %s, %v", c, result.Wrapped, result.Diagnostics)
+		}
+	}
+}
+
+func TestSecondApplyDoesNotPutAFalseLabelBack(t *testing.T) {
+	_, stored := mutate(t, readYAML(t, "testdata/auto-left.yaml"))
+	applied := edited(t, stored, add("/metadata/labels", `{"keyferry/resolved": "true"}`))
+	result, err := injector.Update(t.Context(), Request{Pod: decoded(t, applied), Old: decoded(t, stored)})
+	check(t, err)
+	if len(result.Patch) != 1 || result.Patch[0].Op != "remove" || result.Patch[0].Path != "/metadata/labels/keyferry~1resolved" {
+		t.Errorf("%+v", result)
 	}
 }

@@ -88,17 +88,18 @@ func (d *Draft) Annotate(key, value string) {
 func (d *Draft) Label(key, value string) { setEntry(&d.labels, d.pod.Labels(), key, value) }
 
 func setEntry(changes *map[string]string, current map[string]string, key, value string) {
-	if current[key] == value {
+	switch {
+	case current[key] == value:
 		delete(*changes, key)
-	} else if *changes == nil {
+	case *changes == nil:
 		*changes = map[string]string{key: value}
-	} else {
+	default:
 		(*changes)[key] = value
 	}
 }
 
-// SetVolume replaces the Pod's volume of that name, or adds it after the others.
-func (d *Draft) SetVolume(v NewVolume) { d.volumes = append(d.volumes, v) }
+// SetVolume replaces the Pod's volume of each name, or adds it after the others.
+func (d *Draft) SetVolume(volumes ...NewVolume) { d.volumes = append(d.volumes, volumes...) }
 
 // Edit returns the draft of c, which must point at one of the Pod's containers.
 func (d *Draft) Edit(c *Container) *ContainerDraft {

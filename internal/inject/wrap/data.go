@@ -60,11 +60,9 @@ func (c *Target) OwnArgv() []string {
 	return c.Argv()
 }
 
-// only returns [contract.Exec.Only]. It lists named variables that the container lacks, which a script may set for a second runner.
+// only returns [contract.Exec.Only] for a container that has data.
+// It lists named variables that the container lacks, which a script may set for a second runner.
 func (c *Target) only() []string {
-	if !c.HasData() {
-		return nil
-	}
 	read := maps.Clone(c.Named)
 	for v := range c.Vars.Live() {
 		read[v.Name] = true
@@ -136,17 +134,6 @@ func (c *Target) trusted() map[string]bool {
 		return !trusted && !outer
 	})
 	return listed
-}
-
-// pieceBytes estimates the entries that a helper needs for the template's uses, where some text is data.
-func (c *Target) pieceBytes(template string) (size int) {
-	const useBytes = 128 // its own entry, and one for the text after it
-	for token := range contract.Tokens(template) {
-		if token.IsUse && (mayBeVariable(token.Name()) || c.Vars.Used(token) != nil) {
-			size += useBytes + len(token.Raw)
-		}
-	}
-	return size
 }
 
 // dataBytes estimates what only and trusted add to the container.
