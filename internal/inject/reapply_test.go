@@ -18,7 +18,8 @@ func TestReapplyKeepsOnlyOurOwnPins(t *testing.T) {
 	for c := range updated.Containers() {
 		c.Image = strings.TrimSuffix(c.Image, "@sha256:abc")
 	}
-	patch, err := Reapply(updated, old)
+	result, err := injector.Update(t.Context(), Request{Pod: updated, Old: old})
+	patch := result.Patch
 	if err != nil || len(patch) != 1 || patch[0].Path != "/spec/containers/0/image" || patch[0].Value != "cmd@sha256:abc" {
 		t.Errorf("%+v, %v", patch, err)
 	}

@@ -16,18 +16,17 @@ import (
 
 // Update answers for an update of a stored Pod, which is req.Old. A Pod's command cannot change, so a container
 // whose command was read from its image may only get an image with the same entrypoint.
+//
+// A second kubectl apply of a bare Pod puts back what the author wrote. The API server would refuse that, so the patch restores
+// the wrapping. Anything that the author has really changed is left for the API server to judge.
 func (in *Injector) Update(ctx context.Context, req Request) (result Result, err error) {
 	pinned := nameSet{}
 	maps.Copy(pinned, pinnedIn(req.Old))
 	var changes []imageChange
 	for _, change := range imageChanges(req.Pod, req.Old) {
-		if !pinned[change.Name] || !wrap.IsPinOf(change.oldImage, change.Image) { // Reapply puts a pin back
+		if !pinned[change.Name] || !wrap.IsPinOf(change.oldImage, change.Image) { // Restore puts a pin back
 			changes = append(changes, change)
 		}
-	}
-	if len(changes) == 0 {
-		result.Patch, err = Reapply(req.Pod, req.Old)
-		return result, err
 	}
 	if len(changes) > maxImages {
 		d := tooLarge("the update changes over %d images whose entrypoints must be read", maxImages).WithFix("change fewer at a time")
@@ -62,7 +61,14 @@ func (in *Injector) Update(ctx context.Context, req Request) (result Result, err
 		return result, nil
 	}
 	recordPins(draft, pinned)
-	result.Patch, err = patchOfUpdate(draft, req.Pod, req.Old)
+	if req.Old.Labels()[contract.ResolvedLabel] == "" { // a manifest that was saved from kubectl get would put it back
+		draft.Label(contract.ResolvedLabel, "")
+	}
+	result.Patch, err = draft.Patch()
+	if len(result.Patch) > 0 && delivery.HasInstaller(req.Old) {
+		delivery.MarkSafeToEvict(draft, req.Pod)
+		result.Patch, err = draft.Patch()
+	}
 	return result, err
 }
 
@@ -75,27 +81,6 @@ func ValidateUpdate(req Request) (result Result) {
 		}
 	}
 	return result
-}
-
-// Reapply returns the patch for an update that puts back what the author wrote, as a second kubectl apply of a bare Pod does.
-// The API server would refuse that, since most of a Pod cannot change. So the patch restores the wrapping of old.
-// Anything that the author has really changed is left for the API server to judge.
-func Reapply(updated, old *pod.Pod) (pod.Patch, error) {
-	draft := updated.Draft()
-	wrap.Restore(draft, updated, old, pinnedIn(old))
-	return patchOfUpdate(draft, updated, old)
-}
-
-func patchOfUpdate(draft *pod.Draft, updated, old *pod.Pod) (pod.Patch, error) {
-	if old.Labels()[contract.ResolvedLabel] == "" { // a manifest that was saved from kubectl get would put it back
-		draft.Label(contract.ResolvedLabel, "")
-	}
-	patch, err := draft.Patch()
-	if len(patch) == 0 || !delivery.HasInstaller(old) {
-		return patch, err
-	}
-	delivery.MarkSafeToEvict(draft, updated)
-	return draft.Patch()
 }
 
 // An imageChange gives another image to a container whose command was read from its image.

@@ -189,7 +189,8 @@ func TestPodWithDataIsAppliedAgain(t *testing.T) {
 	check(t, err)
 	updated, err := pod.Decode(podtest.JSON(merged))
 	check(t, err)
-	patch, err := inject.Reapply(updated, old)
+	result, err := new(inject.Injector).Update(t.Context(), inject.Request{Pod: updated, Old: old})
+	patch := result.Patch
 	check(t, err)
 	operations, err := patch.JSON()
 	check(t, err)
