@@ -34,10 +34,10 @@ func TestStoredPodsKeepWorking(t *testing.T) {
 			view, err := pod.Decode(object)
 			check(t, err)
 			later := &inject.Injector{RunnerImage: "example.com/keyferry:later"}
-			req := inject.Request{Pod: view, Namespace: "shop", Auto: true}
+			req := inject.Request{Pod: view, Namespace: "shop", Auto: true, HasPolicies: view.Labels()[contract.ResolvedLabel] != ""}
 			result, err := later.Mutate(t.Context(), req)
 			if faults := later.Validate(t.Context(), req).Diagnostics; err != nil ||
-				len(result.Patch)+len(result.Diagnostics)+len(faults) > 0 || len(result.Wrapped) != 1 {
+				len(result.Patch)+len(result.Diagnostics)+len(faults) > 0 || len(result.Wrapped) != len(view.Spec.Containers) {
 				t.Errorf("the webhook does not leave it alone: %+v, %v, %s", result, err, faults)
 			}
 
@@ -59,6 +59,11 @@ func TestStoredPodsKeepWorking(t *testing.T) {
 			c.write("keyferry/src/0", stored.Annotations["mounted-file"])
 			c.write("keyferry/bin/entrypoint-web.json", stored.Annotations["entrypoint"])
 			for _, preparer := range stored.Spec.InitContainers {
+				for _, mount := range preparer.VolumeMounts {
+					if mount.Name == contract.RunVolume {
+						check(t, os.MkdirAll(c.dir+mount.MountPath, 0o700))
+					}
+				}
 				if preparer.Name != contract.InstallerName {
 					check(t, exec.Command(c.binary, preparer.Command[1:]...).Run())
 				}
