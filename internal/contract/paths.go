@@ -46,3 +46,6 @@ const (
 
 // InstallCommand returns the command of the init container that delivers the runner.
 func InstallCommand() []string { return []string{ImageRunner, "install", BinDir} }
+
+// TokenMountPath is where the API server mounts a ServiceAccount's token. Before Kubernetes 1.21, that is a Secret volume.
+const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount" //nolint:gosec // a path

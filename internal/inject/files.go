@@ -87,7 +87,7 @@ func (r *reader) readVolumes(f files) map[string]*volume {
 
 // volumeOf returns nil unless a mount could hold references. The ServiceAccount's token does not count.
 func (f files) volumeOf(mount corev1.VolumeMount) *volume {
-	if mount.MountPath == wrap.TokenMountPath {
+	if mount.MountPath == contract.TokenMountPath {
 		return nil
 	}
 	return f.volumes[mount.Name]

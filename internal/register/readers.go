@@ -40,7 +40,7 @@ var (
 const (
 	isWrapped = `has(c.volumeMounts) && c.volumeMounts.exists(m, m.name == '` + contract.BinVolume + `')`
 	// isNotToken leaves out the ServiceAccount's volume, which nearly every container mounts.
-	isNotToken   = `m.mountPath != '/var/run/secrets/kubernetes.io/serviceaccount'` //nolint:gosec // a path
+	isNotToken   = `m.mountPath != '` + contract.TokenMountPath + `'`
 	isUnresolved = `!m.mountPath.startsWith('` + contract.OriginalsDir + `/') && ` + isNotToken
 )
 

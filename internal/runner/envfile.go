@@ -12,7 +12,7 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
+	"github.com/keyferry/keyferry/internal/runner/mounts"
 )
 
 // maxEnvFileBytes is all that Linux gives a process by default.
@@ -24,7 +24,7 @@ func addEnvFiles(env *resolve.Env, paths []string) error {
 	for _, path := range paths {
 		text, err := readEnvFile(path)
 		if err != nil {
-			return diag.Errorf(diag.SettingInvalid, "--env-file: %v", atomicfile.Cause(err)).At(diag.Location{File: path})
+			return diag.Errorf(diag.SettingInvalid, "--env-file: %v", mounts.Cause(err)).At(diag.Location{File: path})
 		}
 		if line, err := parseEnvFile(text, added); err != nil {
 			return diag.Errorf(diag.SettingInvalid, "%v", err).At(diag.Location{File: path, Line: line})

@@ -9,7 +9,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/lookup"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
+	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/probe"
 )
 
@@ -70,7 +70,7 @@ func copyProgram(from, target string) error {
 		}
 	}
 	// The copy must outlive a node's reboot, after which the installer may not run again.
-	return atomicfile.Write(target, 0o755, func(f *os.File) error {
+	return mounts.ReplaceFile(target, 0o755, func(f *os.File) error {
 		// Large writes let the kernel cache the file in large pieces, which each probe then maps with fewer faults.
 		// The wrappers keep Go from using copy_file_range, which writes small ones.
 		if _, err := io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{program}, make([]byte, 256<<10)); err != nil {

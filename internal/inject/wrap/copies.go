@@ -163,9 +163,6 @@ func (c *Target) PlaceholderMounts(root string) []pod.MountItem {
 	return mounts
 }
 
-// TokenMountPath is where the API server mounts a ServiceAccount's token. Before Kubernetes 1.21, that is a Secret volume.
-const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount" //nolint:gosec // a path
-
 // A Volume is the layout of one that can be copied.
 type Volume struct {
 	isNamed bool // by keyferry/files, so it is taken to hold a reference

@@ -102,7 +102,7 @@ func (c *Target) takenHelpers() contract.Taken {
 // trustedMounts returns [contract.Exec.Trusted] for a container that has no data.
 func (c *Target) trustedMounts() (paths map[string]bool) {
 	for _, mount := range c.VolumeMounts {
-		if mount.MountPath == TokenMountPath || IsBinMount(mount) || IsRunMount(mount, c.Name) {
+		if mount.MountPath == contract.TokenMountPath || IsBinMount(mount) || IsRunMount(mount, c.Name) {
 			continue
 		}
 		if paths == nil {
@@ -119,7 +119,7 @@ func (c *Target) trusted() map[string]bool {
 	for _, mount := range c.VolumeMounts {
 		downward, holdsObject := c.objectVolumes[mount.Name]
 		mayBeDownward := len(downward) > 0 && mount.SubPathExpr != ""
-		paths[MountPath(mount)] = holdsObject && !mayBeDownward && mount.MountPath != TokenMountPath
+		paths[MountPath(mount)] = holdsObject && !mayBeDownward && mount.MountPath != contract.TokenMountPath
 		subPath := strings.TrimSuffix(path.Join("/", strings.TrimPrefix(mount.SubPath, "..data")), "/")
 		for _, file := range downward {
 			if below, within := strings.CutPrefix(file+"/", subPath+"/"); within {

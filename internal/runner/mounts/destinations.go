@@ -8,7 +8,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
 func destinationChange(d resolve.Destination) change {
@@ -55,5 +54,5 @@ func (u *Update) stageDestination(d resolve.Destination) (swap func() error, err
 	} else if err == nil && d.Original != nil {
 		err = u.setAttributes(temporary, d.Path, d.File)
 	}
-	return func() error { return atomicfile.Rename(temporary, d.Path) }, err
+	return func() error { return renameStaged(temporary, d.Path) }, err
 }

@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
 // stageCopy lays a copy out as the kubelet laid out its original.
@@ -48,7 +47,7 @@ func (u *Update) stageSubPath(target string, tree resolve.Tree) (swap func() err
 		for temporary, f := range staged {
 			path := filepath.Join(target, f.Name)
 			// A file is busy if it is a mount point, and the mount then hides it from the app.
-			if failed := atomicfile.Rename(temporary, path); failed == nil {
+			if failed := renameStaged(temporary, path); failed == nil {
 				u.written[path] = digestOf(f)
 			} else if !errors.Is(failed, syscall.EBUSY) {
 				err = errors.Join(err, failed)

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
 // A ledger lists what a container has written outside its own directory. It outlives
@@ -25,7 +23,7 @@ type ledger struct {
 
 // openLedger also removes what a killed runner had staged.
 func openLedger(path string) *ledger {
-	l := &ledger{path: path, Prefix: atomicfile.Prefix + rand.Text()[:10] + "-", Written: map[string][]string{}}
+	l := &ledger{path: path, Prefix: temporaryPrefix + rand.Text()[:10] + "-", Written: map[string][]string{}}
 	if text, err := os.ReadFile(path); err == nil { //nolint:gosec // our own
 		_ = json.Unmarshal(text, l) // it was written whole
 	}
@@ -68,7 +66,7 @@ func (l *ledger) note(destination, content string) error {
 		return nil
 	}
 	text, _ := json.Marshal(l)
-	return atomicfile.Write(l.path, 0o600, atomicfile.Text(string(text)))
+	return ReplaceFile(l.path, 0o600, Text(string(text)))
 }
 
 // remove removes a destination, unless it is not ours.

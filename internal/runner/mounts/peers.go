@@ -11,8 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
 // The kubelet changes a volume for all of a Pod's containers at once, and a reloader sidecar relies on that when it signals the app.
@@ -62,7 +60,7 @@ func JoinPeers(dir, container string) (*Peers, error) {
 	if bell := filepath.Join(dir, bellDir); os.Mkdir(bell, 0o700) == nil {
 		_ = os.Chmod(bell, 0o777) //nolint:gosec // it is ours, and is for all of the Pod's users
 	}
-	file, err := os.CreateTemp(dir, atomicfile.Prefix)
+	file, err := os.CreateTemp(dir, temporaryPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +70,7 @@ func JoinPeers(dir, container string) (*Peers, error) {
 	}
 	p.publish(progress{committed: true})
 	_ = file.Chmod(0o644) // the file is ours
-	return p, atomicfile.Rename(file.Name(), filepath.Join(dir, container))
+	return p, renameStaged(file.Name(), filepath.Join(dir, container))
 }
 
 // ResumePeers goes on from another process's Peers, given its File. It returns nil if that process had none.
@@ -181,7 +179,7 @@ func (p *Peers) others() (all []progress) {
 	}
 	entries, _ := os.ReadDir(p.dir)
 	for _, entry := range entries {
-		if entry.Name() == p.name || strings.HasPrefix(entry.Name(), atomicfile.Prefix) {
+		if entry.Name() == p.name || strings.HasPrefix(entry.Name(), temporaryPrefix) {
 			continue
 		}
 		if peer, lives := readProgress(filepath.Join(p.dir, entry.Name())); lives {

@@ -17,7 +17,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
 // A Writer remembers what it has written, and writes only what differs from that.
@@ -145,7 +144,7 @@ func (w *Writer) Stage(out resolve.Output) (u *Update, problems diag.List) {
 			continue
 		}
 		removeAll(c.staged)
-		problems = append(problems, c.explain(atomicfile.Cause(err)))
+		problems = append(problems, c.explain(Cause(err)))
 		for _, secret := range c.secrets {
 			u.Failing[secret] = true
 		}
@@ -183,7 +182,7 @@ func (u *Update) Commit() (problems diag.List) {
 		}
 		if err := c.swap(); err != nil {
 			u.written[c.path] = digest{} // its content is unknown, so the next update writes it, whatever the secrets are then
-			problems = append(problems, c.explain(atomicfile.Cause(err)))
+			problems = append(problems, c.explain(Cause(err)))
 			continue
 		}
 		u.written[c.path], u.Current[c.target], u.Changed = c.digest, true, true
@@ -229,7 +228,7 @@ func copyChange(target string, tree resolve.Tree) change {
 }
 
 func (u *Update) stageFile(path string, f resolve.File) (temporary string, err error) {
-	temporary, err = atomicfile.Stage(path, u.ledger.Prefix, f.Mode, func(file *os.File) error {
+	temporary, err = stageFile(path, u.ledger.Prefix, f.Mode, func(file *os.File) error {
 		_, err := f.WriteTo(file)
 		return err
 	})

@@ -18,7 +18,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/probe"
 )
@@ -176,8 +175,8 @@ func (d Dir) write(file, text string, mode fs.FileMode) error {
 	if d == "" {
 		return nil
 	}
-	if err := atomicfile.Write(string(d)+file, mode, atomicfile.Text(text)); err != nil {
-		return diag.Errorf(diag.WriteFailed, "cannot keep the values for probes in %s: %v", d, atomicfile.Cause(err)).
+	if err := mounts.ReplaceFile(string(d)+file, mode, mounts.Text(text)); err != nil {
+		return diag.Errorf(diag.WriteFailed, "cannot keep the values for probes in %s: %v", d, mounts.Cause(err)).
 			WithFix("the container's user must be able to write there")
 	}
 	return nil

@@ -1,5 +1,5 @@
 // Generate writes deploy/chart/generated, from which the chart and deploy.sh make the registration without Go.
-// make generate runs it in the repository's root.
+// make generate runs it in test/.
 package main
 
 import (
@@ -31,7 +31,7 @@ const (
 
 func main() {
 	for name, text := range files() {
-		must(os.WriteFile("deploy/chart/generated/"+name, []byte(text), 0o644)) //nolint:gosec // the files are public
+		must(os.WriteFile("../deploy/chart/generated/"+name, []byte(text), 0o644))
 	}
 }
 

@@ -1,5 +1,4 @@
-// Package atomicfile replaces a file by renaming a new one over it, so that no reader sees a part of it.
-package atomicfile
+package mounts
 
 import (
 	"cmp"
@@ -9,16 +8,16 @@ import (
 	"path/filepath"
 )
 
-// Prefix starts the name of every temporary file.
-const Prefix = ".keyferry-"
+// temporaryPrefix starts the name of every temporary file.
+const temporaryPrefix = ".keyferry-"
 
-// Write replaces the file at path.
-func Write(path string, mode fs.FileMode, fill func(*os.File) error) error {
-	temporary, err := Stage(path, Prefix, mode, fill)
+// ReplaceFile renames a new file over the one at path, so that no reader sees a part of it.
+func ReplaceFile(path string, mode fs.FileMode, fill func(*os.File) error) error {
+	temporary, err := stageFile(path, temporaryPrefix, mode, fill)
 	if err != nil {
 		return err
 	}
-	return Rename(temporary, path)
+	return renameStaged(temporary, path)
 }
 
 // Text fills a file with text.
@@ -29,8 +28,8 @@ func Text(text string) func(*os.File) error {
 	}
 }
 
-// Stage writes a file under a temporary name with this prefix in path's directory, and returns that name.
-func Stage(path, prefix string, mode fs.FileMode, fill func(*os.File) error) (temporary string, err error) {
+// stageFile writes a file under a temporary name with this prefix in path's directory, and returns that name.
+func stageFile(path, prefix string, mode fs.FileMode, fill func(*os.File) error) (temporary string, err error) {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // the file's own mode guards it
 		return "", err
@@ -46,8 +45,8 @@ func Stage(path, prefix string, mode fs.FileMode, fill func(*os.File) error) (te
 	return f.Name(), nil
 }
 
-// Rename puts a staged file in place. If that fails, it removes the staged file.
-func Rename(temporary, path string) error {
+// renameStaged puts a staged file in place. If that fails, it removes the staged file.
+func renameStaged(temporary, path string) error {
 	err := os.Rename(temporary, path)
 	if err != nil {
 		_ = os.Remove(temporary)
