@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing/fstest"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/inject/wrap"
 	"github.com/keyferry/keyferry/internal/pod"
@@ -104,12 +102,8 @@ func isCovered(file, root string, mountPaths map[string]bool) bool {
 
 // volumeFiles returns a volume's keys by their paths from "/". It may leave out those that are not relevant.
 func (w *Workload) volumeFiles(name string) map[string]Key {
-	i := slices.IndexFunc(w.Pod.Spec.Volumes, func(v pod.Volume) bool { return v.Name == name })
-	if i < 0 {
-		return nil
-	}
 	files := map[string]Key{}
-	projections, _ := w.Pod.Spec.Volumes[i].Projections()
+	projections, _ := w.Pod.Volume(name).Projections()
 	for _, p := range projections {
 		o := w.analysis.find(p.Object, w.Namespace)
 		if o == nil {
@@ -118,10 +112,10 @@ func (w *Workload) volumeFiles(name string) map[string]Key {
 		items := p.Items
 		if len(items) == 0 {
 			for _, key := range o.relevant {
-				items = append(items, corev1.KeyToPath{Key: key, Path: key})
+				items = append(items, pod.Item{Key: key, Path: key})
 			}
 			for earlier := range files { // a later projection overwrites these
-				items = append(items, corev1.KeyToPath{Key: earlier[1:], Path: earlier})
+				items = append(items, pod.Item{Key: earlier[1:], Path: earlier})
 			}
 		}
 		for _, item := range items {

@@ -47,6 +47,9 @@ func (w *Workload) findings() (findings []Finding) {
 		}
 	}
 	hasVerdict := func(d diag.Diagnostic) bool {
+		if w.isLive() && d.Code == diag.PodUnsupported { // its format does not bind its replacement, and its uses have their verdicts
+			return true
+		}
 		return d.Code == diag.ReferenceEmbedded || d.Code == diag.NodeIdentity || failed[d.Location]
 	}
 	for _, d := range w.advice.Revise(slices.DeleteFunc(slices.Clone(w.admission.Diagnostics), hasVerdict)) {
@@ -54,6 +57,9 @@ func (w *Workload) findings() (findings []Finding) {
 		if d.Severity == diag.Error {
 			d.Location = diag.Location{Annotation: d.Location.Annotation} // the finding has the rest
 			d.Cause = denies + d.Located()
+		}
+		if d.Code == diag.EntrypointUnknown {
+			d.Fix += "; if the webhook has its own KEYFERRY_REGISTRIES, set that for check too"
 		}
 		findings = append(findings, f.with(d))
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
-	"github.com/keyferry/keyferry/internal/runner/resident"
+	"github.com/keyferry/keyferry/internal/runner/rest"
 	"github.com/keyferry/keyferry/internal/version"
 )
 
@@ -46,7 +46,7 @@ func Main(args, environ []string) (exitCode int) {
 	switch {
 	case command == "exec":
 		return execMain(args, environ)
-	case command == resident.FollowCommand:
+	case command == rest.FollowCommand:
 		return follow(environ)
 	case command == failCommand:
 		return exitCannotResolve
@@ -74,12 +74,18 @@ func Main(args, environ []string) (exitCode int) {
 	return 0
 }
 
-func prepare(names []string) error {
+func prepare(args []string) error {
 	dir, found := findRunDir()
 	if !found {
 		return errors.New(contract.RunDir + " is not mounted")
 	}
-	return mounts.CreatePlaceholders(string(dir), names, dir.Original)
+	for _, p := range contract.ParsePrepare(args) {
+		theirs := dir.Under(p.Root())
+		if err := mounts.CreatePlaceholders(string(theirs), p.Names, theirs.Original); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func printStatus() error {

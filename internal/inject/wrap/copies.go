@@ -19,6 +19,7 @@ type Copy struct {
 
 	volume *Volume
 	isFile bool
+	root   string // its path in the volume
 	// The container runtime cannot make a mount point inside a read-only mount. These are the mount points inside this copy.
 	nestedDirectories, nestedFiles []string
 }
@@ -36,7 +37,8 @@ func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copi
 		byPath[MountPath(mount)] = notCopied
 		if v := copied(mount); v != nil {
 			byPath[MountPath(mount)] = len(copies)
-			copies = append(copies, Copy{Mount: i, volume: v, isFile: v.isFile(mount.SubPath, mount.SubPathExpr)})
+			root := path.Join("/", mount.SubPath)
+			copies = append(copies, Copy{Mount: i, volume: v, isFile: mount.SubPathExpr != "" || !v.IsDirectory(root), root: root})
 		}
 	}
 	for _, mount := range c.VolumeMounts {
@@ -45,7 +47,7 @@ func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copi
 			continue
 		}
 		outer := &copies[n]
-		coversFile := outer.volume.files[path.Join("/", c.VolumeMounts[outer.Mount].SubPath, below)]
+		coversFile := outer.volume.files[path.Join(outer.root, below)]
 		if coversFile && mount.SubPath+mount.SubPathExpr != "" {
 			outer.nestedFiles = append(outer.nestedFiles, contract.CopyName(n)+below)
 		} else {
@@ -93,7 +95,8 @@ func (c *Target) FollowedVolumes() (names []string) {
 
 // isCopyMount reports whether a mount is one of copyMounts.
 func isCopyMount(container, volume, subPath string) bool {
-	isCopy := strings.HasPrefix(subPath, container+"/"+contract.CopyPrefix)
+	below, isOwn := strings.CutPrefix(subPath, container)
+	isCopy := isOwn && strings.HasPrefix(below, "/"+contract.CopyPrefix)
 	return volume == contract.RunVolume && (isCopy || subPath == contract.PeersSubPath)
 }
 
@@ -116,13 +119,14 @@ func withoutCopies(c *pod.Container) (mounts []corev1.VolumeMount) {
 }
 
 // CopiedPaths returns the paths at which an earlier wrapping has given the container copies, as its author wrote them.
-func CopiedPaths(c *pod.Container) (paths map[string]bool) {
+// With each is the copy's subPath in the memory volume.
+func CopiedPaths(c *pod.Container) (paths map[string]string) {
 	for _, mount := range c.VolumeMounts {
 		if isCopyMount(c.Name, mount.Name, mount.SubPath) {
 			if paths == nil {
-				paths = map[string]bool{}
+				paths = map[string]string{}
 			}
-			paths[mount.MountPath] = true
+			paths[mount.MountPath] = mount.SubPath
 		}
 	}
 	return paths
@@ -144,20 +148,20 @@ func (c *Target) Placeholders() (names []string) {
 	return names
 }
 
-// PlaceholderMounts returns the mounts that it takes to create the Placeholders.
+// PlaceholderMounts returns the mounts that it takes to create the Placeholders, under a root directory.
 // They include each file's original, because the kubelet mounts an empty directory for a key that is missing.
-func (c *Target) PlaceholderMounts() []pod.MountItem {
-	mounts := []pod.MountItem{binMount, runMount(c.Name)}
+func (c *Target) PlaceholderMounts(root string) []pod.MountItem {
+	mounts := []pod.MountItem{runMount(c.Name)}
 	for n, copied := range c.Copies {
 		if m := c.VolumeMounts[copied.Mount]; copied.isFile && m.SubPathExpr == "" {
 			mounts = append(mounts, pod.MountItem{Name: m.Name, MountPath: contract.OriginalPath(n), SubPath: m.SubPath, ReadOnly: true})
 		}
 	}
+	for i := range mounts {
+		mounts[i].MountPath = root + mounts[i].MountPath
+	}
 	return mounts
 }
-
-// TokenMountPath is where the API server mounts a ServiceAccount's token. Before Kubernetes 1.21, that is a Secret volume.
-const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount" //nolint:gosec // a path
 
 // A Volume is the layout of one that can be copied.
 type Volume struct {
@@ -181,11 +185,9 @@ func NewVolume(projections []pod.Projection, isNamed bool) *Volume {
 	return v
 }
 
-// isFile reports whether a mount of the volume is a single file. Keys have no slashes, so only items can make a directory.
-func (v *Volume) isFile(subPath, subPathExpr string) bool {
-	clean := path.Join("/", subPath)
-	isDirectory := clean == "/" || clean == "/..data" || v.directories[clean]
-	return subPathExpr != "" || !isDirectory
+// IsDirectory takes a clean path in the volume. Keys have no slashes, so only items can make a directory.
+func (v *Volume) IsDirectory(name string) bool {
+	return name == "/" || name == "/..data" || v.directories[name]
 }
 
 // maxPathBytes is Linux's PATH_MAX.

@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/keyferry/keyferry/internal/contract"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 )
 
 // A Writer remembers what it has written, and writes only what differs from that.
@@ -25,6 +25,8 @@ type Writer struct {
 	AppStarted bool
 	// Quiet makes Commit change a volume without the event that reloaders watch for. [Update.Announce] then causes the event.
 	Quiet bool
+	// HasOpenSSH says that the container has OpenSSH, which refuses some modes of a key.
+	HasOpenSSH bool
 
 	runDir  string
 	ledger  *ledger
@@ -142,7 +144,7 @@ func (w *Writer) Stage(out resolve.Output) (u *Update, problems diag.List) {
 			continue
 		}
 		removeAll(c.staged)
-		problems = append(problems, c.explain(atomicfile.Cause(err)))
+		problems = append(problems, c.explain(Cause(err)))
 		for _, secret := range c.secrets {
 			u.Failing[secret] = true
 		}
@@ -180,7 +182,7 @@ func (u *Update) Commit() (problems diag.List) {
 		}
 		if err := c.swap(); err != nil {
 			u.written[c.path] = digest{} // its content is unknown, so the next update writes it, whatever the secrets are then
-			problems = append(problems, c.explain(atomicfile.Cause(err)))
+			problems = append(problems, c.explain(Cause(err)))
 			continue
 		}
 		u.written[c.path], u.Current[c.target], u.Changed = c.digest, true, true
@@ -195,8 +197,12 @@ func (u *Update) Announce() {
 	}
 }
 
-// Sweep removes the directories that earlier updates replaced. A reader may be halfway down such a path, so Commit leaves them.
-func (w *Writer) Sweep() {
+// Sweep removes the directories that earlier updates replaced. A reader may be halfway down such a path,
+// so Commit leaves them, and Sweep first waits if there are any.
+func (w *Writer) Sweep(delay time.Duration) {
+	if len(w.unswept) > 0 {
+		time.Sleep(delay)
+	}
 	for _, volume := range w.unswept {
 		sweepVolume(volume)
 	}
@@ -222,7 +228,7 @@ func copyChange(target string, tree resolve.Tree) change {
 }
 
 func (u *Update) stageFile(path string, f resolve.File) (temporary string, err error) {
-	temporary, err = atomicfile.Stage(path, u.ledger.Prefix, f.Mode, func(file *os.File) error {
+	temporary, err = stageFile(path, u.ledger.Prefix, f.Mode, func(file *os.File) error {
 		_, err := f.WriteTo(file)
 		return err
 	})

@@ -18,7 +18,6 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/atomicfile"
 	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/probe"
 )
@@ -52,6 +51,9 @@ func (d Dir) Original(n int) string { return d.root() + contract.OriginalPath(n)
 
 // Peers returns where contract.PeersDir is mounted, if the container has it.
 func (d Dir) Peers() string { return d.root() + contract.PeersDir }
+
+// Under returns the directory of a container whose mounts a preparer has under root.
+func (d Dir) Under(root string) Dir { return Dir(d.root() + root + contract.RunDir) }
 
 func (d Dir) root() string { return strings.TrimSuffix(string(d), contract.RunDir) }
 
@@ -173,8 +175,8 @@ func (d Dir) write(file, text string, mode fs.FileMode) error {
 	if d == "" {
 		return nil
 	}
-	if err := atomicfile.Write(string(d)+file, mode, atomicfile.Text(text)); err != nil {
-		return diag.Errorf(diag.WriteFailed, "cannot keep the values for probes in %s: %v", d, atomicfile.Cause(err)).
+	if err := mounts.ReplaceFile(string(d)+file, mode, mounts.Text(text)); err != nil {
+		return diag.Errorf(diag.WriteFailed, "cannot keep the values for probes in %s: %v", d, mounts.Cause(err)).
 			WithFix("the container's user must be able to write there")
 	}
 	return nil
