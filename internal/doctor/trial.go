@@ -74,7 +74,8 @@ func (e *exam) trialPod(value string) *corev1.Pod {
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{container}},
 	}
 	if e.namespaceLabels[contract.WrapKey] == contract.Auto {
-		container.Name, container.Env = contract.Auto, []corev1.EnvVar{{Name: "SECRET_FILE", Value: "/secret"}}
+		secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "keyferry-doctor"}, Optional: new(true)}
+		container.Name, container.Env, container.EnvFrom = contract.Auto, nil, []corev1.EnvFromSource{{SecretRef: secret}}
 		p.Spec.Containers = append(p.Spec.Containers, container)
 	}
 	return p
