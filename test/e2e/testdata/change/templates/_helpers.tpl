@@ -36,11 +36,11 @@ spec:
 {{/* record is a command that adds a file's text to the Pod's journal. */}}
 {{- define "record" }}cat {{ . }} >>/journal/$HOSTNAME{{ end }}
 
-{{/* watch is a loop that records each new text of a file, and has the server load it. It takes the file, a port and a command. */}}
+{{/* watch is a loop that records each new version of a file in /conf, and has the server load it. It takes the file, a port and a command. */}}
 {{- define "watch" -}}
-while sleep 0.3; do
-            now=`cat {{ index . 0 }}`
-            [ "$now" != "$loaded" ] || continue
+while sleep 0.4; do
+            [ /conf/..data -ef "$loaded" ] && continue
+            now=`readlink -f /conf/..data`
             {{ include "record" (index . 0) }}
             netstat -ltn 2>/dev/null | grep -q :{{ index . 1 }} && {{ index . 2 }} && loaded=$now
           done
