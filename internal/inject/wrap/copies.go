@@ -38,7 +38,7 @@ func findCopies(c *pod.Container, copied func(corev1.VolumeMount) *Volume) (copi
 		if v := copied(mount); v != nil {
 			byPath[MountPath(mount)] = len(copies)
 			root := path.Join("/", mount.SubPath)
-			copies = append(copies, Copy{Mount: i, volume: v, isFile: mount.SubPathExpr != "" || !v.isDirectory(root), root: root})
+			copies = append(copies, Copy{Mount: i, volume: v, isFile: mount.SubPathExpr != "" || !v.IsDirectory(root), root: root})
 		}
 	}
 	for _, mount := range c.VolumeMounts {
@@ -163,9 +163,6 @@ func (c *Target) PlaceholderMounts(root string) []pod.MountItem {
 	return mounts
 }
 
-// TokenMountPath is where the API server mounts a ServiceAccount's token. Before Kubernetes 1.21, that is a Secret volume.
-const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount" //nolint:gosec // a path
-
 // A Volume is the layout of one that can be copied.
 type Volume struct {
 	isNamed bool // by keyferry/files, so it is taken to hold a reference
@@ -188,8 +185,8 @@ func NewVolume(projections []pod.Projection, isNamed bool) *Volume {
 	return v
 }
 
-// isDirectory takes a clean path in the volume. Keys have no slashes, so only items can make a directory.
-func (v *Volume) isDirectory(name string) bool {
+// IsDirectory takes a clean path in the volume. Keys have no slashes, so only items can make a directory.
+func (v *Volume) IsDirectory(name string) bool {
 	return name == "/" || name == "/..data" || v.directories[name]
 }
 
