@@ -49,6 +49,7 @@ func IsRelevant(key, value string) bool {
 // that led to no reference before is not followed now, because the app may have written that file.
 func (p *Plan) Rediscover() (*Plan, diag.List) {
 	next := &Plan{in: p.in, tempfiles: maps.Clone(p.tempfiles), followed: maps.Clone(p.followed)}
+	next.in.Held = nil
 	return next, discover(next, func(name string) bool { return p.followed[name] != "" }).problems
 }
 

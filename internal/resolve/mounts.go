@@ -85,6 +85,9 @@ func (d *discovery) readMounts() {
 	var used usage
 	d.escapedInFile = map[string]func() string{}
 	for i, m := range d.in.Mounts {
+		if d.in.Held[i] {
+			continue
+		}
 		t := Tree{Mount: m, Index: i}
 		if err := d.in.readOneVersion(&t, &used); err != nil {
 			problem := diag.From(err)

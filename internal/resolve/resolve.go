@@ -29,6 +29,8 @@ type Input struct {
 	Bare Bare
 	// Mounts are the volumes whose files are resolved.
 	Mounts []Mount
+	// Held has the numbers of the Mounts that Discover passes over, because the app keeps its last copy. Rediscover reads them.
+	Held map[int]bool
 	// Inspected are the mounts that the app reads as they are, so a reference in one is refused. Selects is [contract.Exec.Selects].
 	Inspected []contract.Inspection
 	Selects   bool

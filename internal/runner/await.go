@@ -71,3 +71,36 @@ func (c *call) awaitSecrets(retrier store.Retrier, requests []resolve.Request, d
 func lags(kept rundir.Kept, secret reference.Secret, now resolve.Result) bool {
 	return kept.CausedRestart && store.Lags(secret, kept.Secrets[secret], now)
 }
+
+// copiesToHold returns the numbers of the copies that a restart leaves as they are. An edit has given their volumes a reference
+// whose secret was never read, and the store does not answer. The app ran on those copies, and would now have to wait.
+func (c *call) copiesToHold(in resolve.Input) map[int]bool {
+	if !c.dir.HasKeptCopies() {
+		return nil
+	}
+	plan, _ := resolve.Discover(in) // the start itself reports any problem
+	kept := c.dir.Kept()
+	unread := slices.DeleteFunc(plan.Requests(), func(r resolve.Request) bool { return kept.Has(r.Secret) })
+	if len(unread) == 0 {
+		return nil
+	}
+	retrier, err := c.connect(plan)
+	if err != nil {
+		return nil
+	}
+	retrier.Timeout = min(retrier.Timeout, patience)
+	secrets, outages := retrier.ReadAll(context.Background(), unread), map[string]error{}
+	for _, use := range plan.Uses() {
+		if err := secrets[use.Secret].Err; store.IsTransient(err) {
+			outages[use.Target] = err
+		}
+	}
+	held := map[int]bool{}
+	for n, mount := range in.Mounts {
+		if why := outages[mount.Path]; why != nil {
+			held[n] = true
+			c.log.say(fmt.Sprintf("the app starts with its last copy of %s [%s]: %s", mount.Path, diag.ValuesKept, diag.From(why).Cause))
+		}
+	}
+	return held
+}

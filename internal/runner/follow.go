@@ -30,7 +30,9 @@ func (c *call) leaveFollower(a *app) error {
 		return err
 	}
 	a.peers = c.joinPeers()
-	a.saveRest(a.current.plan.Versions())
+	if versions := a.current.plan.Versions(); len(versions) == len(c.flags.Copies) { // or one is held, and the follower has work
+		a.saveRest(versions)
+	}
 	c.dir.Beat()
 	keeper := resident.Keeper{
 		Argv: followerArgv(), Environ: c.env.List(), Shared: a.peers.File(),

@@ -159,3 +159,49 @@ func TestRestartOnChangeNeverTakesTheOldValue(t *testing.T) {
 		})
 	}
 }
+
+// A twin restarts on what its volume has. An edit that could not be resolved yet must not keep the app from doing so.
+func TestRestartInAnOutageKeepsTheLastCopies(t *testing.T) {
+	c := newContainer(t, "KEYFERRY_TIMEOUT=1s").installed().current()
+	c.google.Set("p/old", marker+"old")
+	c.google.Set("p/new", marker+"new")
+	directory := c.mount("/conf", map[string]string{"a.conf": "password sm://p/old\n", "b.conf": "one\n"})
+	single := c.mountFile("/etc/a.conf", "a.conf", "password plain\n")
+	other := c.mount("/other", map[string]string{"c.conf": "one\n"})
+	c.startIdle().kill()
+
+	c.goDown()
+	c.updateVolume(0, map[string]string{"a.conf": "password sm://p/new\n", "b.conf": "two\n"})
+	c.write("keyferry/src/1", "password sm://p/new\n")
+	c.updateVolume(2, map[string]string{"c.conf": "two\n"})
+	files := func() string {
+		return c.read(directory+"/a.conf") + c.read(directory+"/b.conf") + c.read(single) + c.read(other+"/c.conf")
+	}
+	for range 2 {
+		p := c.startIdle()
+		if got, want := files(), "password "+marker+"old\none\npassword plain\ntwo\n"; got != want {
+			t.Errorf("the files are %q; want %q", got, want)
+		}
+		wantCount(t, p.kill(), map[string]int{"[values-kept]": 2, "last copy of /conf": 1})
+	}
+
+	p := c.startIdle()
+	c.google.SetFault(nil)
+	p.awaitFile(directory+"/a.conf", "password "+marker+"new\n")
+	p.kill()
+}
+
+func TestRefusedRestartLeavesNoCopyToKeep(t *testing.T) {
+	c := newContainer(t, "KEYFERRY_TIMEOUT=1s").installed().current()
+	c.google.Set("p/old", marker)
+	c.mount("/conf", map[string]string{"a.conf": "password sm://p/old\n"})
+	c.startIdle().kill()
+
+	c.update(map[string]string{"a.conf": "password sm://p/absent\n"})
+	c.start().wantRefusal(exitCannotResolve, "sm://p/absent")
+	c.goDown()
+	c.start().wantRefusal(exitCannotResolve, "gave up")
+	if text, _ := os.ReadFile(c.dir + contract.RunDir + "/copy-0/a.conf"); strings.Contains(string(text), marker) {
+		t.Error("the copy still holds the secret")
+	}
+}

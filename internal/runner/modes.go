@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
+	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/probe"
 	"github.com/keyferry/keyferry/internal/store/stores"
 )
@@ -106,11 +108,16 @@ func (c *call) runDebug() int {
 
 // prepareMain resolves the references of a container's main process, and records the result in the run directory.
 func (c *call) prepareMain() (a *app, env *resolve.Env, problems diag.List) {
-	c.dir.Clear()
+	in := c.mainInput()
+	in.Held = c.copiesToHold(in)
+	c.dir.Clear(in.Held)
 	if err := c.dir.SaveOnly(c.flags.Only); err != nil {
 		return nil, nil, diag.List{diag.From(err)}
 	}
-	if a, problems = c.resolve(c.mainInput(), c.dir); len(problems) > 0 {
+	if a, problems = c.resolve(in, c.dir); len(problems) > 0 {
+		for n := range in.Held { // a refused start leaves no secret behind
+			mounts.Empty(filepath.Join(string(c.dir), contract.CopyName(n)))
+		}
 		return a, nil, problems
 	}
 	if why := a.current.keptFor(); why != nil {
@@ -121,6 +128,9 @@ func (c *call) prepareMain() (a *app, env *resolve.Env, problems diag.List) {
 		return a, nil, diag.List{diag.From(err)}
 	}
 	a.record("", nil)
+	if len(in.Mounts) > 0 {
+		c.dir.KeepCopies()
+	}
 	return a, env, nil
 }
 

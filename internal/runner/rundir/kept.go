@@ -81,3 +81,23 @@ func (d Dir) Forget() {
 		_ = os.Remove(string(d) + keptFile) // there may be none
 	}
 }
+
+// copiesFile marks the copies as fit for a restart: the app has started on them, and the store has refused none of their secrets since.
+const copiesFile = "/copies-kept"
+
+// KeepCopies lets the container's next start go on with its copies, if their volumes have changed and the store does not answer.
+func (d Dir) KeepCopies() { _ = d.write(copiesFile, "", 0o600) } // without it, that start waits for the store
+
+// HasKeptCopies reports whether KeepCopies holds.
+func (d Dir) HasKeptCopies() bool {
+	_, err := os.Stat(string(d) + copiesFile)
+	return err == nil
+}
+
+// Revoke is Forget for a secret that the store has refused, which a copy may hold too.
+func (d Dir) Revoke() {
+	d.Forget()
+	if d != "" {
+		_ = os.Remove(string(d) + copiesFile) // there may be none
+	}
+}

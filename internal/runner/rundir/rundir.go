@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -65,13 +66,16 @@ func (d Dir) Ledger() string {
 	return string(d) + ledgerFile
 }
 
-// Clear removes what the container's last start left. Errors are ignored, since leftovers are overwritten or do no harm.
-func (d Dir) Clear() {
+// Clear removes what the container's last start left, except the copies whose numbers are held.
+// Errors are ignored, since leftovers are overwritten or do no harm.
+func (d Dir) Clear(held map[int]bool) {
 	entries, _ := os.ReadDir(string(d))
 	for _, entry := range entries {
 		path := filepath.Join(string(d), entry.Name())
-		if strings.HasPrefix(entry.Name(), contract.CopyPrefix) {
-			mounts.Empty(path)
+		if number, isCopy := strings.CutPrefix(entry.Name(), contract.CopyPrefix); isCopy {
+			if n, _ := strconv.Atoi(number); !held[n] {
+				mounts.Empty(path)
+			}
 		} else if !slices.Contains(lasting, "/"+entry.Name()) {
 			_ = os.RemoveAll(path)
 		}
