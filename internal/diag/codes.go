@@ -47,7 +47,7 @@ const (
 	PodNeedsRestart     Code = "pod-needs-restart"
 	WebhookMissed       Code = "webhook-missed"
 	VolumeNotCopied     Code = "volume-not-copied"
-	VolumeHasToken      Code = "volume-has-token" //nolint:gosec // a code
+	VolumeHasToken      Code = "volume-has-token"
 	VariablesNotWrapped Code = "variables-not-wrapped"
 	WriterNotAllowed    Code = "writer-not-allowed"
 	SecretNotSource     Code = "secret-not-source"

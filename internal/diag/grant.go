@@ -73,7 +73,7 @@ func Grants(s reference.Secret, member string) []Grant {
 }
 
 const (
-	// LinkAnnotation, on a Kubernetes ServiceAccount, names the Google service account that it acts as.
+	// LinkAnnotation names the Google service account that a Kubernetes ServiceAccount acts as.
 	LinkAnnotation = "iam.gke.io/gcp-service-account"
 	// LinkedAccount is the placeholder for that Google service account's email.
 	LinkedAccount = "GOOGLE_ACCOUNT"

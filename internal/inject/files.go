@@ -178,7 +178,7 @@ func (s *settings) mountObstacle(c *pod.Container, workingDir string, mount core
 		return "others may not read its files, and a copy would belong to the container's user and not to root"
 	case mount.SubPathExpr != "":
 		return "it is mounted with subPathExpr"
-	case mount.SubPath != "" && v.layout.IsDirectory(path.Join("/", mount.SubPath)):
+	case mount.SubPath != "" && !isRoot(s.pod, c) && v.layout.IsDirectory(path.Join("/", mount.SubPath)):
 		return "its subPath is a directory, and the kubelet would create the copy's with mode 1777"
 	case covers(workingDir) && workingDir != mountPath:
 		return "the container's workingDir is inside it"
