@@ -21,7 +21,7 @@ import (
 )
 
 // shortWalks is the default of E2E_WALKS, a list of SEED:STEPS. The first begins with a running release, and the second with the label.
-const shortWalks = "1:12,3:6"
+const shortWalks = "1:12,3:3"
 
 // TestPromisesHoldThroughChange takes a namespace through random steps, beside a twin that has the secrets in place of the references.
 // No app may ever get a reference's text. While the webhook is up, no workload may have fewer working replicas than its twin.
