@@ -137,7 +137,7 @@ func (k kube) create(path string, object []byte) func() string {
 	}
 }
 
-func (k kube) store(objects string, flags ...string) string {
+func (k kube) store(objects string, flags ...string) {
 	k.Helper()
-	return k.kubectl(objects, append([]string{"apply", "-n=shop", "-f", "-"}, flags...)...)
+	k.kubectl(objects, append([]string{"apply", "-n=shop", "-f", "-"}, flags...)...)
 }

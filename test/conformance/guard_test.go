@@ -62,7 +62,8 @@ func newPolicy(t *testing.T, name string, rights authorizer.Authorizer) guard {
 		}
 		_, message, denied := strings.Cut(err.Error(), "denied request: ")
 		isOurs := strings.HasSuffix(message, "]") // our messages end with a code
-		if !denied || !isOurs && !(failsClosed && strings.Contains(message, "cost budget")) {
+		isTooCostly := failsClosed && strings.Contains(message, "cost budget")
+		if !denied || !isOurs && !isTooCostly {
 			t.Fatalf("%.500v", err)
 		}
 		return message
