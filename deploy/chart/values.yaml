@@ -6,7 +6,7 @@ token: ""
 caBundle: ""
 
 # What a Secret or a ConfigMap gets if its namespace will not resolve its references: deny, warn or "off".
-# It needs Kubernetes 1.30, and is left out before that.
+# There it also limits who may write a reference into a ConfigMap. It needs Kubernetes 1.30, and is left out before that.
 guard: deny
 # How Pods get the runner: init, image-volume, or auto for an image volume where every Linux node can mount one.
 # From Kubernetes 1.35, auto needs the right to list nodes. Empty is auto, except that it leaves the choice to the webhook

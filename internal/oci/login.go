@@ -80,7 +80,7 @@ func (c *Client) askRealm(ctx context.Context, realm url.URL, query url.Values, 
 
 // checkRecipient returns an error unless the login, or a token that it earned, may be sent to u.
 func (c *Client) checkRecipient(u url.URL) error {
-	allowsHTTP := c.Login.AllowsHTTP && c.scheme == "http"
+	allowsHTTP := c.Login.AllowsHTTP && c.scheme == "http" && isLocal(u.Host)
 	switch {
 	case c.Login.isGoogleToken && !IsGoogle(CanonicalHost(u.Host)):
 		return Forbidden("the registry wants our credentials sent to %s, which is not Google's", u.Host)

@@ -180,7 +180,7 @@ func (d *discovery) findWhole(name, text string, isOnlyPath bool) *site {
 
 // follow returns the content of the small file that a *_FILE variable points at. If the file is gone, it returns its last reference.
 func (d *discovery) follow(name, file string) (content string, isInImage bool) {
-	if !d.follows(name) || d.secretFiles[path.Clean(file)] {
+	if !d.follows(name) || d.secretFiles[path.Clean(file)] || d.in.isHeld(file) {
 		return "", false
 	}
 	follows, isInImage := d.in.mayFollow(file)

@@ -57,15 +57,15 @@ func (p *Plan) findReference(c contract.Inspection, file, name string) (at diag.
 	data, _ := fs.ReadFile(p.in.FS, file)
 	content := string(data)
 	parsed := p.in.parse(content, at.File, path.Join(c.SubPath, name))
-	if parsed == nil || parsed.Uses == nil || IsExempt(c, name, content) {
+	if parsed == nil || parsed.Uses == nil || isExempt(c, name, content) {
 		return at, false
 	}
 	at.Line = parsed.Uses[0].Line
 	return at, true
 }
 
-// IsExempt reports whether another container resolves a file of an inspected mount, through a *_FILE variable.
-func IsExempt(c contract.Inspection, name, content string) bool {
+// isExempt reports whether another container resolves a file of an inspected mount, through a *_FILE variable.
+func isExempt(c contract.Inspection, name, content string) bool {
 	return reference.IsFile(content) && !reference.HasMore(content) && slices.Contains(c.Followed, path.Join(".", c.SubPath, name))
 }
 
@@ -74,8 +74,7 @@ func (in Input) unselected(volumes []string) diag.Diagnostic {
 		WithFix("annotate the Pod with %s: %q, beside any volumes that it names, or with %q if the app reads references itself",
 			contract.FilesAnnotation, strings.Join(volumes, ","), "-"+strings.Join(volumes, ",-"))
 	if in.Selects {
-		d.Fix = "delete the Pod, which was made before the cluster knew of the reference. If the next is refused too, " +
-			"run keyferry install, which labels older Secrets and ConfigMaps, or " + d.Fix
+		d.Fix = "delete the Pod, which was made before the cluster knew of the reference. If the next is refused too, " + d.Fix
 	}
 	return d
 }

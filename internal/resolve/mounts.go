@@ -26,8 +26,8 @@ const (
 
 var (
 	errMountsTooLarge = diag.Errorf(diag.FilesTooLarge,
-		"the container's selected files are over %d MiB, or over %d in number", maxBytes>>20, maxFiles).
-		WithFix("put the files that have references in a volume of their own, and list no other in %s", contract.FilesAnnotation)
+		"the container's copied files are over %d MiB, or over %d in number", maxBytes>>20, maxFiles).
+		WithFix(`list "-VOLUME" in %s for each volume that has no reference`, contract.FilesAnnotation)
 	errFileTooLarge = diag.Errorf(diag.FilesTooLarge, "%v", document.ErrTooLarge).WithFix("split the file")
 )
 
@@ -76,6 +76,16 @@ func (p *Plan) IsOutdated() bool {
 func (in Input) versionOf(m Mount) string {
 	version, _ := fs.ReadLink(in.FS, path.Join(in.fsPath(m.Root), DataLink))
 	return version
+}
+
+// isHeld reports whether a file is in a copy that is held, and so may be a secret that must not be read for references.
+func (in Input) isHeld(file string) bool {
+	for n := range in.Held {
+		if strings.HasPrefix(path.Clean(file)+"/", in.Mounts[n].Path+"/") {
+			return true
+		}
+	}
+	return false
 }
 
 // A usage counts what has been read against the limits.

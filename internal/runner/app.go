@@ -14,7 +14,8 @@ import (
 
 // An app is what the runner has given to one command: its secrets and its files. A start and every refresh go through it.
 type app struct {
-	files *mounts.Writer
+	files  *mounts.Writer
+	copies int // how many mounts it sees as copies
 	// records keeps what other processes in the container need to know. It is empty unless the app is the container's main process.
 	records rundir.Dir
 	// process is the app's ID, if it has a follower.
@@ -30,7 +31,7 @@ type app struct {
 func (c *call) newApp(records rundir.Dir) *app {
 	files := mounts.NewWriter(string(c.dir), records.Ledger())
 	files.HasOpenSSH = len(c.flags.Copies) > 0 && hasOpenSSH(c.env.Get("PATH"))
-	return &app{files: files, records: records}
+	return &app{files: files, copies: len(c.flags.Copies), records: records}
 }
 
 // hasOpenSSH looks for the client, and for the program that comes with the server too.
@@ -143,7 +144,14 @@ func (a *app) addDigests(s state) diag.List {
 func (a *app) record(note string, revoked map[reference.Secret]bool) {
 	secrets := maps.Clone(a.current.secrets)
 	maps.DeleteFunc(secrets, func(secret reference.Secret, _ resolve.Result) bool { return revoked[secret] })
-	a.records.Keep(rundir.Kept{Secrets: secrets})
+	kept := rundir.Kept{Secrets: secrets, Copies: map[int]bool{}}
+	for n := range a.copies {
+		kept.Copies[n] = true
+	}
+	if len(secrets) < len(a.current.secrets) { // a copy may hold the revoked one
+		kept.Copies = nil
+	}
+	a.records.Keep(kept)
 	a.records.SaveStatus(a.status() + note)
 }
 

@@ -33,7 +33,7 @@ func (c *call) awaitSecrets(retrier store.Retrier, requests []resolve.Request, d
 		retrier.Timeout = min(retrier.Timeout, patience)
 	}
 	// The kept values must follow the store even if this start is refused, or the next start could use outdated ones.
-	recorded := rundir.Kept{Secrets: maps.Clone(kept.Secrets), CausedRestart: kept.CausedRestart}
+	recorded := rundir.Kept{Secrets: maps.Clone(kept.Secrets), CausedRestart: kept.CausedRestart, Copies: kept.Copies}
 	retrier.Heard = func(secret reference.Secret, now resolve.Result) {
 		switch last := kept.Secrets[secret]; {
 		case store.Revokes(last, now):
@@ -74,14 +74,13 @@ func lags(kept rundir.Kept, secret reference.Secret, now resolve.Result) bool {
 
 // copiesToHold returns the numbers of the copies that a restart leaves as they are. An edit has given their volumes a reference
 // whose secret was never read, and the store does not answer. The app ran on those copies, and would now have to wait.
-func (c *call) copiesToHold(in resolve.Input) map[int]bool {
-	if !c.dir.HasKeptCopies() {
+func (c *call) copiesToHold(in resolve.Input, kept rundir.Kept) map[int]bool {
+	if len(kept.Copies) == 0 {
 		return nil
 	}
 	plan, _ := resolve.Discover(in) // the start itself reports any problem
-	kept := c.dir.Kept()
-	unread := slices.DeleteFunc(plan.Requests(), func(r resolve.Request) bool { return kept.Has(r.Secret) })
-	if len(unread) == 0 {
+	requests := slices.DeleteFunc(plan.Requests(), func(r resolve.Request) bool { return kept.Has(r.Secret) })
+	if len(requests) == 0 {
 		return nil
 	}
 	retrier, err := c.connect(plan)
@@ -89,15 +88,24 @@ func (c *call) copiesToHold(in resolve.Input) map[int]bool {
 		return nil
 	}
 	retrier.Timeout = min(retrier.Timeout, patience)
-	secrets, outages := retrier.ReadAll(context.Background(), unread), map[string]error{}
+	for secret := range kept.Secrets { // the last copies hold these, and the store may refuse one by now
+		requests = append(requests, resolve.Request{Secret: secret, Optional: true})
+	}
+	secrets := retrier.ReadAll(context.Background(), requests)
+	for secret, last := range kept.Secrets {
+		if store.Revokes(last, secrets[secret]) {
+			return nil
+		}
+	}
+	outages := map[string]error{} // by mount
 	for _, use := range plan.Uses() {
-		if err := secrets[use.Secret].Err; store.IsTransient(err) {
+		if err := secrets[use.Secret].Err; store.IsTransient(err) && !kept.Has(use.Secret) {
 			outages[use.Target] = err
 		}
 	}
 	held := map[int]bool{}
 	for n, mount := range in.Mounts {
-		if why := outages[mount.Path]; why != nil {
+		if why := outages[mount.Path]; why != nil && kept.Copies[n] {
 			held[n] = true
 			c.log.say(fmt.Sprintf("the app starts with its last copy of %s [%s]: %s", mount.Path, diag.ValuesKept, diag.From(why).Cause))
 		}

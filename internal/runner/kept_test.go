@@ -205,3 +205,32 @@ func TestRefusedRestartLeavesNoCopyToKeep(t *testing.T) {
 		t.Error("the copy still holds the secret")
 	}
 }
+
+func TestLastCopyIsNotKeptWithARevokedSecret(t *testing.T) {
+	c := newContainer(t, "KEYFERRY_TIMEOUT=1s").installed().current()
+	c.google.Set("p/old", marker)
+	c.mount("/conf", map[string]string{"a.conf": "password sm://p/old\n"})
+	c.startIdle().kill()
+
+	c.google.SetFault(func(_ context.Context, name string) error {
+		if strings.Contains(name, "/old") {
+			return status.Error(codes.FailedPrecondition, "it is disabled")
+		}
+		return status.Error(codes.Unavailable, "down")
+	})
+	c.update(map[string]string{"a.conf": "password sm://p/new\n"})
+	c.start().wantRefusal(exitCannotResolve, "gave up")
+}
+
+func TestSecretInAKeptCopyIsNotFollowed(t *testing.T) {
+	c := newContainer(t, "KEYFERRY_TIMEOUT=1s").installed().current()
+	c.google.Set("p/old", "sm://p/other")
+	file := c.dir + contract.RunDir + "/copy-0/pw"
+	c.mount(filepath.Dir(file), map[string]string{"pw": "sm://p/old"})
+	c.env, c.flags = append(c.env, "PW_FILE="+file), append(c.flags, "--trusted="+filepath.Dir(file))
+	c.startIdle().kill()
+
+	c.goDown()
+	c.update(map[string]string{"pw": "sm://p/new"})
+	c.start().wantEnv(map[string]string{"PW_FILE": file})
+}

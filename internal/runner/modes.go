@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,8 +15,8 @@ import (
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/resolve"
-	"github.com/keyferry/keyferry/internal/runner/mounts"
 	"github.com/keyferry/keyferry/internal/runner/probe"
+	"github.com/keyferry/keyferry/internal/store"
 	"github.com/keyferry/keyferry/internal/store/stores"
 )
 
@@ -108,17 +107,25 @@ func (c *call) runDebug() int {
 
 // prepareMain resolves the references of a container's main process, and records the result in the run directory.
 func (c *call) prepareMain() (a *app, env *resolve.Env, problems diag.List) {
-	in := c.mainInput()
-	in.Held = c.copiesToHold(in)
+	in, kept := c.mainInput(), c.dir.Kept()
+	if in.Held = c.copiesToHold(in, kept); kept.Copies != nil {
+		kept.Copies = in.Held // Clear empties the others
+		c.dir.Keep(kept)
+	}
 	c.dir.Clear(in.Held)
 	if err := c.dir.SaveOnly(c.flags.Only); err != nil {
 		return nil, nil, diag.List{diag.From(err)}
 	}
 	if a, problems = c.resolve(in, c.dir); len(problems) > 0 {
-		for n := range in.Held { // a refused start leaves no secret behind
-			mounts.Empty(filepath.Join(string(c.dir), contract.CopyName(n)))
+		if len(in.Held) > 0 && slices.ContainsFunc(problems, func(d diag.Diagnostic) bool { return !store.IsTransient(d) }) {
+			c.dir.Forget() // a start that is refused for good leaves no secret behind
+			c.dir.Clear(nil)
 		}
 		return a, nil, problems
+	}
+	if len(in.Held) > 0 { // the held copies have secrets that this start has not read
+		maps.Copy(kept.Secrets, a.current.secrets)
+		a.current.secrets = kept.Secrets
 	}
 	if why := a.current.keptFor(); why != nil {
 		c.log.say(fmt.Sprintf("the app starts with its last values [%s]: %s", diag.ValuesKept, diag.From(why).Cause))
@@ -128,9 +135,6 @@ func (c *call) prepareMain() (a *app, env *resolve.Env, problems diag.List) {
 		return a, nil, diag.List{diag.From(err)}
 	}
 	a.record("", nil)
-	if len(in.Mounts) > 0 {
-		c.dir.KeepCopies()
-	}
 	return a, env, nil
 }
 

@@ -183,7 +183,7 @@ func (r *refresher) reread(plan *resolve.Plan, due bool) resolve.Secrets {
 	retrier.Heard = func(secret reference.Secret, now resolve.Result) {
 		if store.Revokes(secrets[secret], now) {
 			r.revoked[secret] = true
-			r.app.records.Revoke() // the other values are kept again once the refresh has ended
+			r.app.records.Forget() // the other values are kept again once the refresh has ended
 		} else if !store.IsTransient(now.Err) {
 			delete(r.revoked, secret)
 		}

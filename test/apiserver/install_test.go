@@ -124,6 +124,8 @@ func TestInstallFollowsTheNodes(t *testing.T) {
 	k.kubectl("", "create", "clusterrolebinding", "installer", "--clusterrole=installer", "--user=installer")
 	k.eventually(k.doctor("--as=installer"), "exit 0")
 	k.install([]string{"--as=installer"}, "delivery: init (the nodes are unknown", nothingToDo, "exit 0")
+	k.kubectl("", "delete", guardKinds, "--selector=app.kubernetes.io/name=keyferry")
+	k.install([]string{"--as=installer"}, "create ValidatingAdmissionPolicyBinding keyferry-pod-secrets", "exit 0")
 	k.install([]string{"--as=nobody"}, "forbidden", "exit 2")
 }
 

@@ -188,7 +188,7 @@ func TestNodesAreListedOnlyWhereTheyMatter(t *testing.T) {
 	eachHelm(t, func(t *testing.T, helm harness.Helm) {
 		s := newSite(t, helm, cluster.Newest)
 		s.create(ableNode)
-		s.kubectl("", "create", "clusterrole", "registrar", "--verb=*", "--resource=secrets,configmaps,*.admissionregistration.k8s.io")
+		s.kubectl("", "create", "clusterrole", "registrar", "--verb=*", "--resource=pods,secrets,configmaps,*.admissionregistration.k8s.io")
 		s.kubectl("", "create", "clusterrolebinding", "registrar", "--clusterrole=registrar", "--user=registrar")
 		s.helm.Env = []string{"HELM_KUBEASUSER=registrar"}
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -80,6 +81,12 @@ func (l *live) try(ctx context.Context, c Change, stored object) (hasEffect bool
 	}
 	if c.verb == remove {
 		return true, l.remove(ctx, c.object, dryRun)
+	}
+	if policyKind, isBinding := strings.CutSuffix(c.object.GetKind(), register.Binding); isBinding {
+		// With no policy to name the parameters' kind, the API server would ask for the right to list every kind.
+		if find(l.objects, policyKind, c.object.GetName()) == nil {
+			return true, nil
+		}
 	}
 	if c.verb == create {
 		_, err := l.apply(ctx, c.object, dryRun)

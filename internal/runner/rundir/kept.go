@@ -16,6 +16,8 @@ type Kept struct {
 	Secrets resolve.Secrets
 	// CausedRestart says that the runner has stopped the app so that it gets these.
 	CausedRestart bool
+	// Copies has the numbers of the copies that the app has run on, and that hold no secret but these.
+	Copies map[int]bool
 }
 
 // Has reports whether a secret was kept, with its value or as an optional one that was not found.
@@ -27,6 +29,7 @@ func (k Kept) Has(secret reference.Secret) bool {
 type keptRecord struct {
 	Values        []keptValue
 	CausedRestart bool
+	Copies        map[int]bool
 }
 
 type keptValue struct {
@@ -42,7 +45,7 @@ func (d Dir) Kept() Kept {
 	if json.Unmarshal([]byte(d.read(keptFile)), &record) != nil {
 		return Kept{}
 	}
-	kept := Kept{Secrets: resolve.Secrets{}, CausedRestart: record.CausedRestart}
+	kept := Kept{Secrets: resolve.Secrets{}, CausedRestart: record.CausedRestart, Copies: record.Copies}
 	for _, v := range record.Values {
 		result := resolve.Result{Data: v.Data, Version: v.Version}
 		if v.NotFound {
@@ -58,7 +61,7 @@ const maxKept = 2 << 20
 
 // Keep records the values. If it cannot, nothing stays: a restart must not go back to older ones.
 func (d Dir) Keep(kept Kept) {
-	record, size := keptRecord{CausedRestart: kept.CausedRestart}, 0
+	record, size := keptRecord{CausedRestart: kept.CausedRestart, Copies: kept.Copies}, 0
 	for secret, result := range kept.Secrets {
 		if size += len(result.Data); size > maxKept {
 			d.Forget()
@@ -70,7 +73,7 @@ func (d Dir) Keep(kept Kept) {
 	}
 	slices.SortFunc(record.Values, func(a, b keptValue) int { return strings.Compare(a.Secret.String(), b.Secret.String()) })
 	text, _ := json.Marshal(record)
-	if len(record.Values) == 0 || d.read(keptFile) != string(text) && d.write(keptFile, string(text), 0o600) != nil {
+	if len(record.Values)+len(record.Copies) == 0 || d.read(keptFile) != string(text) && d.write(keptFile, string(text), 0o600) != nil {
 		d.Forget()
 	}
 }
@@ -79,25 +82,5 @@ func (d Dir) Keep(kept Kept) {
 func (d Dir) Forget() {
 	if d != "" {
 		_ = os.Remove(string(d) + keptFile) // there may be none
-	}
-}
-
-// copiesFile marks the copies as fit for a restart: the app has started on them, and the store has refused none of their secrets since.
-const copiesFile = "/copies-kept"
-
-// KeepCopies lets the container's next start go on with its copies, if their volumes have changed and the store does not answer.
-func (d Dir) KeepCopies() { _ = d.write(copiesFile, "", 0o600) } // without it, that start waits for the store
-
-// HasKeptCopies reports whether KeepCopies holds.
-func (d Dir) HasKeptCopies() bool {
-	_, err := os.Stat(string(d) + copiesFile)
-	return err == nil
-}
-
-// Revoke is Forget for a secret that the store has refused, which a copy may hold too.
-func (d Dir) Revoke() {
-	d.Forget()
-	if d != "" {
-		_ = os.Remove(string(d) + copiesFile) // there may be none
 	}
 }
