@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -174,7 +174,9 @@ func (w *walk) hasTried(a *app, pod *corev1.Pod) bool {
 	}
 	reason := "FailedMount"
 	if pod.Namespace == w.ours.name && a.stored != "" {
-		if strings.Contains(strings.Join(w.google.Calls()[w.earlierCalls:], " "), "/"+path.Base(secretOf(a.stored))+"/") {
+		// A runner that began before an edit still asks for the earlier secret.
+		isOfApp := regexp.MustCompile("/" + a.name + `-\d+/`).MatchString
+		if slices.ContainsFunc(w.google.Calls()[w.earlierCalls:], isOfApp) {
 			return true
 		}
 		reason = "BackOff" // the runner has given up for now
