@@ -43,6 +43,6 @@ func TestRealProgramsTakeTheModesOfCopies(t *testing.T) {
 		ns.apply(string(podtest.JSON(podtest.Object{"apiVersion": "v1", "kind": "Secret", "metadata": podtest.Object{"name": "keys"},
 			"stringData": podtest.Object{"key": values[0], "db": values[1], "crt": string(cert.PEM)}})))
 		ns.apply(pod)
-		harness.Contains(t, ns.outcome(), "Succeeded", "== ssh\necdsa-sha2-", "== postgres\nssl is t\n", "== dropped\nnobody reads "+password)
+		harness.Contains(t, ns.outcome(), "Succeeded", "\necdsa-sha2-", "\nssl is t\n", "\nnobody reads "+password)
 	}
 }

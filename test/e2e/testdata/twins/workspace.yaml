@@ -14,6 +14,7 @@ kind: Pod
 metadata:
   name: app
   labels: {tekton.dev/taskRun: build}
+  annotations: {keyferry/files: keys}
 spec:
   restartPolicy: Never
   volumes:
