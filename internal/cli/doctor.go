@@ -75,16 +75,16 @@ the image pull, Workload Identity, egress and IAM. The secret is never shown.`,
 				return fmt.Errorf("--labels: %w", err)
 			}
 		}
-		config, namespace, err := findCluster()
+		cluster, namespace, err := findCluster()
 		if err != nil {
 			return err
 		}
 		o.Namespace = namespace
-		cmd.PrintErrf("cluster %s, namespace %s\n", config.Host, o.Namespace)
+		cmd.PrintErrf("cluster %s, namespace %s\n", cluster.Config.Host, o.Namespace)
 		// An interrupted run must still delete its Pod.
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		report, err := doctor.Examine(ctx, config, o)
+		report, err := doctor.Examine(ctx, cluster, o)
 		if err != nil {
 			return err
 		}

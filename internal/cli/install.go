@@ -8,7 +8,6 @@ import (
 
 	"github.com/keyferry/keyferry/internal/doctor"
 	"github.com/keyferry/keyferry/internal/inject"
-	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/register/install"
 )
 
@@ -45,15 +44,11 @@ Helm, Argo CD or Flux manages. Before Kubernetes 1.19, use keyferry manifest.`,
 		if request.Injection, err = inject.ReadOptions(os.Getenv); err != nil {
 			return err
 		}
-		config, namespace, err := findCluster()
+		cluster, namespace, err := findCluster()
 		if err != nil {
 			return err
 		}
-		cluster, err := kube.New(config)
-		if err != nil {
-			return err
-		}
-		cmd.PrintErrf("cluster %s\n", config.Host)
+		cmd.PrintErrf("cluster %s\n", cluster.Config.Host)
 		plan, err := install.NewPlan(cmd.Context(), cluster, request)
 		if err != nil {
 			return err
@@ -71,7 +66,7 @@ Helm, Argo CD or Flux manages. Before Kubernetes 1.19, use keyferry manifest.`,
 			namespace = plan.ServedNamespace(namespace)
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "The registration is in place. keyferry doctor -n %s says:\n", namespace)
-		report, err := doctor.Examine(cmd.Context(), config, doctor.Options{Namespace: namespace, Injection: request.Injection})
+		report, err := doctor.Examine(cmd.Context(), cluster, doctor.Options{Namespace: namespace, Injection: request.Injection})
 		if err != nil {
 			return err
 		}

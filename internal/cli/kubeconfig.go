@@ -8,15 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/keyferry/keyferry/internal/kube"
 )
 
 // requestTimeout outlasts two webhooks at their longest, so that we get the API server's reason.
 const requestTimeout = 70 * time.Second
 
 // addCluster adds kubectl's flags. The function that it returns finds the cluster as kubectl does, also from inside a Pod.
-func addCluster(cmd *cobra.Command) func() (config *rest.Config, namespace string, err error) {
+func addCluster(cmd *cobra.Command) func() (cluster kube.Client, namespace string, err error) {
 	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
 	flags := cmd.Flags()
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "",
@@ -31,16 +32,17 @@ func addCluster(cmd *cobra.Command) func() (config *rest.Config, namespace strin
 	connection.VisitAll(func(f *pflag.Flag) { f.Hidden = !slices.Contains(usual, f.Name) }) // the rest would bury the command's own
 	flags.AddFlagSet(connection)
 
-	return func() (*rest.Config, string, error) {
+	return func() (cluster kube.Client, namespace string, err error) {
 		kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 		config, err := kubeconfig.ClientConfig()
 		if clientcmd.IsEmptyConfig(err) {
-			return nil, "", errors.New("there is no kubeconfig; set KUBECONFIG or give --kubeconfig")
+			return cluster, "", errors.New("there is no kubeconfig; set KUBECONFIG or give --kubeconfig")
 		} else if err != nil {
-			return nil, "", err
+			return cluster, "", err
 		}
 		config.Timeout = cmp.Or(config.Timeout, requestTimeout)
-		namespace, _, err := kubeconfig.Namespace()
-		return config, namespace, err
+		namespace, _, namespaceErr := kubeconfig.Namespace()
+		cluster, err = kube.New(config)
+		return cluster, namespace, cmp.Or(namespaceErr, err)
 	}
 }

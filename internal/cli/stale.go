@@ -13,7 +13,6 @@ import (
 
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
-	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/stale"
 )
 
@@ -38,7 +37,7 @@ what it has rolled or is still rolling does not count.`,
 		"roll the stale Deployments, StatefulSets, DaemonSets and Argo Rollouts, as kubectl rollout restart does")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, namespace, err := findCluster()
+		cluster, namespace, err := findCluster()
 		if err != nil {
 			return err
 		}
@@ -47,10 +46,6 @@ what it has rolled or is still rolling does not count.`,
 			namespaces = []string{""}
 		} else if slices.Contains(namespaces, "") { // it would stand for all
 			return errors.New("--namespace: a name in the list is empty")
-		}
-		cluster, err := kube.New(config)
-		if err != nil {
-			return err
 		}
 		injection, err := inject.ReadOptions(os.Getenv)
 		if err != nil {

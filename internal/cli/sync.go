@@ -49,14 +49,14 @@ Without --watch, it exits with 1 if any source has failed.`,
 		case *interval < contract.MinRefresh:
 			return fmt.Errorf("--interval: it must be at least %s", contract.MinRefresh)
 		}
-		config, namespace, err := findCluster()
+		cluster, namespace, err := findCluster()
 		if err != nil {
 			return err
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		var s sync.Syncer
-		if s.Cluster, err = sync.NewCluster(config, namespace); err != nil {
+		if s.Cluster, err = sync.NewCluster(cluster, namespace); err != nil {
 			return err
 		}
 		s.Cluster.DryRun = *dryRun

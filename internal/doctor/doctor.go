@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/keyferry/keyferry/internal/analyze"
 	"github.com/keyferry/keyferry/internal/diag"
 	"github.com/keyferry/keyferry/internal/inject"
+	"github.com/keyferry/keyferry/internal/kube"
 	"github.com/keyferry/keyferry/internal/reference"
 	"github.com/keyferry/keyferry/internal/register"
 	"github.com/keyferry/keyferry/internal/register/platform"
@@ -117,9 +117,9 @@ type exam struct {
 }
 
 // Examine runs the checks. Its error means that the cluster could not be asked.
-func Examine(ctx context.Context, config *rest.Config, o Options) (*Report, error) {
+func Examine(ctx context.Context, c kube.Client, o Options) (*Report, error) {
 	e := &exam{Options: o}
-	if err := e.gather(ctx, config); err != nil {
+	if err := e.gather(ctx, c); err != nil {
 		return nil, errors.New(e.hideTokens(err.Error()))
 	}
 	return e.diagnose(), nil

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"github.com/keyferry/keyferry/internal/inject/delivery"
 	"github.com/keyferry/keyferry/internal/kube"
@@ -17,11 +16,7 @@ import (
 	"github.com/keyferry/keyferry/internal/register/platform"
 )
 
-func (e *exam) gather(ctx context.Context, config *rest.Config) error {
-	c, err := kube.New(config)
-	if err != nil {
-		return err
-	}
+func (e *exam) gather(ctx context.Context, c kube.Client) (err error) {
 
 	if e.platform, err = platform.Read(ctx, c); err != nil {
 		return err

@@ -18,7 +18,10 @@ import (
 )
 
 // A Client talks to one cluster.
-type Client struct{ rest rest.Interface }
+type Client struct {
+	Config *rest.Config
+	rest   rest.Interface
+}
 
 // New returns a client that prints no warnings.
 func New(config *rest.Config) (Client, error) {
@@ -28,7 +31,7 @@ func New(config *rest.Config) (Client, error) {
 	if err != nil {
 		return Client{}, fmt.Errorf("the kubeconfig cannot be used: %w", err)
 	}
-	return Client{client}, nil
+	return Client{config, client}, nil
 }
 
 // Resource returns the client for a kind. Every kind that Keyferry uses has a regular plural, so it needs no discovery.

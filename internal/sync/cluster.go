@@ -31,12 +31,8 @@ type Cluster struct {
 }
 
 // NewCluster makes no request.
-func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
-	client, err := kube.New(config)
-	if err != nil {
-		return nil, err
-	}
-	config = rest.CopyConfig(config)
+func NewCluster(client kube.Client, namespace string) (*Cluster, error) {
+	config := rest.CopyConfig(client.Config)
 	config.Timeout = 0
 	untimed, err := kube.New(config)
 	return &Cluster{client: client, untimed: untimed, namespace: namespace}, err
