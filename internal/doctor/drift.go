@@ -35,7 +35,7 @@ func (e *exam) unchanged() *Result {
 		compared = true
 		expected := completed(applied.Webhooks, stored)
 		diff := diffWebhooks(expected, stored.Webhooks)
-		drift := diffWebhooks(expected, withoutPlatformExclusions(stored.Webhooks, expected))
+		drift := diffWebhooks(expected, register.WithoutPlatformExclusions(stored.Webhooks, expected))
 		if e.platform.Autopilot { // it leaves its namespaces out of every webhook
 			diff = drift
 		}
@@ -72,18 +72,6 @@ func undoOthers(stored *register.Configuration, ours []webhook) (applied []webho
 		applied = append(applied, w)
 	}
 	return applied
-}
-
-// withoutPlatformExclusions returns the stored webhooks, less the platform's own namespaces wherever it has added them to a selector.
-func withoutPlatformExclusions(stored, applied []webhook) (webhooks []webhook) {
-	for _, w := range stored {
-		ours := register.Named(applied, w.Name)
-		if ours != nil && register.DiffersOnlyInPlatformNamespaces(ours.NamespaceSelector, w.NamespaceSelector) {
-			w.NamespaceSelector = ours.NamespaceSelector
-		}
-		webhooks = append(webhooks, w)
-	}
-	return webhooks
 }
 
 func diffWebhooks(applied, stored []webhook) string {

@@ -93,7 +93,7 @@ func (e *exam) podLabels() map[string]string {
 }
 
 func (e *exam) selects(podLabels map[string]string) bool {
-	return slices.ContainsFunc(e.forNamespace(), func(w webhook) bool { return register.Matches(w.ObjectSelector, podLabels) })
+	return register.Selects(e.mutating, e.namespaceLabels, podLabels)
 }
 
 func (e *exam) selectsLabels() *Result {

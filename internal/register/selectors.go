@@ -1,6 +1,7 @@
 package register
 
 import (
+	"cmp"
 	"reflect"
 	"regexp"
 	"slices"
@@ -45,14 +46,19 @@ func IsPlatformNamespace(name string) bool {
 
 var gkeNamespace = regexp.MustCompile(`^(gke|gmp)-`)
 
-// DiffersOnlyInPlatformNamespaces reports whether the stored selector is the applied one, with none but those left out besides.
-func DiffersOnlyInPlatformNamespaces(applied, stored *metav1.LabelSelector) bool {
-	appliedNames, appliedRest := splitExcluded(applied)
-	storedNames, storedRest := splitExcluded(stored)
-	storedNames = slices.DeleteFunc(storedNames, func(name string) bool {
-		return IsPlatformNamespace(name) && !slices.Contains(appliedNames, name)
-	})
-	return slices.Equal(appliedNames, storedNames) && reflect.DeepEqual(appliedRest, storedRest)
+// WithoutPlatformExclusions returns the stored webhooks, less the platform's own namespaces wherever it has added them to a selector.
+func WithoutPlatformExclusions(stored, applied []Webhook) (webhooks []Webhook) {
+	for _, w := range stored {
+		ours := cmp.Or(Named(applied, w.Name), &w).NamespaceSelector
+		ourNames, ourRest := splitExcluded(ours)
+		names, rest := splitExcluded(w.NamespaceSelector)
+		names = slices.DeleteFunc(names, func(name string) bool { return IsPlatformNamespace(name) && !slices.Contains(ourNames, name) })
+		if slices.Equal(names, ourNames) && reflect.DeepEqual(rest, ourRest) {
+			w.NamespaceSelector = ours
+		}
+		webhooks = append(webhooks, w)
+	}
+	return webhooks
 }
 
 // splitExcluded returns the sorted namespaces that a selector leaves out by name, and the rest of it.

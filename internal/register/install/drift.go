@@ -35,14 +35,11 @@ func (l *live) findEdits(ctx context.Context, earlier register.Options) (edits [
 var byRelease = []string{"clientConfig", "matchConditions", "rules"}
 
 func editsOf(stored *register.Configuration, unedited []register.Webhook, isSameRelease bool) (edits []string) {
-	for _, w := range stored.Webhooks {
+	for _, w := range register.WithoutPlatformExclusions(stored.Webhooks, unedited) {
 		ours := register.Named(unedited, w.Name)
 		if ours == nil {
 			edits = append(edits, "the webhook "+w.Name)
 			continue
-		}
-		if register.DiffersOnlyInPlatformNamespaces(ours.NamespaceSelector, w.NamespaceSelector) {
-			w.NamespaceSelector = ours.NamespaceSelector
 		}
 		register.EachField(ours, &w, func(name string, ours, theirs reflect.Value) {
 			mayBeTheReleases := !isSameRelease && slices.Contains(byRelease, name) && register.Writers(stored, name) == ""
