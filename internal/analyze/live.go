@@ -19,10 +19,10 @@ var accessors = []string{"roles/secretmanager.secretAccessor", "roles/secretmana
 
 // live returns a finding for each identity and each secret that it reads, and marks the needs that no grant would meet.
 // Google is asked once about each version, and once about each policy.
-func (a *Analysis) live(ctx context.Context, google *catalog.Catalog, needs needs) []Finding {
+func (a *Analysis) live(ctx context.Context, google *catalog.Catalog, needs needs) (findings []Finding) {
 	versions := map[reference.Secret]func() (catalog.Version, error){}
 	policies := map[string]func() ([]catalog.Binding, error){}
-	var findings []*Finding
+	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(catalog.Concurrency)
 	for id, secrets := range needs {
@@ -34,8 +34,7 @@ func (a *Analysis) live(ctx context.Context, google *catalog.Catalog, needs need
 				policies[secret.Parent()] = sync.OnceValues(func() ([]catalog.Binding, error) { return google.Policy(ctx, secret) })
 			}
 			reader := cmp.Or(id.credentialsOf, "ServiceAccount/"+id.name)
-			f := &Finding{Namespace: id.namespace, Object: reader, Reference: secret.String(), Live: true}
-			findings = append(findings, f)
+			f := Finding{Namespace: id.namespace, Object: reader, Reference: secret.String(), Live: true}
 			version, policy := versions[secret], policies[secret.Parent()]
 			group.Go(func() error {
 				verdict := judgeVersion(version, n.optional)
@@ -47,21 +46,19 @@ func (a *Analysis) live(ctx context.Context, google *catalog.Catalog, needs need
 						verdict = access
 					}
 				}
-				*f = f.with(verdict)
+				mu.Lock()
+				defer mu.Unlock()
+				findings = append(findings, f.with(verdict))
 				return nil
 			})
 		}
 	}
 	_ = group.Wait()
 
-	sorted := make([]Finding, len(findings))
-	for i, f := range findings {
-		sorted[i] = *f
-	}
-	slices.SortFunc(sorted, func(a, b Finding) int {
+	slices.SortFunc(findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Reference, b.Reference))
 	})
-	return sorted
+	return findings
 }
 
 func unknown(format string, args ...any) diag.Diagnostic {

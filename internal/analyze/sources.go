@@ -48,8 +48,7 @@ func (a *Analysis) readSources() {
 			s.Target = target.asSecret()
 		}
 		if s.Problems == nil {
-			others := slices.DeleteFunc(slices.Clone(naming[targetOf(s)]), func(name string) bool { return name == s.Name })
-			s.Problems = s.Rivals(s.Target, others)
+			s.Problems = s.Rivals(s.Target, naming[targetOf(s)])
 		}
 	}
 }

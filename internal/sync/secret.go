@@ -29,8 +29,7 @@ func differs(stored, wanted *corev1.Secret) bool {
 	}
 	for _, entry := range stored.ManagedFields {
 		if entry.Manager == contract.SyncAccount && entry.FieldsV1 != nil {
-			text, _ := json.Marshal(entry.FieldsV1)
-			_ = json.Unmarshal(text, &applied) // the API server wrote it
+			_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &applied) // the API server wrote it
 		}
 	}
 	sameText := func(a, b string) bool { return a == b }

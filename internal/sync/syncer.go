@@ -58,8 +58,7 @@ func (s *Syncer) sync(ctx context.Context, secrets index, names []string) []*Res
 		}
 		r := &Result{Source: name, Secret: synced.TargetOf(secret), source: synced.Read(secret)}
 		r.target = secrets.get(r.Secret)
-		others := slices.DeleteFunc(secrets.sourcesOf(r.Secret), func(other string) bool { return other == name })
-		if results = append(results, r); r.fail(r.source.Problems) || r.fail(r.source.Rivals(r.target, others)) {
+		if results = append(results, r); r.fail(r.source.Problems) || r.fail(r.source.Rivals(r.target, secrets.sourcesOf(r.Secret))) {
 			continue
 		}
 		for _, request := range r.source.Plan.Requests() {

@@ -103,9 +103,10 @@ func IsOwner(source types.UID, target *corev1.Secret) bool {
 }
 
 // Rivals returns the problem of a source whose Secret may not be written. target is nil if that does not exist,
-// and others are the rest of the sources that name it. The source that has written it keeps it.
-func (s *Source) Rivals(target *corev1.Secret, others []string) diag.List {
+// and naming lists the sources that name it. The source that has written it keeps it.
+func (s *Source) Rivals(target *corev1.Secret, naming []string) diag.List {
 	name := TargetOf(s.Secret)
+	others := slices.DeleteFunc(slices.Clone(naming), func(source string) bool { return source == s.Name })
 	var d diag.Diagnostic
 	switch {
 	case s.HasWritten(target):
