@@ -136,6 +136,17 @@ func (c *Target) trusted() map[string]bool {
 	return listed
 }
 
+// pieceBytes estimates the entries that a helper needs for the template's uses, where some text is data.
+func (c *Target) pieceBytes(template string) (size int) {
+	const useBytes = 128 // its own entry, and one for the text after it
+	for token := range contract.Tokens(template) {
+		if token.IsUse && (mayBeVariable(token.Name()) || c.Vars.Used(token) != nil) {
+			size += useBytes + len(token.Raw)
+		}
+	}
+	return size
+}
+
 // dataBytes estimates what only and trusted add to the container.
 func (c *Target) dataBytes() (size int) {
 	for name := range c.Named {

@@ -87,7 +87,7 @@ const ItemBytes = 100
 // Growth estimates the bytes that wrapping writes into the container, apart from a fixed amount.
 // usesCmd says that its args are the image's CMD, which the Pod lacks.
 func (c *Target) Growth(usesCmd bool) int {
-	size := listBytes(c.Command) + c.helperBytes(c.Command...) + c.helperBytes(c.Args...) + c.dataBytes()
+	size := listBytes(c.Command) + c.helperBytes(c.HasData(), c.Command...) + c.helperBytes(c.HasData(), c.Args...) + c.dataBytes()
 	if usesCmd {
 		size += listBytes(c.Args)
 	}
@@ -97,7 +97,7 @@ func (c *Target) Growth(usesCmd bool) int {
 	declares := c.declares()
 	for i := range c.Vars.Variables {
 		v := &c.Vars.Variables[i]
-		size += c.helperBytes(v.Value)
+		size += c.helperBytes(v.IsData, v.Value)
 		if v.MayKeepEarlier {
 			size += ItemBytes
 		}
@@ -120,14 +120,18 @@ func listBytes(argv []string) (size int) {
 	return size
 }
 
-func (c *Target) helperBytes(templates ...string) (size int) {
-	useBytes := 30 // the marks around each $(VAR)
-	if c.HasData() {
-		useBytes = 160 // or an entry of its own, and one for the text after it
-	}
+func (c *Target) helperBytes(isData bool, templates ...string) (size int) {
+	const markBytes = 30 // around each $(VAR)
 	for _, template := range templates {
-		if hasUse(template) {
-			size += ItemBytes + len(template) + useBytes*strings.Count(template, "$(")
+		if !hasUse(template) {
+			continue
+		}
+		size += ItemBytes + len(template)
+		if !isData {
+			size += markBytes * strings.Count(template, "$(")
+		}
+		if c.HasData() {
+			size += c.pieceBytes(template)
 		}
 	}
 	return size
