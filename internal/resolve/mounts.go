@@ -81,7 +81,7 @@ func (in Input) versionOf(m Mount) string {
 // isHeld reports whether a file is in a copy that is held, and so may be a secret that must not be read for references.
 func (in Input) isHeld(file string) bool {
 	for n := range in.Held {
-		if strings.HasPrefix(path.Clean(file)+"/", in.Mounts[n].Path+"/") {
+		if strings.HasPrefix(in.RealPath(path.Join("/", in.fsPath(file)))+"/", in.RealPath(in.Mounts[n].Path)+"/") {
 			return true
 		}
 	}

@@ -36,7 +36,7 @@ type Input struct {
 	Selects   bool
 	// SameFile is os.SameFile. Only the inspected mounts need it.
 	SameFile func(a, b fs.FileInfo) bool
-	// RealPath, if it is set, follows the links in a path.
+	// RealPath, if it is set, follows the links in a path. Held needs it.
 	RealPath func(string) string
 	// FS is the container's file system, from its root. Relative paths start at Dir.
 	FS  fs.FS

@@ -78,6 +78,8 @@ func (c *call) copiesToHold(in resolve.Input, kept rundir.Kept) map[int]bool {
 	if len(kept.Copies) == 0 {
 		return nil
 	}
+	// The copies still have the last start's secrets, so no *_FILE variable may be followed yet.
+	in.Data.Mounts = map[string]bool{"/": false}
 	plan, _ := resolve.Discover(in) // the start itself reports any problem
 	requests := slices.DeleteFunc(plan.Requests(), func(r resolve.Request) bool { return kept.Has(r.Secret) })
 	if len(requests) == 0 {

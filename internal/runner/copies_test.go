@@ -145,8 +145,8 @@ func TestLimitsOnFiles(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"/conf/a: the file is over 8 MiB": {"a": big + "x"},
 		"/conf/b: the file is over 8 MiB": {"b": strings.Repeat("$(sm://p/long)", 200)},
-		"/conf: the container's selected": {"1": big, "2": big, "3": big, "4": big, "5": big, "6": big, "7": big, "8": big, "9": "x"},
-		"long): the container's selected": {"c": strings.Repeat("$(sm://p/long)", 2000)},
+		"/conf: the container's copied":   {"1": big, "2": big, "3": big, "4": big, "5": big, "6": big, "7": big, "8": big, "9": "x"},
+		"long): the container's copied":   {"c": strings.Repeat("$(sm://p/long)", 2000)},
 	} {
 		t.Run(want, func(t *testing.T) {
 			c := newContainer(t).installed()

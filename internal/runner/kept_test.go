@@ -227,10 +227,12 @@ func TestSecretInAKeptCopyIsNotFollowed(t *testing.T) {
 	c.google.Set("p/old", "sm://p/other")
 	file := c.dir + contract.RunDir + "/copy-0/pw"
 	c.mount(filepath.Dir(file), map[string]string{"pw": "sm://p/old"})
-	c.env, c.flags = append(c.env, "PW_FILE="+file), append(c.flags, "--trusted="+filepath.Dir(file))
+	link := filepath.Join(t.TempDir(), "link") // as /var/run is in many images
+	check(t, os.Symlink(filepath.Dir(file), link))
+	c.env, c.flags = append(c.env, "PW_FILE="+file, "LINKED_FILE="+link+"/pw"), append(c.flags, "--trusted="+filepath.Dir(file))
 	c.startIdle().kill()
 
 	c.goDown()
 	c.update(map[string]string{"pw": "sm://p/new"})
-	c.start().wantEnv(map[string]string{"PW_FILE": file})
+	c.start().wantEnv(map[string]string{"PW_FILE": file, "LINKED_FILE": link + "/pw"})
 }
