@@ -184,8 +184,8 @@ func TestAuthorsHookRunsOnceTheAppHasStarted(t *testing.T) {
 }
 
 // The hook runs beside the runner, inside the app's limit, and its failure would kill the container.
+// It runs alone: in 8 MiB the installed runner's pages are read from disk again and again, which a busy node makes very slow.
 func TestGateFitsASmallLimit(t *testing.T) {
-	t.Parallel()
 	for _, limit := range []string{"8Mi", "16Mi"} {
 		ns := newNamespace(t, viaServer, nil)
 		ns.kubectl("create", "configmap", "conf", "--from-literal=key=sm://shop-prod/user")

@@ -87,7 +87,7 @@ func TestRefreshUnderTheKubelet(t *testing.T) {
 	ns.awaitReady(0)
 
 	// The sleep loses its parent, and ends as process 1's child.
-	if got := ns.sh(`(sleep 0.1 &); sleep 2; cat /proc/1/comm; grep -l '^State:.Z' /proc/[0-9]*/status; true`); got != "keyferry-runner\n" {
+	if got := ns.sh(`(sleep 0.1 &); sleep 2; cat /proc/1/comm; grep -ls '^State:.Z' /proc/[0-9]*/status; true`); got != "keyferry-runner\n" {
 		t.Errorf("process 1 and the zombies are %q", got)
 	}
 
