@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -18,6 +19,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/keyferry/keyferry/internal/contract"
 )
 
 func main() {
@@ -47,7 +50,7 @@ func mutate(pod *corev1.Pod, namespace string) {
 			continue
 		}
 		c.Command = append([]string{
-			"/keyferry/bin/keyferry-runner", "exec", "--container=" + c.Name, "--format=8",
+			"/keyferry/bin/keyferry-runner", "exec", "--container=" + c.Name, "--format=" + strconv.Itoa(contract.Format),
 			"--account=" + namespace + "/" + pod.Spec.ServiceAccountName, "--trusted=" + c.VolumeMounts[0].MountPath, "--",
 		}, c.Command...)
 		c.VolumeMounts = append(c.VolumeMounts,
