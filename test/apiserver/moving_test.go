@@ -63,15 +63,22 @@ func TestMovingARunningNamespace(t *testing.T) {
 	harness.Contains(t, k.doctor()(), "the label was taken off", "kubectl label namespace shop keyferry/wrap=auto")
 }
 
-// The webhook is upgraded first. Until install has run, no policy looks at what it leaves, and its runner inspects nothing.
-func TestTheWebhookIsSafeUnderTheReleasedRegistration(t *testing.T) {
-	t.Parallel()
+// startReleased starts a cluster that has the released registration, this webhook, and the labelled namespace old.
+func startReleased(t *testing.T) kube {
+	t.Helper()
 	k := start(t, cluster.Newest)
 	url := k.serve(newHandler())
 	caBundle := "\n    caBundle: " + base64.StdEncoding.EncodeToString(harness.Cert.PEM)
 	released := string(harness.ReadFile(t, "test/apiserver/testdata/released.yaml"))
 	k.kubectl(regexp.MustCompile(`https://WEBHOOK_HOST/TOKEN(.*)`).ReplaceAllString(released, url+"$1"+caBundle), "apply", "-f", "-")
 	k.addLabelled("old")
+	return k
+}
+
+// The webhook is upgraded first. Until install has run, no policy looks at what it leaves, and its runner inspects nothing.
+func TestTheWebhookIsSafeUnderTheReleasedRegistration(t *testing.T) {
+	t.Parallel()
+	k := startReleased(t)
 
 	// The Secret does not exist yet, so the release's policies cannot have selected it.
 	k.eventually(k.tryPut("old", mounting("web", "", 0o644)), "--copy=/keys")

@@ -355,12 +355,7 @@ func TestPoliciesWorkAfterAReinstall(t *testing.T) {
 
 func TestUpgradeFromThePoliciesThatSelected(t *testing.T) {
 	t.Parallel()
-	k := start(t, cluster.Newest)
-	url := k.serve(newHandler())
-	caBundle := "\n    caBundle: " + base64.StdEncoding.EncodeToString(harness.Cert.PEM)
-	released := string(harness.ReadFile(t, "test/apiserver/testdata/released.yaml"))
-	k.kubectl(regexp.MustCompile(`https://WEBHOOK_HOST/TOKEN(.*)`).ReplaceAllString(released, url+"$1"+caBundle), "apply", "-f", "-")
-	k.addLabelled("old")
+	k := startReleased(t)
 	stored := []string{inSecret.object("app", "sm://p/s"), inConfigMap.object("app", "sm://p/s")}
 	for _, object := range stored {
 		k.eventually(func() string { return k.put("old", object) }, "keyferry/references")
