@@ -1,7 +1,6 @@
 package inject
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -193,6 +192,6 @@ func workingDirOf(c *pod.Container) string { return path.Join("/", c.WorkingDir)
 
 // isRoot is false for a container that runs as its image's user, since only the image says who that is.
 func isRoot(p *pod.Pod, c *pod.Container) bool {
-	user := cmp.Or(c.SecurityContext.RunAsUser, p.Spec.SecurityContext.RunAsUser)
+	user := p.UserOf(c)
 	return user != nil && *user == 0
 }

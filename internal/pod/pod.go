@@ -180,6 +180,11 @@ func (p *Pod) Labels() map[string]string {
 	return p.Metadata.Labels
 }
 
+// UserOf returns a container's runAsUser, or else the Pod's. It is nil if only the image says who the user is.
+func (p *Pod) UserOf(c *Container) *int64 {
+	return cmp.Or(c.SecurityContext.RunAsUser, p.Spec.SecurityContext.RunAsUser)
+}
+
 // Containers yields the init containers, then the app containers.
 func (p *Pod) Containers() iter.Seq[*Container] {
 	return each(p.Spec.InitContainers, p.Spec.Containers)

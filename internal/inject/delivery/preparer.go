@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -63,7 +62,7 @@ type owner struct {
 }
 
 func (plan *Plan) ownerOf(c Client) owner {
-	if user := cmp.Or(c.SecurityContext.RunAsUser, plan.Pod.Spec.SecurityContext.RunAsUser); user != nil {
+	if user := plan.Pod.UserOf(c.Container); user != nil {
 		return owner{user: *user}
 	}
 	return owner{image: c.Image}
