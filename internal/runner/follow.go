@@ -30,7 +30,8 @@ func (c *call) leaveFollower(a *app) error {
 		return err
 	}
 	a.peers = c.joinPeers()
-	if versions := a.current.plan.Versions(); len(versions) == len(c.flags.Copies) { // or one is held, and the follower has work
+	// A copy that is held over from the last start has no version. The follower must then start work at once, to bring it up to date.
+	if versions := a.current.plan.Versions(); len(versions) == len(c.flags.Copies) {
 		a.saveRest(versions)
 	}
 	c.dir.Beat()
@@ -66,9 +67,12 @@ func (a *app) saveRest(versions []string) bool {
 
 // rest returns only if the follower must stay at work.
 func (r *refresher) rest() {
+	if r.failure != "" {
+		return
+	}
 	a := r.app
 	areKept := len(a.records.Kept().Secrets) == len(a.current.secrets) // or each update would read them again
-	if r.failure != "" || !areKept || !a.saveRest(r.volumes) {
+	if !areKept || !a.saveRest(r.volumes) {
 		return
 	}
 	argv := followerArgv()
