@@ -64,9 +64,13 @@ func (w *Workload) refreshes() map[reference.Secret]int64 {
 
 // cost reports false for a workload that refreshes nothing.
 func (w *Workload) cost() (Cost, bool) {
+	refreshes := w.refreshes()
+	if len(refreshes) == 0 {
+		return Cost{}, false // replicas would decode the object again
+	}
 	cost := Cost{Namespace: w.Namespace, Object: w.Object.String(), Pods: w.replicas()}
 	var accesses int64
-	for secret, calls := range w.refreshes() {
+	for secret, calls := range refreshes {
 		cost.Calls += calls
 		if secret.Scheme() == reference.SecretManager {
 			accesses += calls

@@ -57,16 +57,18 @@ type Registration struct {
 // Pods that have finished count too, since the next run will be like them.
 func (a *Analysis) Changes(r Registration) (changes []Change) {
 	for _, w := range a.Workloads {
-		var found []Change
-		switch {
-		case !w.isLive():
+		if !w.isLive() {
 			continue
+		}
+		var found []Change
+		fates := w.fates()
+		switch {
 		case r.Sends(w):
-			found = w.changes(r.Delivery)
+			found = w.changes(fates, r.Delivery)
 		case r.Sent(w) && w.hasRunner():
 			found = []Change{{Effect: Unwrapped}}
 		}
-		works := !slices.ContainsFunc(slices.Collect(maps.Values(w.fates())), func(fate Effect) bool { return fate != Resolved })
+		works := !slices.ContainsFunc(slices.Collect(maps.Values(fates)), func(fate Effect) bool { return fate != Resolved })
 		for _, change := range found {
 			change.Pod, change.Breaks = w, works && change.Effect <= LeftAsText
 			changes = append(changes, change)
@@ -75,7 +77,8 @@ func (a *Analysis) Changes(r Registration) (changes []Change) {
 	return changes
 }
 
-func (w *Workload) changes(method contract.Delivery) (changes []Change) {
+// changes compares now, the fates of a running Pod's references, with those in its replacement.
+func (w *Workload) changes(now map[place]Effect, method contract.Delivery) (changes []Change) {
 	next := &Workload{Template: w.Template, Namespace: w.Namespace, analysis: w.analysis, isReplacement: true}
 	next.discover()
 
@@ -86,7 +89,7 @@ func (w *Workload) changes(method contract.Delivery) (changes []Change) {
 	for _, d := range denials {
 		changes = append(changes, Change{Effect: Denied, At: d.Location, Denial: d})
 	}
-	now, then := w.fates(), next.fates()
+	then := next.fates()
 	for place, fate := range then {
 		if was, found := now[place]; found && fate != was || !found && fate != LeftAsText {
 			changes = append(changes, Change{Effect: fate, At: place.Location})
